@@ -1,0 +1,27 @@
+"""The `cogvox` command. Each command imports its libraries late, so that help is instant."""
+
+import sys
+
+import typer
+
+from cogvox.errors import CogvoxError
+
+app = typer.Typer(
+    help="Predict cognitive scores and conversion to dementia. For research use only.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def options() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (CogvoxError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Prefect flows, which only order the stages."""

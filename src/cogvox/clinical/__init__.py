@@ -1,0 +1,1 @@
+"""Clinical scores and conversion to dementia."""

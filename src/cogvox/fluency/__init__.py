@@ -1,0 +1,1 @@
+"""Scores of verbal-fluency word lists."""

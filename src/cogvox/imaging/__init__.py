@@ -1,0 +1,1 @@
+"""Voxel grids, smoothing, regions and image quality."""

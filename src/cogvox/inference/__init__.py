@@ -1,0 +1,1 @@
+"""Is it real, how sure, which is better, and where in the brain."""

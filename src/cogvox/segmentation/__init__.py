@@ -1,0 +1,1 @@
+"""From a T1 scan to tissue maps."""

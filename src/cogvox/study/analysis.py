@@ -1,0 +1,47 @@
+"""The sections of a study file that say what to compute."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cogvox.study.section import Section
+
+ModelName = Literal[
+    "gaussian_process", "elastic_net", "kernel_rvr", "rvr", "stack", "clark_ensemble"
+]
+DEFAULT_MODELS: tuple[ModelName, ...] = ("gaussian_process", "elastic_net")
+MAX_UNITS = 1_000_000
+
+
+class Atlas(Section):
+    image: str
+    labels: str | None = None
+
+
+class Correction(Section):
+    confounds: tuple[str, ...] = ()
+    fit_on: Literal["all", "controls"] = "all"
+    harmonise: str | None = None
+
+
+class AnalysisSettings(Section):
+    targets: tuple[str, ...] = Field(min_length=1)
+    models: tuple[ModelName, ...] = Field(DEFAULT_MODELS, min_length=1)
+    cv: Literal["kfold", "loo", "site"] = "kfold"
+    folds: int = Field(10, ge=2, le=1000)
+    repeats: int = Field(100, ge=1, le=10_000)
+    permutations: int = Field(999, ge=0, le=MAX_UNITS)
+    bootstraps: int = Field(200, ge=0, le=10_000)
+    seed: int = Field(0, ge=0)
+    inference: tuple[str, ...] | None = None
+    subsets: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    combine: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    permute_within: str | None = None
+    fold_column: str | None = None
+    positive: str | None = None
+    atlas: Atlas | None = None
+
+    def quick(self) -> "AnalysisSettings":
+        """A first look, whose units count towards the full run."""
+        limits = {"repeats": 5, "permutations": 99, "bootstraps": 50}
+        return self.model_copy(update={k: min(getattr(self, k), v) for k, v in limits.items()})

@@ -1,0 +1,40 @@
+"""The people of a study, joined to their data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Where one image is: a file, or one volume of a 4D file."""
+
+    path: str
+    volume: int | None = None
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Rows that have every feature set and at least one target, sorted by ID."""
+
+    table: pd.DataFrame
+    """Indexed by `id`, with the columns that the study names, under the study's spelling.
+
+    Targets, age, education and numeric confounds are floats (a two-valued target is 0 or 1);
+    the rest is text. A missing value is NaN.
+    """
+    excluded: pd.DataFrame
+    """Columns `id`, `target` (`all`, or the one target that the row lacks) and `reason`."""
+    classes: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each two-valued target, the labels of 0 and 1."""
+    scans: dict[str, list[Scan]] = field(default_factory=dict)
+    """For each image feature set, one scan per row of `table`."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """For each table feature set, floats with the index of `table`."""
+    word_lists: dict[str, list[Any]] = field(default_factory=dict)
+    """For each fluency feature set, one person's lists per row of `table`."""
+    visits: pd.DataFrame | None = None
+    """The whole visit history: `person`, `months`, `diagnosis` and any targets."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about the inputs, though it stops nothing."""

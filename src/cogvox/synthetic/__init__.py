@@ -1,0 +1,1 @@
+"""Synthetic cohorts for the demo, the tests and the benchmarks."""

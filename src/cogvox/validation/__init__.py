@@ -1,0 +1,1 @@
+"""Nested cross-validation: folds, plans, in-fold steps and metrics."""

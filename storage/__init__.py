@@ -1,0 +1,1 @@
+"""Every file that cogvox reads or writes."""

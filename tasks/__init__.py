@@ -1,0 +1,1 @@
+"""Dask work: the cluster, ingest, units and aggregation."""
