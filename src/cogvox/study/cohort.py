@@ -19,7 +19,7 @@ class Cohort:
     """Rows that have every feature set and at least one target, sorted by ID."""
 
     table: pd.DataFrame
-    """Indexed by `id`, with the columns that the study names, under the study's spelling.
+    """Indexed by `id`. All the user's columns; those that the study names, as it spells them.
 
     Targets, age, education and numeric confounds are floats (a two-valued target is 0 or 1);
     the rest is text. A missing value is NaN.
