@@ -1,0 +1,110 @@
+"""How good predictions are. Rows have weights, so a bootstrap never copies them."""
+
+import numpy as np
+
+REGRESSION = ("r", "q2", "mae", "rmse", "relative_rmse", "slope")
+CLASSIFICATION = ("auc", "brier", "sensitivity", "specificity", "ppv", "npv", "f", "accuracy")
+SMALLER_IS_BETTER = frozenset({"mae", "rmse", "relative_rmse", "brier"})
+_BOUNDS = {
+    "r": (-1, 1),
+    "q2": (-np.inf, 1),
+    "slope": (-np.inf, np.inf),
+    **dict.fromkeys(("mae", "rmse", "relative_rmse"), (0, np.inf)),
+    **dict.fromkeys(CLASSIFICATION, (0, 1)),
+}
+
+
+def metric_names(*, two_valued: bool) -> tuple[str, ...]:
+    return CLASSIFICATION if two_valued else REGRESSION
+
+
+def metric_range(metric: str) -> tuple[float, float]:
+    return _BOUNDS[metric]
+
+
+def regression_metrics(
+    y: np.ndarray, predicted: np.ndarray, weights: np.ndarray, *, constant: bool = False
+) -> dict[str, float]:
+    """`constant` says that every fit predicted its training mean.
+
+    Those means differ between folds, against the held-out scores; r and the slope would report
+    that artefact, so they count as 0.
+    """
+    share = weights / weights.sum()
+    error = predicted - y
+    mse = share @ error**2
+    y_spread, predicted_spread = y - share @ y, predicted - share @ predicted
+    y_variance = share @ y_spread**2 if np.ptp(y[weights > 0]) > 0 else np.nan
+    r = slope = 0.0
+    if not constant and np.ptp(predicted[weights > 0]) > 0:
+        covariance, variance = share @ (y_spread * predicted_spread), share @ predicted_spread**2
+        r, slope = covariance / np.sqrt(variance * y_variance), covariance / variance
+    return {
+        "r": r,
+        "q2": 1 - mse / y_variance,
+        "mae": share @ np.abs(error),
+        "rmse": np.sqrt(mse),
+        "relative_rmse": np.sqrt(mse / y_variance),
+        "slope": slope,
+    }
+
+
+def classification_metrics(
+    y: np.ndarray,
+    probability: np.ndarray,
+    called: np.ndarray,
+    weights: np.ndarray,
+    *,
+    constant: bool = False,
+) -> dict[str, float]:
+    """`called` marks the rows at or above their training fold's cut point."""
+    return {
+        "auc": auc(y, np.zeros_like(probability) if constant else probability, weights),
+        "brier": weights @ (probability - y) ** 2 / weights.sum(),
+        **classification_rates(y, called, weights),
+    }
+
+
+def auc(y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The chance that a positive outscores a negative; ties count half."""
+    _, positives, negatives = _by_score(y, score, weights)
+    below = np.cumsum(negatives) - negatives / 2
+    return _ratio(positives @ below, positives.sum() * negatives.sum())
+
+
+def best_cut(y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The highest cut at which calling `score >= cut` positive has the largest F."""
+    cuts, positives, negatives = (values[::-1] for values in _by_score(y, score, weights))
+    hits, false_alarms = np.cumsum(positives), np.cumsum(negatives)
+    f = 2 * hits / (hits + false_alarms + positives.sum())
+    return float(cuts[np.argmax(f >= f.max() - 1e-12)])
+
+
+def classification_rates(
+    y: np.ndarray, called: np.ndarray, weights: np.ndarray | None = None
+) -> dict[str, float]:
+    cell = 2 * (np.asarray(y) == 1) + np.asarray(called, dtype=bool)
+    tn, fp, fn, tp = np.bincount(cell, weights, minlength=4)
+    return {
+        "sensitivity": _ratio(tp, tp + fn),
+        "specificity": _ratio(tn, tn + fp),
+        "ppv": _ratio(tp, tp + fp),
+        "npv": _ratio(tn, tn + fn),
+        "f": _ratio(2 * tp, 2 * tp + fp + fn),
+        "accuracy": _ratio(tp + tn, tp + tn + fp + fn),
+    }
+
+
+def _by_score(
+    y: np.ndarray, score: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct scores, ascending, with the weight of positives and negatives at each."""
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights)
+    counted = weights > 0
+    weights, positive = weights[counted], np.asarray(y)[counted] == 1
+    scores, rank = np.unique(np.asarray(score)[counted], return_inverse=True)
+    return scores, np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole > 0 else np.nan
