@@ -1,0 +1,112 @@
+"""Running one function over many jobs on a cluster."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import cloudpickle
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, Future, KilledWorker, get_worker
+from distributed.utils import sync
+
+from cogvox.errors import CogvoxError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+WINDOW = 512
+"""Jobs in flight at least: enough for an adaptive cluster to see that it should grow."""
+_BATCH = 16
+_RESUME = "Finished work is kept: run the same command again to resume."
+
+
+def fan_out(
+    client: Client, function: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[tuple[Job, Result]]:
+    """Yield each job with its result, as they finish. Jobs start in the order given.
+
+    `function` travels once to each worker, with whatever `functools.partial` has bound to it.
+    A job runs again if its worker dies. The first failure cancels the rest.
+    """
+    name = f"cogvox-{uuid4().hex}"
+    waiting = enumerate(jobs)
+    running: dict[Future, Job] = {}
+    finished: SimpleQueue[Future] = SimpleQueue()
+    shared = cloudpickle.dumps(function)
+    try:
+        client.set_metadata(name, shared)
+        window = WINDOW
+        while True:
+            if len(running) <= window // 2 and (more := list(islice(waiting, window // 2))):
+                window = max(WINDOW, 8 * sum(client.nthreads().values()))
+                for index, job in more:
+                    future = client.submit(
+                        _call, name, cloudpickle.dumps(job), key=(name, index), priority=-index
+                    )
+                    running[future] = job
+                    future.add_done_callback(finished.put)
+                continue
+            if not running:
+                return
+            batch = _next_finished(client, finished)
+            for future, (result, error) in zip(batch, client.gather(batch), strict=True):
+                if error:
+                    raise error
+                future.release()
+                yield running.pop(future), result
+    except KilledWorker:
+        raise CogvoxError(
+            "One job killed every worker that tried it, most likely by running out of memory. "
+            f"Use fewer workers, or give each more memory. {_RESUME}"
+        ) from None
+    except (Exception, CancelledError) as error:
+        if client.status != "running" or isinstance(error, CancelledError | ConnectionError):
+            raise CogvoxError(f"The connection to the Dask scheduler was lost. {_RESUME}") from None
+        raise
+    finally:
+        for future in running:
+            future.release()
+        if client.status == "running":
+            with suppress(OSError):
+                client.set_metadata(name, None)
+
+
+def _next_finished(client: Client, finished: SimpleQueue[Future]) -> list[Future]:
+    """Wait for some jobs to finish, but not for ever on a cluster that has lost its workers."""
+    patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None))
+    staffed = time.monotonic()
+    while True:
+        with suppress(Empty):
+            first = finished.get(timeout=1)
+            return [first, *(finished.get() for _ in range(min(finished.qsize(), _BATCH - 1)))]
+        if client.status != "running":
+            raise ConnectionError
+        if not patience or client.nthreads():
+            staffed = time.monotonic()
+        elif time.monotonic() - staffed > patience:
+            raise CogvoxError(f"The cluster has had no worker for {patience:g} s. {_RESUME}")
+
+
+def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
+    """Jobs come pickled, or Dask would search them for tasks and rebuild their tuples."""
+    try:
+        return _shared_function(name)(cloudpickle.loads(job)), None
+    except CogvoxError as error:
+        return None, error
+    except Exception as error:
+        failure = CogvoxError(f"A worker failed with {type(error).__name__}: {error}\n{_RESUME}")
+        return None, failure
+
+
+@lru_cache(maxsize=2)
+def _shared_function(name: str) -> Callable[[Any], Any]:
+    """Fetched from the scheduler, which outlives any worker."""
+    worker = get_worker()
+    return cloudpickle.loads(sync(worker.loop, worker.scheduler.get_metadata, keys=[name]))
