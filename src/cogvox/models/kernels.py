@@ -1,0 +1,174 @@
+"""The linear kernels of one training fold, computed once for all models and targets."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import get_blas_funcs
+from sklearn.utils.validation import check_consistent_length
+
+from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.people import People
+
+Blocks = Callable[[], Iterable[tuple[int, np.ndarray]]]
+"""Yields (feature set, n × c block) in column order, anew on each call."""
+T = TypeVar("T")
+
+NARROW_BLOCK = 256
+"""A narrower block is worked in double precision: it is cheap, and its kernel has low rank."""
+KEPT_DECOMPOSITIONS = 48
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    """A model `predicted = kernel @ dual + intercept`, over all n rows."""
+
+    predicted: np.ndarray
+    intercept: float
+    dual: np.ndarray
+    """Zero outside the training rows."""
+    mixture: tuple[float, ...]
+    """Each feature set's weight in the kernel."""
+    details: dict[str, float]
+
+    @property
+    def constant(self) -> bool:
+        """Whether the model found no signal, and predicts the training mean."""
+        return not self.dual.any()
+
+
+class Kernels:
+    """One kernel Z Zᵀ / p per feature set, with Z its p features standardised by the training rows.
+
+    `weights` (n,) is zero for held-out rows, which are predicted and influence nothing. `groups`
+    (n,) names each row's person. Features constant in training have `scale` 0 and are left out.
+    Memory is n² per feature set plus one block, however many features there are.
+    """
+
+    def __init__(
+        self, blocks: Blocks, weights: np.ndarray, groups: np.ndarray | None = None
+    ) -> None:
+        self._blocks = blocks
+        self._cache: dict[Hashable, Any] = {}
+        self.weights = weights
+        self.train = np.flatnonzero(weights > 0)
+
+        triangles: dict[int, np.ndarray] = {}
+        sizes: dict[int, int] = {}
+        means, scales = [], []
+        for feature_set, tile in self._tiles():
+            standardised, mean, scale = centre(tile, weights)
+            standardised *= reciprocal(scale).astype(standardised.dtype)
+            if feature_set not in sizes:
+                triangles[feature_set] = np.zeros((len(weights),) * 2, order="F")
+                sizes[feature_set] = 0
+            triangles[feature_set] += _upper_gram(standardised)
+            sizes[feature_set] += int(np.count_nonzero(scale))
+            means.append(mean)
+            scales.append(scale)
+        self.mean, self.scale = np.concatenate(means), np.concatenate(scales)
+        self._sizes = {index: max(sizes[index], 1) for index in sorted(sizes)}
+
+        self.grams = [
+            _mirrored(triangles.pop(index)).take(self.train, axis=1) / size
+            for index, size in self._sizes.items()
+        ]
+        """Per feature set, the kernel (n, t) between all rows and the t training rows."""
+        self.people = People(
+            self.training_kernel((1.0,) * len(self.grams)),
+            sum(sizes.values()),
+            weights[self.train],
+            None if groups is None else groups[self.train],
+        )
+
+    def training_kernel(self, mixture: tuple[float, ...]) -> np.ndarray:
+        """The weighted sum of the kernels, between training rows: a new (t, t) array."""
+        first, *others = (
+            share * gram[self.train] for share, gram in zip(mixture, self.grams, strict=True)
+        )
+        return sum(others, first)
+
+    def shared(self, compute: Callable[..., T], *arguments: Hashable) -> T:
+        """`compute(self, *arguments)`, remembered for the next target."""
+        key = (compute, arguments)
+        found = self._cache.pop(key) if key in self._cache else compute(self, *arguments)
+        self._cache[key] = found
+        if len(self._cache) > KEPT_DECOMPOSITIONS:
+            del self._cache[next(iter(self._cache))]
+        return found
+
+    def centred_target(self, y: np.ndarray) -> tuple[np.ndarray, float]:
+        """The training rows' y less its weighted mean (exact zeros if constant), and that mean."""
+        shifted = y[self.train] - np.float64(y[self.train[0]])
+        shift = self.people.weights @ shifted / self.people.count
+        return shifted - shift, float(y[self.train[0]] + shift)
+
+    def fit_from(
+        self, dual: np.ndarray, intercept: float, mixture: tuple[float, ...], **details: float
+    ) -> KernelFit:
+        """The model whose training rows have the coefficients `dual` (t,)."""
+        predicted = np.full(len(self.weights), intercept)
+        for share, gram in zip(mixture, self.grams, strict=True):
+            predicted += gram @ (share * dual)
+        padded = np.zeros(len(self.weights))
+        padded[self.train] = dual
+        return KernelFit(predicted, intercept, padded, mixture, details)
+
+    def standardised_weights(self, fit: KernelFit) -> np.ndarray:
+        """The w (p,) with `fit.predicted == (X - mean) / scale @ w + fit.intercept`."""
+        if fit.constant:
+            return np.zeros_like(self.mean)
+        shares = dict(zip(self._sizes, fit.mixture, strict=True))
+        # Against coefficients that sum to zero, any origin gives the same product as the mean.
+        dual = fit.dual - fit.dual.sum() * self.weights / self.weights.sum()
+        products = []
+        for feature_set, tile in self._tiles():
+            shifted = tile - tile[self.train[0]]
+            scaled = dual * (shares[feature_set] / self._sizes[feature_set])
+            products.append(scaled.astype(shifted.dtype) @ shifted)
+        return np.concatenate(products) * reciprocal(self.scale)
+
+    def _tiles(self) -> Iterator[tuple[int, np.ndarray]]:
+        for feature_set, block in self._blocks():
+            if block.shape[1] < NARROW_BLOCK:
+                block = block.astype(np.float64, copy=False)
+            for columns in tiles(block):
+                yield feature_set, block[:, columns]
+
+
+def _upper_gram(tile: np.ndarray) -> np.ndarray:
+    """The upper triangle of `tile @ tile.T`, without a copy in either memory order."""
+    syrk = get_blas_funcs("syrk", (tile,))
+    return syrk(1, tile) if tile.flags.f_contiguous else syrk(1, tile.T, trans=True)
+
+
+def _mirrored(triangle: np.ndarray) -> np.ndarray:
+    full = triangle.T + triangle
+    np.fill_diagonal(full, triangle.diagonal())
+    return full
+
+
+class KernelRegressor(LinearRegressor):
+    """A linear model fitted through its kernel. Subclasses supply `_solve`."""
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        features, target, weights = self._validate(X, y, sample_weight)
+        check_consistent_length(target, groups)
+        persons = None if groups is None else np.asarray(groups)
+        kernels = Kernels(lambda: [(0, features)], weights, persons)
+        fit = self._solve(kernels, target)
+        standardised = kernels.standardised_weights(fit)
+        self._set_coefficients(standardised, fit.intercept, kernels.mean, kernels.scale)
+        return self
+
+    def _solve(self, kernels: Kernels, y: np.ndarray) -> KernelFit:
+        raise NotImplementedError

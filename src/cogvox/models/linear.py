@@ -1,0 +1,81 @@
+"""What the linear models share: weighted standardisation, and the scikit-learn interface.
+
+Throughout, `weights` covers all rows and is zero for those that are not trained on.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+FLOATS = (np.float64, np.float32)
+TILE_VALUES = 2**20
+"""A tile of this many values stays in the processor's cache over several passes."""
+
+
+def tiles(X: np.ndarray) -> Iterator[slice]:
+    """Column ranges that cut X into cache-sized pieces."""
+    rows, columns = X.shape
+    width = max(TILE_VALUES // rows, 256)
+    return (slice(start, min(start + width, columns)) for start in range(0, columns, width))
+
+
+def centre(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A copy of X (n, p) less its weighted mean, with that mean and the population SD (p,)."""
+    # Measured from a training row, a constant is exactly zero and a large offset costs no digits.
+    origin = X[np.argmax(weights > 0)]
+    centred = np.subtract(X, origin, dtype=np.result_type(X, np.float32))
+    shares = (weights / weights.sum()).astype(centred.dtype)
+    shift = shares @ centred
+    centred -= shift
+    variance = shares @ np.square(centred)
+    return centred, origin + shift.astype(np.float64), np.sqrt(variance, dtype=np.float64)
+
+
+def moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and population SD, which is exactly 0 for a constant."""
+    mean, scale = np.empty((2, X.shape[1]))
+    for columns in tiles(X):
+        _, mean[columns], scale[columns] = centre(X[:, columns], weights)
+    return mean, scale
+
+
+def reciprocal(scale: np.ndarray) -> np.ndarray:
+    """1 / scale, and 0 for a constant feature, which thereby drops out."""
+    return np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
+
+
+class LinearRegressor(RegressorMixin, BaseEstimator):
+    """Predicts `X @ coef_ + intercept_`, in the units of the data. Subclasses supply `fit`."""
+
+    coef_: np.ndarray
+    intercept_: float
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=FLOATS) @ self.coef_ + self.intercept_
+
+    def _validate(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Checked arrays. A float32 or float64 X is not copied; y and the weights are float64."""
+        features, target = validate_data(self, X, y, dtype=FLOATS, y_numeric=True)
+        weights = np.ones(len(target))
+        if sample_weight is not None:
+            weights = check_array(
+                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+            )
+        if weights.shape != target.shape:
+            raise ValueError(f"sample_weight has shape {weights.shape}; expected {target.shape}.")
+        if weights.min() < 0 or weights.max() == 0:
+            raise ValueError("sample_weight must not be negative, nor zero for every row.")
+        return features, target.astype(np.float64), weights
+
+    def _set_coefficients(
+        self, standardised: np.ndarray, intercept: float, mean: np.ndarray, scale: np.ndarray
+    ) -> None:
+        """Store the model `(X - mean) / scale @ standardised + intercept` in raw units."""
+        self.coef_ = standardised * reciprocal(scale)
+        self.intercept_ = float(intercept - mean @ self.coef_)
