@@ -2,8 +2,8 @@
 
 import logging
 import os
+import re
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -18,32 +18,36 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.child import Child
+from cogvox.tasks.remote import check_workers, queued_client, scheduler_client
+from cogvox.tasks.worker_settings import CONFIG, ONE_THREAD
 
 WORKER_MEMORY = 2 * 2**30
-ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
-} | {"VECLIB_MAXIMUM_THREADS": "1"}
-CONFIG: dict[str, Any] = {
-    # A worker deep in compiled code answers nobody for a while. A dead one closes its socket.
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.comm.timeouts.connect": "1h",
-    "distributed.comm.timeouts.tcp": "30m",
-    # Dask's HTTP ports cannot be closed or given a password, so they serve nothing.
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "1GB",
-}
+_ADDRESS = re.compile(r"(tcp|tls)://.*|[^/\\]+:\d+")
 
 
 @contextmanager
 def dask_client(
     *, workers: int | None = None, cluster: str | None = None, store: UPath | None = None
 ) -> Iterator[Client]:
-    """A client of `workers` single-threaded processes on this machine."""
+    """A client of single-threaded workers, which are stopped afterwards if it started them.
+
+    By default these are `workers` processes on this machine, one per usable core. `cluster` is
+    instead the address of a running scheduler, or a file that describes a job queue; its workers
+    must have this version of cogvox, and be able to read and write `store`.
+    """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
-    with _quiet(), dask.config.set(CONFIG), _local_client(workers or usable_cores()) as client:
+    if workers and cluster:
+        raise InputError("Give --workers for this machine or --cluster for others, not both.")
+    with ExitStack() as running:
+        running.enter_context(_quiet())
+        running.enter_context(dask.config.set(CONFIG))
+        if cluster:
+            connect = scheduler_client if _ADDRESS.fullmatch(cluster) else queued_client
+            client = running.enter_context(connect(cluster))
+            check_workers(client, store)
+        else:
+            client = running.enter_context(_local_client(workers or usable_cores()))
         yield client
 
 
@@ -67,7 +71,6 @@ def _quiet() -> Iterator[None]:
 def _local_client(workers: int) -> Iterator[Client]:
     security = Security.temporary()
     with (
-        tempfile.TemporaryDirectory(prefix="cogvox-", ignore_cleanup_errors=True) as scratch,
         LocalCluster(
             n_workers=0,
             host="127.0.0.1",
@@ -85,7 +88,6 @@ def _local_client(workers: int) -> Iterator[Client]:
             "keys": {key: getattr(security, key) for key in keys},
             "config": CONFIG,
             "path": [os.path.abspath(folder) for folder in sys.path],
-            "scratch": scratch,
         }
         keepers = []
         for _ in range(workers):
@@ -114,7 +116,8 @@ class _Keeper:
             child = Child("cogvox.tasks.local_worker", orders, environment=os.environ | ONE_THREAD)
             while not self._stopping.wait(0.2) and child.process.poll() is None:
                 pass
-            self.last_words = child.stop()
+            self.last_words = child.last_words()
+            child.stop()
             self.deaths += 1
 
     def stop(self) -> None:

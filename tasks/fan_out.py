@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 import cloudpickle
-import dask
-from dask.utils import parse_timedelta
 from distributed import Client, Future, KilledWorker, get_worker
 from distributed.utils import sync
 
+from cogvox import __version__
 from cogvox.errors import CogvoxError
+from cogvox.tasks.worker_settings import patience, require_version
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -41,7 +41,7 @@ def fan_out(
     finished: SimpleQueue[Future] = SimpleQueue()
     shared = cloudpickle.dumps(function)
     try:
-        client.set_metadata(name, shared)
+        client.set_metadata(name, [__version__, shared])
         window = WINDOW
         while True:
             if len(running) <= window // 2 and (more := list(islice(waiting, window // 2))):
@@ -80,7 +80,6 @@ def fan_out(
 
 def _next_finished(client: Client, finished: SimpleQueue[Future]) -> list[Future]:
     """Wait for some jobs to finish, but not for ever on a cluster that has lost its workers."""
-    patience = parse_timedelta(dask.config.get("distributed.scheduler.no-workers-timeout", None))
     staffed = time.monotonic()
     while True:
         with suppress(Empty):
@@ -88,10 +87,10 @@ def _next_finished(client: Client, finished: SimpleQueue[Future]) -> list[Future
             return [first, *(finished.get() for _ in range(min(finished.qsize(), _BATCH - 1)))]
         if client.status != "running":
             raise ConnectionError
-        if not patience or client.nthreads():
+        if client.nthreads():
             staffed = time.monotonic()
-        elif time.monotonic() - staffed > patience:
-            raise CogvoxError(f"The cluster has had no worker for {patience:g} s. {_RESUME}")
+        elif time.monotonic() - staffed > patience():
+            raise CogvoxError(f"The cluster has had no worker for {patience():g} s. {_RESUME}")
 
 
 def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
@@ -109,4 +108,6 @@ def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
 def _shared_function(name: str) -> Callable[[Any], Any]:
     """Fetched from the scheduler, which outlives any worker."""
     worker = get_worker()
-    return cloudpickle.loads(sync(worker.loop, worker.scheduler.get_metadata, keys=[name]))
+    version, function = sync(worker.loop, worker.scheduler.get_metadata, keys=[name])
+    require_version(version, {worker.address: __version__})  # it may have joined late
+    return cloudpickle.loads(function)
