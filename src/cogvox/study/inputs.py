@@ -3,41 +3,140 @@
 Once a study file is read, every path here is absolute or a URL.
 """
 
-from pydantic import Field
+import re
+from typing import Annotated, Any, Literal
 
-from cogvox.study.section import Section
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cogvox.study.section import Section, as_list
 
 
-class Participants(Section):
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"expected a regular expression ({error})") from None
+    return pattern
+
+
+def _same_names(on: Any) -> Any:
+    return on if isinstance(on, dict) else {str(name): name for name in as_list(on)}
+
+
+def _in_any_column(codes: Any) -> Any:
+    return codes if isinstance(codes, dict) else {"*": codes}
+
+
+Labels = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Regex = Annotated[str, AfterValidator(_compiles)]
+MissingCodes = Annotated[dict[str, Labels], BeforeValidator(_in_any_column)]
+
+
+class ClinicalTable(Section):
+    where: dict[str, Labels] = Field(default_factory=dict)
+    """Rows to keep: for each column, its allowed labels or comparisons such as `>= 60`."""
+    missing: MissingCodes = Field(default_factory=dict)
+    """Codes for a missing value, by column; `*` is every column that is not an ID."""
+
+
+class LinkedTable(ClinicalTable):
+    """A table whose rows are matched to the participants' rows."""
+
+    id: str | None = None
+    id_pattern: Regex | None = None
+    on: Annotated[dict[str, str], BeforeValidator(_same_names)] = Field(default_factory=dict)
+    """Columns that must agree, in place of `id`: the participants' name, then this table's."""
+    date: str | None = None
+    window: float = Field(90, ge=0)
+
+
+class Join(LinkedTable):
     table: str
-    id: str
+
+
+class Participants(ClinicalTable):
+    table: str
+    id: str | tuple[str, ...] = Field(min_length=1)
     person: str | None = None
+    person_pattern: Regex | None = None
     diagnosis: str | None = None
     controls: str | None = None
     age: str | None = None
     sex: str | None = None
     education: str | None = None
     site: str | None = None
+    date: str | None = None
+    join: tuple[Join, ...] = ()
 
 
-class ImageFeatures(Section):
-    images: str
+class VoxelSettings(Section):
     smoothing_fwhm: float = Field(8, ge=0, le=50)
     voxel_size: float | None = Field(None, ge=0.5, le=20)
     mask: str | None = None
 
 
-class TableFeatures(Section):
-    table: str
-    id: str | None = None
+class ImageFeatures(VoxelSettings):
+    images: str
+    volume_ids: str | None = None
+    """For one 4D file: a text file with the ID of each volume, one a line."""
+
+
+class T1Features(VoxelSettings):
+    t1: str
+    tissue: Literal["grey", "white"] = "grey"
+    maps: Literal["modulated", "unmodulated", "affine"] = "modulated"
+
+
+class TableFeatures(LinkedTable):
+    table: str | tuple[str, ...] = Field(min_length=1)
+    columns: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+class StatsFeatures(Section):
+    """FreeSurfer's `aseg.stats` and `?h.aparc.stats`, one pattern for each."""
+
+    stats: tuple[str, ...] = Field(min_length=1)
+    measure: Literal["ThickAvg", "GrayVol", "SurfArea"] = "ThickAvg"
+
+
+class SurfaceFeatures(Section):
+    """Thickness at each vertex, one pattern for each hemisphere."""
+
+    surface: tuple[str, ...] = Field(min_length=1)
+    standard_sphere: tuple[str, ...] = ()
+    """For native surfaces: the spheres to interpolate to, in the order of `surface`."""
+    components: int = Field(30, ge=0, le=1000)
+    """Independent components, fitted in each training fold; 0 keeps the vertices."""
 
 
 class FluencyFeatures(Section):
     fluency: str
 
 
-class Conversion(Section):
+class Conversion(ClinicalTable):
     visits: str
+    person: str | None = None
+    months: str | None = None
+    days: str | None = None
+    date: str | None = None
+    diagnosis: str | None = None
+    normal: tuple[str, ...] = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
+    mci: tuple[str, ...] = ("MCI", "EMCI", "LMCI")
+    dementia: tuple[str, ...] = ("dementia", "AD")
+    horizon: float = Field(36, gt=0, le=600)
 
 
-Features = ImageFeatures | TableFeatures | FluencyFeatures
+Features = (
+    ImageFeatures | T1Features | TableFeatures | StatsFeatures | SurfaceFeatures | FluencyFeatures
+)
+
+FEATURE_KINDS: dict[str, type[Section]] = {
+    "images": ImageFeatures,
+    "t1": T1Features,
+    "table": TableFeatures,
+    "stats": StatsFeatures,
+    "surface": SurfaceFeatures,
+    "fluency": FluencyFeatures,
+}
+"""The key that tells which kind a feature set is."""

@@ -1,10 +1,17 @@
-"""A whole study file."""
+"""A whole study file, and what its sections require of each other."""
+
+import re
+from collections.abc import Iterable, Iterator
 
 from pydantic import Field
 
+from cogvox.errors import suggest
 from cogvox.study.analysis import AnalysisSettings, Correction
-from cogvox.study.inputs import Conversion, Features, Participants
+from cogvox.study.inputs import Conversion, Features, Participants, SurfaceFeatures
 from cogvox.study.section import Section
+
+BASELINES = ("mean", "demographics")
+_SAFE_NAME = re.compile(r"[^\W_][\w+-]{0,63}")
 
 
 class Study(Section):
@@ -16,3 +23,81 @@ class Study(Section):
     analysis: AnalysisSettings
     corrections: dict[str, Correction] = Field(default_factory=dict)
     conversion: Conversion | None = None
+
+    def conflicts(self) -> Iterator[str]:
+        """Settings that are valid alone but not together."""
+        yield from self._unmet_needs()
+        yield from self._unknown_references()
+        analysis = self.analysis
+        yield from _bad_names("features", [*self.features, *analysis.combine], (*BASELINES, "none"))
+        yield from _bad_names("analysis.subsets", analysis.subsets, ("all",))
+        yield from _bad_names("corrections", self.corrections, ("none",))
+        for key, values in (("targets", analysis.targets), ("models", analysis.models)):
+            if len(set(values)) < len(values):
+                yield f"analysis.{key} lists a name twice. List each once."
+        if analysis.fold_column and analysis.cv != "kfold":
+            yield f'analysis.fold_column and cv = "{analysis.cv}" both set the folds. Remove one.'
+
+    def _unmet_needs(self) -> Iterator[str]:
+        people, analysis = self.participants, self.analysis
+        linked = [*people.join, *self.features.values()]
+        needs = [
+            ("analysis.subsets", bool(analysis.subsets), "diagnosis"),
+            ("participants.controls", people.controls is not None, "diagnosis"),
+            ("participants.person_pattern", people.person_pattern is not None, "person"),
+            ('analysis.cv = "site"', analysis.cv == "site", "site"),
+            ("Matching a table by date", any(getattr(t, "date", None) for t in linked), "date"),
+        ]
+        for name, correction in self.corrections.items():
+            on_controls = correction.fit_on == "controls"
+            needs.append((f'corrections.{name}.fit_on = "controls"', on_controls, "controls"))
+            if not (correction.confounds or correction.harmonise):
+                yield f"corrections.{name} corrects nothing. Give `confounds` or `harmonise`."
+            if correction.harmonise in analysis.targets:
+                yield f"corrections.{name}.harmonise is a target. Harmonise by site or scanner."
+        for setting, used, key in needs:
+            if used and getattr(people, key) is None:
+                yield f"{setting} needs `{key}` under [participants]. Add it."
+        for name, features in self.features.items():
+            if isinstance(features, SurfaceFeatures):
+                if len(features.standard_sphere) not in (0, len(features.surface)):
+                    yield f"features.{name} needs one `standard_sphere` for each `surface`."
+        history = self.conversion
+        if history and sum(map(bool, (history.months, history.days, history.date))) > 1:
+            yield "[conversion] takes only one of `months`, `days` and `date`."
+
+    def _unknown_references(self) -> Iterator[str]:
+        people, analysis = self.participants, self.analysis
+        sets = [*self.features, "demographics"]
+        for name, members in analysis.combine.items():
+            yield from _unknown(f"analysis.combine.{name}", members, sets)
+            if len(set(members)) < max(2, len(members)):
+                yield f"analysis.combine.{name} needs two or more feature sets, each once."
+            if "demographics" in members and not (people.age or people.sex or people.education):
+                yield f"analysis.combine.{name} needs `age`, `sex` or `education` for demographics."
+        for name, labels in analysis.subsets.items():
+            if not labels:
+                yield f"analysis.subsets.{name} is empty. List the diagnoses that it holds."
+        models = [*analysis.models, *BASELINES]
+        yield from _unknown("analysis.inference", analysis.inference or (), models)
+
+
+def _unknown(setting: str, names: Iterable[str], known: list[str]) -> Iterator[str]:
+    for name in names:
+        if name not in known:
+            yield f"{setting} names '{name}'; expected {', '.join(known)}.{suggest(name, known)}"
+
+
+def _bad_names(section: str, names: Iterable[str], reserved: tuple[str, ...]) -> Iterator[str]:
+    seen = set()
+    for name in names:
+        folded = name.casefold()  # they become file names, and some disks ignore case
+        if not _SAFE_NAME.fullmatch(name):
+            yield (
+                f"{section}: {name!r} cannot be part of a file name. Use at most 64 letters, "
+                "digits, _, + and -, starting with a letter or digit."
+            )
+        elif folded in reserved or folded in seen:
+            taken = "reserved" if folded in reserved else "used twice"
+            yield f"{section}: the name '{name}' is {taken}. Choose another."
+        seen.add(folded)

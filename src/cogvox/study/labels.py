@@ -1,0 +1,26 @@
+"""When two spellings name the same group, person or column."""
+
+import re
+import unicodedata
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def canonical(text: object) -> str:
+    """A group's label in one spelling: `0`, `0.0` and `"0"` agree, and so do `MCI` and `mci`."""
+    folded = _fold(str(text))
+    return f"{float(folded) + 0.0:.15g}" if NUMBER.fullmatch(folded) else folded
+
+
+def identifier(text: str) -> str:
+    """An ID in one spelling. `007` is not `7`, but `7.0` is how some programs save `7`."""
+    return re.sub(r"^(\d+)\.0$", r"\1", _fold(text))
+
+
+def column_key(name: str) -> str:
+    """A column's name without case or punctuation: R saves `MR Delay` as `MR.Delay`."""
+    return re.sub(r"[\W_]+", "", _fold(name).replace("%", "percent")) or name
+
+
+def _fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,0 +1,116 @@
+"""Turning a table's text into numbers, dates and labels."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.study.labels import NUMBER, canonical
+
+# `1,234` and `1.234` could be either kind of number, so they are no evidence of a convention.
+_ONLY_COMMA = re.compile(r"[+-]?(?![1-9]\d{0,2},\d{3}$)(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][+-]?\d+)?")
+_ONLY_POINT = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)(\d+|\d{1,3}([, ]\d{3})+)\.\d+")
+_COMMA_NUMBER = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
+_POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
+_BOUND = re.compile(r"^[<>≤≥]=? ?|\+$")
+_NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
+_NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
+
+
+def with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
+    """Rewrite `1.234,5` and `1,234.5` as `1234.5`, where the table shows its convention."""
+    if not any("," in cell for cell in pd.unique(table.to_numpy().ravel()) if cell == cell):
+        return table
+    cells = {name: column.dropna().unique() for name, column in table.items()}
+    marks = {name: _decimal_marks(values) for name, values in cells.items()}
+    marks_in_table = set().union(*marks.values())
+    for name, values in cells.items():
+        convention = marks[name] or marks_in_table
+        if convention == {","}:
+            numerals = filter(_COMMA_NUMBER.fullmatch, values)
+            plain = {cell: re.sub("[. ]", "", cell).replace(",", ".") for cell in numerals}
+        elif convention == {"."}:
+            plain = {c: re.sub("[,' ]", "", c) for c in filter(_POINT_NUMBER.fullmatch, values)}
+        else:
+            continue
+        if plain:
+            table[name] = table[name].map(plain).fillna(table[name]).astype(object)
+    return table
+
+
+def _decimal_marks(cells: np.ndarray) -> set[str]:
+    telling = {",": _ONLY_COMMA, ".": _ONLY_POINT}
+    return {mark for mark, number in telling.items() if any(map(number.fullmatch, cells))}
+
+
+def to_numbers(column: pd.Series) -> pd.Series:
+    """Floats, NaN for whatever is not a finite number. A bound such as `>1700` is that number."""
+    return column.map(_number, na_action="ignore").astype(float)
+
+
+def _number(cell: object) -> float:
+    text = _BOUND.sub("", str(cell))
+    return value if NUMBER.fullmatch(text) and np.isfinite(value := float(text)) else np.nan
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Whether most of a column's values are numbers, so that the rest are mistakes."""
+    numerals = column.dropna().astype(str).str.replace(",", "")
+    return bool(2 * to_numbers(numerals).count() > len(numerals))
+
+
+def numbers(column: pd.Series) -> pd.Series:
+    """Like `to_numbers`, but text that is neither a number nor a sign for none is refused."""
+    values = to_numbers(column)
+    unread = column[values.isna()].dropna()
+    if len(unread := unread[[cell.casefold() not in _NO_NUMBER for cell in unread]]):
+        raise InputError(
+            f"{_describe(unread)}; expected numbers such as 1234.5. "
+            "Correct the cells, or list a code for no value under `missing`."
+        )
+    return values
+
+
+def dates(column: pd.Series) -> pd.Series:
+    """Dates in any one order. Day and month must be told apart by some value."""
+    text = column.dropna().astype(str)
+    parts = text.str.extract(f"^{_NUMERIC_DATE.pattern}$").dropna().astype(int)
+    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
+    if day_first == month_first and (unclear := parts[0] != parts[1]).any():
+        raise InputError(
+            f"{_describe(text[unclear.index[unclear]])}; the order of day and month cannot be "
+            "told. Write the dates as YYYY-MM-DD."
+        )
+    # Year-first dates are never read day-first, whatever their neighbours are.
+    either = text.index.isin(parts.index)
+    whole = text.str.contains(r"^\d{8}$|\w+\W+\w+\W+\w|\d[A-Za-z]{3}\d")
+    parsed = pd.concat(
+        pd.to_datetime(text[rows & whole], format="mixed", dayfirst=first, errors="coerce", utc=True)
+        for rows, first in ((either, bool(day_first)), (~either, False))
+    ).reindex(column.index)
+    if len(unread := column[parsed.isna()].dropna()):
+        raise InputError(f"{_describe(unread)}; expected dates such as 2011-09-30.")
+    return parsed
+
+
+def days(column: pd.Series) -> pd.Series:
+    """Dates as days since 1970."""
+    return (dates(column) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+
+
+def labels(column: pd.Series) -> pd.Series:
+    """Each group in one spelling: the commonest, or the plainest for a number."""
+    counts = column.value_counts()
+    spelling: dict[str, str] = {}
+    for cell in sorted(counts.index, key=lambda cell: (-counts[cell], cell)):
+        key = canonical(cell)
+        spelling.setdefault(key, key if NUMBER.fullmatch(key) else cell)
+    return column.map({cell: spelling[canonical(cell)] for cell in counts.index}).astype(object)
+
+
+def _describe(cells: pd.Series) -> str:
+    shown = [f"{cell!r:.40} ({cells.index.name} {at})" for at, cell in cells.head(5).items()]
+    more = f" and {len(cells) - 5} more" if len(cells) > 5 else ""
+    source = cells.attrs.get("source", "The table")
+    return f"{source}: column '{cells.name}' holds {', '.join(shown)}{more}"

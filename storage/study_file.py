@@ -1,0 +1,115 @@
+"""Reading a study file."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from upath import UPath
+
+from cogvox.errors import InputError, suggest
+from cogvox.storage.files import locate
+from cogvox.storage.tables import read_text
+from cogvox.study.inputs import FEATURE_KINDS
+from cogvox.study.section import Section
+from cogvox.study.settings import Study
+
+MAX_BYTES = 2**20
+_PATH_KEYS = {*FEATURE_KINDS, "mask", "volume_ids", "standard_sphere", "visits", "image", "labels"}
+
+
+def read_study(path: str | os.PathLike[str] | UPath) -> Study:
+    """The settings in a study file, checked, with every path absolute."""
+    file = locate(path)
+    try:
+        document = tomllib.loads(read_text(file, max_bytes=MAX_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{file} is not valid TOML: {error}. Put text in straight quotes, give each key once, "
+            "and write paths with forward slashes."
+        ) from None
+    problems = list(_section_problems(Study, document, ""))
+    if not problems:
+        study = _with_absolute_paths(Study.model_validate(document), file.parent)
+        problems = list(study.conflicts())
+    if problems:
+        raise InputError(*(f"{file.name}: {problem}" for problem in problems))
+    return study
+
+
+def _section_problems(kind: type[Section], document: Any, prefix: str) -> Iterator[str]:
+    try:
+        kind.model_validate(document)
+    except ValidationError as failure:
+        errors = failure.errors()
+    else:
+        return
+    # Pydantic reports a bad feature set once for each kind; only the intended kind matters.
+    bad_sets = {e["loc"][1]: None for e in errors if e["loc"][:1] == ("features",) and e["loc"][1:]}
+    reported = set()
+    for error in errors:
+        if not (bad_sets and error["loc"][:1] == ("features",)):
+            place, message = _explain(kind, error, prefix)
+            if place not in reported:
+                reported.add(place)
+                yield message
+    for name in bad_sets:
+        yield from _feature_problems(str(name), document["features"][name])
+
+
+def _feature_problems(name: str, section: Any) -> Iterator[str]:
+    if not isinstance(section, dict):
+        yield f"features.{name} is not a section. Name the set, as in [features.grey_matter]."
+        return
+    kinds = [key for key in FEATURE_KINDS if key in section]
+    if len(kinds) == 1:
+        yield from _section_problems(FEATURE_KINDS[kinds[0]], section, f"features.{name}.")
+    else:
+        hint = "" if kinds else next(filter(None, (suggest(k, FEATURE_KINDS) for k in section)), "")
+        yield f"features.{name} needs exactly one of the keys {', '.join(FEATURE_KINDS)}.{hint}"
+
+
+def _explain(kind: type[Section], error: ErrorDetails, prefix: str) -> tuple[str, str]:
+    """The setting at fault, and a sentence about it."""
+    owner = kind
+    steps = [str(step) for step in error["loc"] if step != "str" and "[" not in str(step)]
+    for step in steps[:-1]:
+        if step in owner.model_fields:
+            owner = next(_sections_in(owner.model_fields[step].annotation), owner)
+    place = prefix + ".".join(steps)
+    if error["type"] == "extra_forbidden":
+        keys = owner.model_fields
+        hint = suggest(steps[-1], keys) or f" Expected one of {', '.join(keys)}."
+        return place, f"unknown key '{place}'.{hint}"
+    if error["type"] == "missing":
+        return place, f"'{place}' is required. Add it."
+    expected = error["msg"].replace("Input", "It").replace("Tuple", "The list")
+    return place, f"{place} is {error['input']!r:.80}. {expected.removeprefix('Value error, ')}."
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type):
+        if issubclass(annotation, Section):
+            yield annotation
+
+
+def _with_absolute_paths(value: Any, folder: UPath, *, is_path: bool = False) -> Any:
+    if isinstance(value, Section):
+        update = {k: _with_absolute_paths(v, folder, is_path=k in _PATH_KEYS) for k, v in value}
+        return value.model_copy(update=update)
+    if isinstance(value, dict):
+        return {k: _with_absolute_paths(v, folder, is_path=is_path) for k, v in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_with_absolute_paths(item, folder, is_path=is_path) for item in value)
+    if not (is_path and isinstance(value, str)):
+        return value
+    path = value.replace("\\", "/")
+    stands_alone = "://" in path or os.path.isabs(os.path.expanduser(path))
+    try:
+        return str(locate(path if stands_alone else folder / path))
+    except ValueError as error:
+        raise InputError(f"Cannot use the path '{value}': {error}") from None

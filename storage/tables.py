@@ -1,0 +1,225 @@
+"""Reading a spreadsheet or delimited text file as people save it."""
+
+import csv
+import datetime as dt
+import io
+import os
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+
+import charset_normalizer
+import pandas as pd
+from upath import UPath
+
+from cogvox.errors import InputError, suggest
+from cogvox.storage.cells import with_decimal_points
+from cogvox.storage.files import locate
+from cogvox.study.labels import column_key
+
+MAX_BYTES = 256 * 2**20
+MAX_CELLS = 20_000_000
+MAX_ROWS = 1_000_000
+HEADER_WITHIN = 50
+
+_MISSING = re.compile(r"|\.|n\.?/?a\.?|<na>|na[nt]|null|#(n/a|nv|[a-z/0]+[!?])", re.IGNORECASE)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
+_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+
+Rows = dict[int, list[str]]
+"""The cells of each row that is not blank, by its number in the file."""
+
+
+def read_table(path: str | os.PathLike[str] | UPath, *, expect: Sequence[str] = ()) -> pd.DataFrame:
+    """A table of text, NaN where a value is missing, indexed by row number in the file.
+
+    `expect` names columns that locate the header below a title, and the sheet in a workbook.
+    Numbers come back with a decimal point. `attrs["source"]` is the file's name.
+    """
+    file = locate(path)
+    rows = read_rows(file, expect=expect)
+    header_row = _header_row(rows, expect)
+    header = rows[header_row]
+    body = {number: row for number, row in rows.items() if number > header_row and row != header}
+    if body and _SUMMARY_ROW.fullmatch(next(filter(None, body[max(body)]))):
+        del body[max(body)]
+    if not body:
+        raise InputError(f"{file} has a header but no rows below it. Export the table again.")
+    if all(len(row) == len(header) + 1 and row[-1] for row in body.values()):
+        header = ["", *header]  # R writes no heading above its row names
+    _refuse_overlong_rows(file, len(header), body)
+    _refuse_oversized(file, len(body), len(body) * len(header))
+    padded = [(row + [""] * len(header))[: len(header)] for row in body.values()]
+    table = pd.DataFrame(padded, index=pd.Index(body, name="row"), dtype=object)
+    distinct = pd.unique(table.to_numpy().ravel())
+    table = table.mask(table.isin([cell for cell in distinct if _MISSING.fullmatch(cell)]))
+    table = with_decimal_points(_with_headings(table, header))
+    table.attrs["source"] = file.name
+    return table
+
+
+def find_column(table: pd.DataFrame, name: str) -> str | None:
+    """The table's own spelling of a column, whatever its case and punctuation."""
+    if name in table.columns:
+        return name
+    key = column_key(name)
+    alike = [column for column in table.columns if column_key(column) == key]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """Like `find_column` for several names, all of which must be there."""
+    names = list(names)
+    found = [find_column(table, name) for name in names]
+    listing = f" Its columns are {', '.join(table.columns[:12])}{', ...' * (table.shape[1] > 12)}."
+    problems = [
+        f"{table.attrs.get('source', 'The table')} has no column '{name}'."
+        + (suggest(name, table.columns) or listing)
+        for name, column in zip(names, found, strict=True)
+        if column is None
+    ]
+    if problems:
+        raise InputError(*problems)
+    return [column for column in found if column is not None]
+
+
+def read_rows(file: UPath, *, expect: Sequence[str] = ()) -> Rows:
+    """The trimmed cells of a file, for tables whose rows differ in length."""
+    suffix = file.suffix.lower()
+    if suffix in (".xls", ".ods", ".sav", ".dta", ".rds", ".rda", ".numbers", ".gz", ".zip"):
+        raise InputError(f"{file}: cannot read {suffix} files. Save the table as .csv or .xlsx.")
+    rows = _sheet_rows(file, expect) if suffix in (".xlsx", ".xlsm") else _text_rows(file, expect)
+    if not rows:
+        raise InputError(f"{file} is empty. Export the table again.")
+    return rows
+
+
+def read_text(file: UPath, *, max_bytes: int = MAX_BYTES) -> str:
+    decoded = charset_normalizer.from_bytes(
+        read_bytes(file, max_bytes=max_bytes), cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if decoded is None:
+        raise InputError(f"{file} is not readable text. Save it as UTF-8.")
+    return io.StringIO(str(decoded), newline=None).read()
+
+
+def read_bytes(file: UPath, *, max_bytes: int = MAX_BYTES) -> bytes:
+    if not file.is_file():
+        siblings = [f.name for f in file.parent.iterdir()] if file.parent.is_dir() else []
+        raise InputError(f"There is no file {file}.{suggest(file.name, siblings)}")
+    if (size := file.stat().st_size) > max_bytes:
+        raise InputError(f"{file} has {size:,} bytes; the limit is {max_bytes:,}.")
+    return file.read_bytes()
+
+
+def _text_rows(file: UPath, expect: Sequence[str]) -> Rows:
+    text = read_text(file)
+    separator = max("\t;,|", key=lambda candidate: _separator_fit(text, candidate, expect))
+    lines = text.count("\n")
+    _refuse_oversized(file, lines, lines + text.count(separator))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = _filled_rows(file, reader)
+    except csv.Error as error:
+        raise InputError(f"{file}, line {reader.line_num}: {error}. Is a quote open?") from None
+    return {number: row for number, row in rows.items() if not row[0].startswith("```")}
+
+
+def _separator_fit(text: str, separator: str, expect: Sequence[str]) -> tuple[int, int]:
+    """How many expected names a separator reveals, and how many lines it splits alike."""
+    lines = (line[:100_000] for line in islice(io.StringIO(text[: 2**20]), HEADER_WITHIN))
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    found = max((_count_expected(row, expect) for row in rows), default=0)
+    return found, max(widths.values(), default=0)
+
+
+def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
+    """The first sheet that has the most of the expected columns."""
+    import openpyxl  # slow to import, and most tables are text
+
+    content = io.BytesIO(read_bytes(file))
+    try:
+        if (size := sum(part.file_size for part in zipfile.ZipFile(content).filelist)) > MAX_BYTES:
+            raise InputError(f"{file} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}.")
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+            fits = []
+            for sheet in sheets:
+                sheet.reset_dimensions()  # many programs state them wrongly
+                top = _filled_rows(file, islice(sheet.values, HEADER_WITHIN)).values()
+                found = max((_count_expected(row, expect) for row in top), default=-1)
+                fits.append((found, sheet.sheet_state == "visible"))
+            return _filled_rows(file, sheets[fits.index(max(fits))].values)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise InputError(f"{file} is not a readable workbook ({error}). Save it again.") from None
+
+
+def _filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
+    filled, n_cells = {}, 0
+    for number, row in enumerate(rows, start=1):
+        n_cells += len(row)
+        _refuse_oversized(file, len(filled) if number <= 2**20 else number, n_cells)
+        if any(cells := list(map(_cell_text, row))):
+            filled[number] = cells
+    return filled
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        if not (cell.isascii() and cell.isprintable()):
+            cell = unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)).replace("−", "-")
+        return cell.strip()
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, dt.datetime):
+        return cell.date().isoformat()
+    return "" if cell is None else str(cell)
+
+
+def _refuse_oversized(file: UPath, n_rows: int, n_cells: int) -> None:
+    if n_rows > MAX_ROWS or n_cells > MAX_CELLS:
+        raise InputError(
+            f"{file} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+            "Keep only the rows and columns that the study needs."
+        )
+
+
+def _count_expected(row: Sequence[str], expect: Sequence[str]) -> int:
+    return len(set(map(column_key, expect)) & set(map(column_key, row))) if expect else 0
+
+
+def _header_row(rows: Rows, expect: Sequence[str]) -> int:
+    """The first row with the most expected names, or else the first that is about full."""
+    top = dict(islice(rows.items(), HEADER_WITHIN))
+    filled = {number: sum(map(bool, row)) for number, row in top.items()}
+    widest = max(filled.values())
+    full = max(min(2, widest), widest - 1 if widest > 3 else widest)
+    return max(top, key=lambda n: (_count_expected(top[n], expect), filled[n] >= full))
+
+
+def _refuse_overlong_rows(file: UPath, width: int, body: Rows) -> None:
+    overlong = [number for number, row in body.items() if any(row[width:])]
+    if overlong:
+        raise InputError(
+            f"{file}, row {overlong[0]}: {len(body[overlong[0]])} cells under {width} headings "
+            f"({len(overlong)} such rows). Quote any value that holds the separator."
+        )
+
+
+def _with_headings(table: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """Name the columns. Those with no name, or a shared one, are named by position."""
+    counts = Counter(header)
+    table.columns = [
+        name if name and counts[name] == 1 else f"{name} (column {position})".strip()
+        for position, name in enumerate(header, start=1)
+    ]
+    return table.loc[:, table.notna().any().to_numpy() | [bool(name) for name in header]]
