@@ -15,7 +15,7 @@ from cogvox.models.kernels import KernelFit, KernelRegressor, Kernels
 LOG_STEP = 0.25
 RATIOS = np.exp(np.arange(-14, 10, LOG_STEP))
 RATIO_PENALTY = np.log1p(1 / RATIOS)
-"""A weak prior against zero noise, which the evidence of wide data often cannot tell from little."""
+"""A weak prior against zero noise, which wide data often cannot tell from a little noise."""
 SET_WEIGHTS = (0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)
 """What a feature set may weigh beside the heaviest. A grid lets targets share decompositions."""
 
@@ -24,7 +24,7 @@ Mixture = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A kernel's eigenvalues (k,) and eigenvectors (k + 1, k), without the intercept's direction."""
+    """A kernel's eigenvalues (k,) and eigenvectors (k + 1, k), less the intercept's direction."""
 
     values: np.ndarray
     vectors: np.ndarray

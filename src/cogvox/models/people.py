@@ -27,7 +27,9 @@ class People:
         rows = np.arange(len(weights))
         person = rows if groups is None else np.unique(groups, return_inverse=True)[1]
         if features >= TWIN_FEATURES and (scan := _same_scan(gram)) is not None:
-            links = csr_array((np.ones(len(rows)), (person, len(rows) + scan)), (2 * len(rows),) * 2)
+            links = csr_array(
+                (np.ones(len(rows)), (person, len(rows) + scan)), (2 * len(rows),) * 2
+            )
             component = connected_components(links, directed=False)[1]
             person = np.unique(component[person], return_inverse=True)[1]
         self.count = int(person.max()) + 1
@@ -38,7 +40,7 @@ class People:
             shares = weights / np.bincount(person, weights)[person]
             self._averaging = csr_array((shares, (person, rows)))
         self.are_rows = self._averaging is None and weights.min() == weights.max()
-        """Whether every row is a person of weight 1, so that rows and people need no telling apart."""
+        """Whether every row is one person of weight 1."""
 
     def average(self, values: np.ndarray) -> np.ndarray:
         """Each person's mean of `values` (t, ...)."""

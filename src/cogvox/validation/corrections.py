@@ -1,0 +1,101 @@
+"""Removing site and confounds from features, with all that is learned taken from training rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogvox.errors import InputError
+from cogvox.models.linear import centre, moments, tiles
+from cogvox.validation.combat import Combat, fit_combat, head_count, slope_operator
+
+
+@dataclass(frozen=True)
+class Covariates:
+    confounds: np.ndarray
+    """(n, c) numbers, none missing; c may be 0."""
+    reference: np.ndarray
+    """(n,) True for the rows that the confounds' effects are learned from, such as controls."""
+    site: np.ndarray | None = None
+    """(n,) names, or None not to harmonise."""
+
+
+@dataclass(frozen=True)
+class FittedCorrection(Combat):
+    """ComBat, followed by subtracting the linear effect of each confound."""
+
+    confound_mean: np.ndarray
+    """(c,) everyone is corrected to these values, the means of the training rows."""
+    slopes: np.ndarray
+    """(c, p)"""
+
+    def apply(self, block: np.ndarray, columns: slice, covariates: Covariates) -> np.ndarray:
+        """A corrected float32 copy of `block`, which holds the features `columns` of any rows.
+
+        Each row is corrected by its own confounds and site alone; `reference` is not read. A site
+        that was not learned is taken to be the average site, and is not harmonised.
+        """
+        confounds = (covariates.confounds - self.confound_mean).astype(np.float32)
+        corrected = np.empty_like(block, np.float32)
+        first = columns.start or 0
+        for part in tiles(block):
+            features = slice(first + part.start, first + part.stop)
+            tile = self.harmonise(block[:, part], features, confounds, covariates.site)
+            tile -= np.dot(confounds, self.slopes[:, features])
+            corrected[:, part] = tile
+        return corrected
+
+
+def fit_correction(
+    blocks: Callable[[], Iterable[np.ndarray]], covariates: Covariates, weights: np.ndarray
+) -> FittedCorrection:
+    """Learn one feature set's correction from the rows with weight.
+
+    `blocks` yields the (n, any) pieces of the features in column order, anew on each call.
+    """
+    confounds = covariates.confounds.astype(np.float64)
+    confound_mean, _ = moments(confounds, weights)
+    confounds -= confound_mean
+    count = confounds.shape[1]
+    reference = np.flatnonzero(covariates.reference & (weights > 0))
+    if count and (people := head_count(weights[reference])) < count + 2:
+        raise InputError(
+            f"A training fold has {people:.0f} of the people that a correction is fitted on; "
+            f"removing {count} confound{'s' * (count > 1)} needs at least {count + 2}. "
+            'Add controls, name fewer confounds, or set fit_on = "all".'
+        )
+
+    site = covariates.site
+    combat = None if site is None else fit_combat(blocks(), confounds, site, weights)
+    if count:
+        sites = None if site is None else np.asarray(site)[reference]
+        reference_blocks = (block[reference] for block in blocks())
+        slopes = _slopes(reference_blocks, confounds[reference], sites, weights[reference], combat)
+    else:
+        slopes = np.zeros((0, sum(block.shape[1] for block in blocks())), np.float32)
+
+    if combat is None:
+        nothing = np.zeros((0, slopes.shape[1]), np.float32)
+        combat = Combat(np.zeros(0, str), nothing, nothing, np.zeros_like(slopes))
+    return FittedCorrection(**vars(combat), confound_mean=confound_mean, slopes=slopes)
+
+
+def _slopes(
+    blocks: Iterable[np.ndarray],
+    confounds: np.ndarray,
+    site: np.ndarray | None,
+    weights: np.ndarray,
+    combat: Combat | None,
+) -> np.ndarray:
+    """The (c, p) weighted least-squares slopes of the harmonised features on the confounds."""
+    deviations, _, spread = centre(confounds, weights)
+    to_slopes = slope_operator(deviations, spread, weights).astype(np.float32)
+    pieces, start = [], 0
+    for block in blocks:
+        columns = slice(start, start + block.shape[1])
+        start = columns.stop
+        if combat is not None:
+            block = combat.harmonise(block, columns, confounds.astype(np.float32), site)
+        # Measured from one row, a constant feature has a slope of exactly zero.
+        pieces.append(to_slopes @ (block - block[0]))
+    return np.hstack(pieces, dtype=np.float32)
