@@ -1,0 +1,35 @@
+"""The section of a study file that says how word lists are read and scored."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from cogvox.study.section import Section
+
+
+class FluencyFeatures(Section):
+    fluency: str
+    """A file of word lists; `*` matches several."""
+    id: str | None = None
+    """The column of IDs, if it has an unusual name."""
+    tasks: tuple[str, ...] | None = Field(None, min_length=1)
+    """Such as `animals` or `f`. The default is every task in the file."""
+    scores: Literal["raw", "novel"] | tuple[str, ...] = "novel"
+    """The traditional scores, all scores, or columns by name, such as `animals_raw`."""
+    overrules: str | None = None
+    """A review file with decisions filled in."""
+    schemes: dict[str, str] = Field(default_factory=dict)
+    """By task, a file of `subcategory,word` lines that replaces the built-in lexicon."""
+    spellings: dict[str, str] = Field(default_factory=dict)
+    """By task, a file of `correct,as typed` lines."""
+    model_folder: str | None = None
+    """Holds `tokenizer.json` and `model.onnx`. The default is MiniLM from the Hugging Face hub."""
+    clusters: Literal["static", "fluid"] = "static"
+    """Whether a word shares a subcategory with its whole cluster, or with the word before."""
+    linkage: Literal["neighbour", "all"] = "neighbour"
+    """The same choice for clusters by similarity."""
+    frequency_of: Literal["correct", "all"] = "correct"
+    strict_letters: bool = False
+    """In letter tasks, reject proper names and words that only change an ending."""
+    snafu: bool = False
+    """Count and cluster as SNAFU does."""
