@@ -1,0 +1,52 @@
+"""Zarr stores that several runs may write at once, on a disk or in an object store.
+
+Zarr either refuses or deletes a node that exists. Here metadata is built in memory and copied file
+by file, so a second writer of the same content only replaces files with their equals.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import xarray as xr
+import zarr
+from upath import UPath
+from zarr.storage import MemoryStore
+
+from cogvox.storage.files import is_local, write_atomic
+
+ROOT = "zarr.json"
+
+
+@contextmanager
+def drafted(path: UPath) -> Iterator[MemoryStore]:
+    """A store in memory, copied to `path` afterwards. Its root goes last, as proof of the rest."""
+    files: dict[str, Any] = {}
+    yield MemoryStore(files)
+    for key in sorted(files, key=ROOT.__eq__):
+        write_atomic(path / key, files[key].to_bytes())
+
+
+def is_complete(path: UPath) -> bool:
+    path.fs.invalidate_cache()
+    return (path / ROOT).exists()
+
+
+def write_dataset(path: UPath, dataset: xr.Dataset) -> None:
+    with drafted(path) as store:
+        dataset.to_zarr(store, consolidated=False, zarr_format=3)
+
+
+def read_dataset(path: UPath) -> xr.Dataset:
+    return xr.open_zarr(**_address(path), consolidated=False, chunks=None).load()
+
+
+def open_array(path: UPath, *, writable: bool = False) -> zarr.Array:
+    array = zarr.open_array(**_address(path), mode="r+" if writable else "r", zarr_format=3)
+    return array.with_config({"write_empty_chunks": True})
+
+
+def _address(path: UPath) -> dict[str, Any]:
+    if is_local(path):
+        return {"store": path.path}
+    return {"store": str(path), "storage_options": dict(path.storage_options) or None}

@@ -1,0 +1,76 @@
+"""From a cohort's images and tables to its cube."""
+
+import numpy as np
+import pandas as pd
+from distributed import Client
+from upath import UPath
+
+from cogvox.digest import digest
+from cogvox.errors import InputError
+from cogvox.progress import Progress, unwatched
+from cogvox.storage.cube import Cube, StoredFeatures, cube_path, open_cube
+from cogvox.storage.zarr_stores import is_complete
+from cogvox.study.cohort import Cohort
+from cogvox.study.inputs import VoxelSettings
+from cogvox.study.settings import Study
+from cogvox.tasks.image_set import read_image_set
+
+
+def build_cube(
+    client: Client, study: Study, cohort: Cohort, store: UPath, *, progress: Progress = unwatched
+) -> Cube:
+    """The cube of these inputs, built unless the store already has it.
+
+    Raises one `InputError` for all maps that are unreadable, on another grid, empty, unlike the
+    cohort's, or shared between people.
+    """
+    ids = cohort.table.index.tolist()
+    person = study.participants.person
+    people = dict(zip(ids, cohort.table[person] if person else ids, strict=True))
+    image_sets = []
+    problems: list[str] = []
+    for name, scans in cohort.scans.items():
+        settings = study.features[name]
+        assert isinstance(settings, VoxelSettings)
+        try:
+            images = read_image_set(
+                client, name, settings, scans, people=people, store=store, progress=progress
+            )
+        except InputError as error:
+            problems += error.problems
+        else:
+            image_sets.append(images)
+            problems += images.problems
+
+    path = cube_path(
+        store,
+        ids,
+        {images.name: images.contents() for images in image_sets},
+        {name: digest(list(t.columns), _floats(t)) for name, t in cohort.tables.items()},
+    )
+    if not problems and is_complete(path):
+        return open_cube(path)
+
+    surveys = [images.survey(client, progress) for images in image_sets]
+    if problems := problems + [problem for survey in surveys for problem in survey.problems]:
+        raise InputError(*dict.fromkeys(problems))
+    sets = {
+        images.name: images.write(client, path / images.name, survey, progress)
+        for images, survey in zip(image_sets, surveys, strict=True)
+    }
+    sets |= {name: _write_table(path / name, table) for name, table in cohort.tables.items()}
+    Cube(path, sets).mark_complete()
+    return open_cube(path)
+
+
+def _write_table(path: UPath, table: pd.DataFrame) -> StoredFeatures:
+    values, names = _floats(table), list(table.columns)
+    features = StoredFeatures(path, table.shape, digest(names))
+    features.begin()
+    digests = [row for band in features.bands() for row in features.write_band(band, values[band])]
+    features.finish(subject=table.index, feature=names, row_digest=digests)
+    return features
+
+
+def _floats(table: pd.DataFrame) -> np.ndarray:
+    return table.to_numpy(np.float32, na_value=np.nan)

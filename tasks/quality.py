@@ -1,0 +1,66 @@
+"""Quality control of the maps in a cube. Maps that cannot be used never get that far."""
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from distributed import Client
+
+from cogvox.imaging import quality
+from cogvox.storage.cube import StoredFeatures, quality_path
+from cogvox.storage.zarr_stores import is_complete, open_array, read_dataset, write_dataset
+
+COMPONENTS = 4
+
+
+def assess_images(client: Client, features: StoredFeatures) -> xr.Dataset:
+    """What a person should see of an image feature set before trusting its results.
+
+    Along `subject` (the IDs): `agreement`, `gaps_inside`, `components`, `distance`, and `flag`, the
+    reasons to look at a map or an empty string. Along `shown` (some IDs, flagged ones first): the
+    slices `axial` and `coronal`, to be drawn with the origin at the lower left.
+    """
+    path = quality_path(features)
+    if not is_complete(path):
+        write_dataset(path, _assess(client, features))
+    return read_dataset(path)
+
+
+def _assess(client: Client, features: StoredFeatures) -> xr.Dataset:
+    space = features.space()
+    assert space
+    ids, agreement, gaps = map(features.variable, ("subject", "agreement", "gaps_inside"))
+    components = _principal_components(client, features)
+    distance = quality.outlier_distance(components)
+    flags = quality.doubts(
+        agreement=agreement,
+        distance=distance,
+        gaps_inside=gaps,
+        oriented=features.variable("oriented"),
+    )
+    shown = quality.montage_rows(agreement, np.array([bool(flag) for flag in flags]))
+    slices = [quality.central_slices(space.unmask(row), space.mask) for row in features.read(shown)]
+    axial, coronal = map(np.array, zip(*slices, strict=True))
+    return xr.Dataset(
+        {
+            "agreement": ("subject", agreement),
+            "gaps_inside": ("subject", gaps),
+            "components": (("subject", "component"), components),
+            "distance": ("subject", distance),
+            "flag": ("subject", np.array(flags, object)),
+            "axial": (("shown", "front", "right"), axial),
+            "coronal": (("shown", "up", "right"), coronal),
+        },
+        coords={"subject": ids, "shown": ids[shown]},
+    )
+
+
+def _principal_components(client: Client, features: StoredFeatures) -> np.ndarray:
+    """Each row's scores, found on the cluster without the cube ever being in one place."""
+    from dask_ml.decomposition import PCA  # slow to import, and not needed once cached
+
+    stored = open_array(features.path / "features")
+    cube = da.from_array(stored, chunks=(stored.chunks[0], -1), name=False)
+    count = min(COMPONENTS, *features.shape)
+    pca = PCA(count, svd_solver="randomized", iterated_power=2, random_state=0)
+    with client.as_current():
+        return pca.fit(cube).transform(cube).compute()
