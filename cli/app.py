@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from cogvox.cli.demo import demo
+from cogvox.cli.run import run
+from cogvox.cli.serve import serve
 from cogvox.errors import CogvoxError
 
 app = typer.Typer(
@@ -17,6 +20,11 @@ app = typer.Typer(
 @app.callback()
 def options() -> None:
     pass
+
+
+app.command()(demo)
+app.command()(run)
+app.command()(serve)
 
 
 def main() -> None:

@@ -153,7 +153,7 @@ def check_workers(client: Client, store: UPath | None) -> None:
                 "Start some, or see in their logs why they cannot connect."
             )
         time.sleep(0.2)
-    versions = client.get_versions(packages=["cogvox"])
+    versions: Any = client.get_versions(packages=["cogvox"])
     members = {"the scheduler": versions["scheduler"], **versions["workers"]}
     require_version(
         __version__,

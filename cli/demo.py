@@ -1,0 +1,24 @@
+"""`cogvox demo`."""
+
+from typing import Annotated
+
+import typer
+
+from cogvox.cli.options import Workers
+from cogvox.cli.run import run
+
+PEOPLE = 200
+
+
+def demo(
+    folder: Annotated[
+        str, typer.Argument(metavar="[DIR]", help="A new or empty folder.")
+    ] = "cogvox-demo",
+    workers: Workers = None,
+) -> None:
+    """Write a synthetic cohort, and run a study of it."""
+    from cogvox.storage.synthetic import write_synthetic_study
+
+    typer.echo(f"Writing a synthetic cohort of {PEOPLE} people, none of them real, to {folder}.")
+    study = write_synthetic_study(folder, people=PEOPLE)
+    run(str(study), str(study.parent / "out"), workers=workers)

@@ -1,0 +1,27 @@
+"""What the commands that run a study have in common."""
+
+import os
+from typing import Annotated
+
+import typer
+
+StudyFile = Annotated[str, typer.Argument(metavar="STUDY", help="The study file.")]
+Out = Annotated[
+    str, typer.Option(metavar="DIR", help="The folder for results, or a URL such as s3://...")
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Processes on this machine.", show_default="one per core")
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS_OR_FILE", help="A Dask scheduler, or a file that describes a job queue."
+    ),
+]
+Keep = Annotated[int, typer.Option(min=1, help="How many runs the output folder keeps.")]
+
+
+def ignore_prefect_profile() -> None:
+    """Keep Prefect from reading or creating ~/.prefect, unless the user has named a server."""
+    if not os.environ.get("PREFECT_API_URL"):
+        os.environ["PREFECT_HOME"] = os.devnull

@@ -1,0 +1,104 @@
+"""Pointing Prefect at a server for a while, quietly, and without changing any profile."""
+
+import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+import httpx
+from prefect import get_client, settings
+from prefect.client.schemas.objects import StateType
+from prefect.events.actions import ChangeFlowRunState
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from cogvox.errors import CogvoxError
+from cogvox.flows.server import OwnServer
+
+TAG = "cogvox"
+HEARTBEAT_SECONDS = 30
+
+
+@contextmanager
+def connected(server: OwnServer | None) -> Iterator[None]:
+    """Use `server`, or else the one at PREFECT_API_URL."""
+    address = f"{server.wait()}/api" if server else os.environ["PREFECT_API_URL"]
+    updates: dict[Any, Any] = {
+        settings.PREFECT_API_URL: address,
+        settings.PREFECT_FLOWS_HEARTBEAT_FREQUENCY: HEARTBEAT_SECONDS,
+        settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False,
+    }
+    if server:
+        _bypass_proxies()
+        updates[settings.PREFECT_API_AUTH_STRING] = server.login
+    elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
+        updates[settings.PREFECT_API_AUTH_STRING] = login
+    with quiet(), settings.temporary_settings(updates):
+        if not server:
+            _check(address)
+        try:
+            yield
+        finally:
+            # In a thread, because in a notebook's event loop these would only return coroutines.
+            with ThreadPoolExecutor(1) as pool:
+                for service in (EventsWorker, APILogWorker):
+                    pool.submit(service.drain_all, timeout=5, at_exit=False)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep Prefect's logs off the terminal. Those of runs still reach the server."""
+    sink = logging.NullHandler()
+    with ExitStack() as restore:
+        for logger in map(logging.getLogger, ("prefect", "EventsWorker", "APILogWorker")):
+            restore.callback(setattr, logger, "propagate", logger.propagate)
+            restore.callback(logger.removeHandler, sink)
+            logger.propagate = False
+            logger.addHandler(sink)
+        yield
+
+
+def watch_for_silence() -> None:
+    """Have the server mark a run of ours as crashed once its heartbeat stops, as after kill -9."""
+    automation = AutomationCore(
+        name="cogvox: mark silent runs as crashed",
+        trigger=EventTrigger(
+            match={"prefect.resource.id": "prefect.flow-run.*"},
+            match_related={"prefect.resource.id": f"prefect.tag.{TAG}"},
+            after={"prefect.flow-run.heartbeat"},
+            expect={
+                f"prefect.flow-run.{event}"
+                for event in ("heartbeat", "Completed", "Failed", "Cancelled", "Crashed")
+            },
+            for_each={"prefect.resource.id"},
+            posture=Posture.Proactive,
+            within=timedelta(seconds=4 * HEARTBEAT_SECONDS),
+        ),
+        actions=[ChangeFlowRunState(state=StateType.CRASHED, message="Its process is gone.")],
+    )
+    # Some accounts may start runs but not make automations.
+    with get_client(sync_client=True) as client, suppress(httpx.HTTPStatusError):
+        if not client.read_automations_by_name(automation.name):
+            client.create_automation(automation)
+
+
+def _check(address: str) -> None:
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except (httpx.HTTPError, httpx.InvalidURL, RuntimeError, ValueError) as error:
+        raise CogvoxError(
+            f"Could not use the Prefect server at {address}: {str(error).splitlines()[0]}\n"
+            "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING, or unset them to do without it."
+        ) from None
+
+
+def _bypass_proxies() -> None:
+    """Many clusters set a web proxy, which can neither reach loopback nor be shown the secret."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if exempt != "*" and "127.0.0.1" not in exempt.split(","):
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")

@@ -1,0 +1,50 @@
+"""What a run is asked to do, and the reading of its inputs. Neither needs Prefect."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cogvox.errors import InputError
+from cogvox.progress import Progress, unwatched
+
+if TYPE_CHECKING:
+    from cogvox.study.cohort import Cohort
+    from cogvox.study.settings import Study
+
+KEPT_RUNS = 3
+
+Announce = Callable[[str], None]
+"""Called with a line for whoever is watching."""
+
+
+def unheard(line: str) -> None:
+    """The default `Announce`: nobody is listening."""
+
+
+@dataclass(frozen=True)
+class Request:
+    study: Any
+    out: Any
+    workers: int | None = None
+    cluster: str | None = None
+    quick: bool = False
+    keep: int = KEPT_RUNS
+    estimators: Mapping[str, Any] | None = None
+    progress: Progress = unwatched
+    announce: Announce = unheard
+
+    def read_inputs(self) -> "tuple[Study, Cohort]":
+        """Check all that can be checked without workers."""
+        from cogvox.storage.cohort import read_cohort
+        from cogvox.storage.files import locate
+        from cogvox.storage.output import Output
+        from cogvox.storage.study_file import read_study
+
+        if self.keep < 1:
+            raise InputError(f"The number of runs to keep must be 1 or more, not {self.keep}.")
+        study = read_study(locate(self.study))
+        if self.quick:
+            study = study.model_copy(update={"analysis": study.analysis.quick()})
+        cohort = read_cohort(study)
+        Output(self.out).check()
+        return study, cohort

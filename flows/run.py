@@ -1,0 +1,66 @@
+"""Running a study once, from Python or the command line."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from cogvox.flows.request import KEPT_RUNS, Announce, Request, unheard
+from cogvox.flows.server import starting_server
+from cogvox.progress import Progress, unwatched
+
+if TYPE_CHECKING:
+    from upath import UPath
+    from xarray import DataTree
+
+
+def run_study(
+    study: "str | os.PathLike[str] | UPath",
+    out: "str | os.PathLike[str] | UPath",
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    quick: bool = False,
+    estimators: Mapping[str, Any] | None = None,
+    keep: int = KEPT_RUNS,
+    progress: Progress = unwatched,
+    announce: Announce = unheard,
+) -> "DataTree":
+    """Run the study file `study`, write its results to the folder or URL `out`, and return them.
+
+    Only what is missing from `out` is computed, so the same call resumes or extends a run.
+
+    Parameters
+    ----------
+    workers
+        Processes on this machine; by default one per core.
+    cluster
+        Instead of `workers`: a Dask scheduler's address, or a file that describes a job queue.
+    quick
+        At most 5 repeats, 99 permutations and 50 bootstraps, which count towards the full run.
+    estimators
+        Your own scikit-learn estimators by name, to run beside the study's models.
+    keep
+        How many runs `out` keeps.
+    progress, announce
+        Told how far each stage is, and given lines such as the time estimate.
+    """
+    request = Request(study, out, workers, cluster, quick, keep, estimators, progress, announce)
+    with starting_server() as server:
+        inputs = request.read_inputs()
+
+        # Imported only now, while the server starts, so that bad input is reported sooner.
+        from prefect import flow, tags
+
+        from cogvox.flows.connection import TAG, connected, watch_for_silence
+        from cogvox.flows.stages import run_stages
+        from cogvox.storage import open_results
+
+        @flow(name="cogvox study", persist_result=False)
+        def study_flow() -> None:
+            run_stages(request, inputs=inputs, artifacts=server is None)
+
+        with connected(server), tags(TAG):
+            if server is None:
+                watch_for_silence()
+            study_flow()
+    return open_results(out)

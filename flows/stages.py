@@ -1,0 +1,116 @@
+"""The stages of a run, in order. Each is a Prefect task; the many jobs within are Dask's."""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from distributed import Client
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from cogvox.flows.artifacts import progress_artifacts, result_artifacts
+from cogvox.flows.request import Request
+from cogvox.progress import Progress
+from cogvox.storage.cube import prune_cubes
+from cogvox.storage.output import Output
+from cogvox.storage.units import DamagedUnits, prune_units
+from cogvox.study.cohort import Cohort
+from cogvox.study.settings import Study
+from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.gather import gather_results
+from cogvox.tasks.ingest import build_cube
+from cogvox.tasks.schedule import MorePermutations, Schedule, schedule_study
+from cogvox.tasks.units import compute_units
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def run_stages(
+    request: Request,
+    *,
+    inputs: tuple[Study, Cohort] | None = None,
+    more: MorePermutations | None = None,
+    artifacts: bool = True,
+) -> None:
+    """Bring the output folder up to date. `inputs` spares reading them again. Call it in a flow."""
+
+    def announce(line: str) -> None:
+        get_run_logger().info(line)
+        request.announce(line)
+
+    progress = progress_artifacts(request.progress) if artifacts else request.progress
+    output = Output(request.out)
+    store = output.store
+    study, cohort = inputs or stage("read inputs", request.read_inputs)()
+    with (
+        output.explained(),
+        output.turn(lambda who: announce(f"Waiting for another run here, {who}.")) as turn,
+    ):
+        if turn.waited:  # the run before this one may have seen newer files
+            study, cohort = stage("read inputs", request.read_inputs)()
+        for line in (headcount(cohort), *cohort.notes):
+            announce(line)
+        output.settle()
+        if request.cluster:
+            announce(f"Waiting for a worker from {request.cluster}.")
+        with dask_client(workers=request.workers, cluster=request.cluster, store=store) as client:
+            cube = stage("build cube", build_cube)(client, study, cohort, store, progress=progress)
+            for attempts_left in (1, 0):
+                store.fs.invalidate_cache()
+                schedule = stage("schedule", schedule_study)(
+                    study, cohort, cube, store, estimators=request.estimators, more=more
+                )
+                if output.shows(schedule.digest):
+                    announce("Nothing has changed since the last run.")
+                    break
+                announce(schedule.describe(max(1, sum(client.nthreads().values()))))
+                try:
+                    _compute_and_publish(client, schedule, output, request, progress)
+                    break
+                except DamagedUnits:
+                    if not attempts_left:
+                        raise
+                    announce("Some stored work was damaged, and is being computed again.")
+        if artifacts:
+            stage("show results", result_artifacts)(output.folder)
+
+
+def _compute_and_publish(
+    client: Client, schedule: Schedule, output: Output, request: Request, progress: Progress
+) -> None:
+    output.reserve({"unit_folders": schedule.unit_folders, "cube": schedule.cube.path.name})
+    stage("compute units", compute_units)(client, schedule, progress=progress)
+    output.store.fs.invalidate_cache()
+    with output.new_run(schedule.cube.path) as run:
+        stage("gather results", gather_results)(
+            client, schedule, run, quick=request.quick, progress=progress
+        )
+    stage("prune", _prune)(output, request.keep)
+
+
+def _prune(output: Output, keep: int) -> None:
+    needs = output.prune(keep)
+    prune_units(output.store, {folder for run in needs for folder in run["unit_folders"]})
+    prune_cubes(output.store, {output.store / run["cube"] for run in needs})
+
+
+def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A function as a Prefect task. Its arguments stay out of Prefect, which would walk them all.
+
+    Nothing is cached here: a run resumes from what is in storage, never from Prefect's state.
+    """
+
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        def call() -> Result:
+            return function(*args, **kwargs)
+
+        return call()
+
+    return run
+
+
+def headcount(cohort: Cohort) -> str:
+    left_out = int((cohort.excluded["target"] == "all").sum())
+    reasons = " (excluded.csv says why)" if left_out else ""
+    return f"{len(cohort.table)} rows are in the study, and {left_out} are left out{reasons}."
