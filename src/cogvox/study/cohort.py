@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from cogvox.study.labels import canonical
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -38,3 +40,10 @@ class Cohort:
     """The whole visit history: `person`, `months`, `diagnosis` and any targets."""
     notes: tuple[str, ...] = ()
     """What a user should know about the inputs, though it stops nothing."""
+
+    def labels(self, column: str) -> pd.Series:
+        """A column's groups in canonical spelling, even where it is also a target coded 0 or 1."""
+        values = self.table[column]
+        if column in self.classes:
+            values = values.map(dict(enumerate(self.classes[column])))
+        return values.map(canonical, na_action="ignore")

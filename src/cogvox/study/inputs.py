@@ -68,6 +68,16 @@ class Participants(ClinicalTable):
     date: str | None = None
     join: tuple[Join, ...] = ()
 
+    @property
+    def id_columns(self) -> list[str]:
+        return as_list(self.id)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column of each role that has one."""
+        roles = ("person", "diagnosis", "age", "sex", "education", "site")
+        return {role: column for role in roles if (column := getattr(self, role))}
+
 
 class VoxelSettings(Section):
     smoothing_fwhm: float = Field(8, ge=0, le=50)

@@ -13,8 +13,13 @@ def canonical(text: object) -> str:
 
 
 def identifier(text: str) -> str:
-    """An ID in one spelling. `007` is not `7`, but `7.0` is how some programs save `7`."""
-    return re.sub(r"^(\d+)\.0$", r"\1", _fold(text))
+    """An ID in one spelling. Letter case does not count, but `007` is not `7`."""
+    return plain_id(_fold(text))
+
+
+def plain_id(text: str) -> str:
+    """`7.0` is how some programs save the ID `7`."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
 def column_key(name: str) -> str:

@@ -24,6 +24,19 @@ class Study(Section):
     corrections: dict[str, Correction] = Field(default_factory=dict)
     conversion: Conversion | None = None
 
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The columns by which rows are split, permuted or harmonised."""
+        batches = [correction.harmonise for correction in self.corrections.values()]
+        return list(filter(None, [self.analysis.fold_column, self.analysis.permute_within, *batches]))
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column of the participants that the analysis uses."""
+        confounds = [name for c in self.corrections.values() for name in c.confounds]
+        roles = self.participants.roles.values()
+        return list(dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *confounds]))
+
     def conflicts(self) -> Iterator[str]:
         """Settings that are valid alone but not together."""
         yield from self._unmet_needs()

@@ -1,0 +1,98 @@
+"""A clinical table with its missing codes blanked, its summaries added and its rows chosen."""
+
+import operator
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cogvox.clinical.scores import known_score, ravlt_columns, ravlt_summaries
+from cogvox.errors import InputError, suggest
+from cogvox.storage import adni
+from cogvox.storage.cells import as_text, numbers, to_numbers
+from cogvox.storage.findings import Findings, some
+from cogvox.storage.tables import find_column, read_table, require_columns
+from cogvox.study.inputs import ClinicalTable
+from cogvox.study.labels import NUMBER, canonical
+
+_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_COMPARISON = re.compile(rf"(<=|>=|<|>)\s*({NUMBER.pattern})")
+
+
+def read_clinical_table(
+    path: str,
+    settings: ClinicalTable,
+    findings: Findings,
+    *,
+    ids: Sequence[str],
+    expect: Sequence[str] = (),
+) -> pd.DataFrame:
+    """All the rows of a table, as text. No missing code applies to the `ids` columns."""
+    table = read_table(path, expect=[*ids, *expect])
+    if adni.is_adni(table):
+        table = adni.tidy(table)
+        if (age := adni.age_at_visit(table)) is not None:
+            table[find_column(table, "AGE")] = as_text(age)
+            findings.notes.append("ADNI's AGE, the age at screening, was advanced to each visit.")
+    id_columns = {find_column(table, name) for name in ids}
+    for name, codes in settings.missing.items():
+        every = [column for column in table if column not in id_columns]
+        for column in every if name == "*" else require_columns(table, [name]):
+            table[column] = table[column].mask(_has_label(table[column], codes))
+    return table
+
+
+def with_ravlt_summaries(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the summaries that the table's raw trials allow and that it does not have yet."""
+    raw = ravlt_columns(list(table.columns))
+    trials = {name: to_numbers(table[column]) for name, column in raw.items()}
+    present = {score.name for score in map(known_score, table.columns) if score}
+    summaries = ravlt_summaries(pd.DataFrame(trials, index=table.index, dtype=float))
+    return table.assign(**{n: as_text(s) for n, s in summaries.items() if n not in present})
+
+
+def unmet_conditions(table: pd.DataFrame, where: dict[str, tuple[str, ...]]) -> pd.Series:
+    """For each row, why `where` leaves it out; NaN for a row that stays."""
+    reasons = pd.Series(None, index=table.index, dtype=object)
+    for column, conditions in zip(require_columns(table, where), where.values(), strict=True):
+        values = table[column]
+        found = values.map(canonical, na_action="ignore").fillna("missing").astype(str)
+        reason = f"{column} is " + found + f", and `where` asks for {', '.join(conditions)}"
+        reasons = reasons.mask(reasons.isna() & ~_meets(values, conditions), reason)
+    if reasons.notna().all():
+        raise InputError(f"{table.attrs['source']}: no row meets all the conditions in `where`.")
+    return reasons
+
+
+def _meets(values: pd.Series, conditions: Sequence[str]) -> pd.Series:
+    """Whether each value is one of the labels, and passes every comparison."""
+    meets = values.notna()
+    wanted = []
+    for condition in conditions:
+        if condition.startswith("!="):
+            require_labels(values, [condition[2:]], setting="where")
+            meets &= ~_has_label(values, [condition[2:]])
+        elif comparison := _COMPARISON.fullmatch(condition):
+            meets &= _COMPARISONS[comparison[1]](numbers(values), float(comparison[2]))
+        else:
+            wanted.append(condition)
+    require_labels(values, wanted, setting="where")
+    return meets & _has_label(values, wanted) if wanted else meets
+
+
+def require_labels(values: pd.Series, wanted: Sequence[str], *, setting: str) -> None:
+    present = sorted(map(str, values.dropna().unique()))
+    known = set(map(canonical, present))
+    problems = [
+        f"`{setting}` names '{label}', but column '{values.name}' holds "
+        f"{some(present, shown=8) or 'nothing'}.{suggest(label, present)}"
+        for label in wanted
+        if canonical(label) not in known
+    ]
+    if problems:
+        raise InputError(*problems)
+
+
+def _has_label(values: pd.Series, wanted: Sequence[str]) -> pd.Series:
+    keys = set(map(canonical, wanted))
+    return values.isin([cell for cell in values.dropna().unique() if canonical(cell) in keys])

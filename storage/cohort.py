@@ -1,0 +1,217 @@
+"""From a study's files to its `Cohort`, with every problem reported at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.storage.cells import is_numeric, labels, numbers
+from cogvox.storage.clinical_tables import require_labels
+from cogvox.storage.feature_tables import read_feature_table
+from cogvox.storage.findings import Findings, nothing_matches, some
+from cogvox.storage.freesurfer import read_stats_features, read_surface_features
+from cogvox.storage.participants import (
+    as_spelled,
+    read_participants,
+    refuse_unnamed_repeats,
+    with_covariates,
+)
+from cogvox.storage.patterns import match_scans
+from cogvox.storage.targets import leaks, read_target, two_classes
+from cogvox.storage.visits import read_conversion
+from cogvox.study.cohort import Cohort, Scan
+from cogvox.study.inputs import (
+    Features,
+    FluencyFeatures,
+    ImageFeatures,
+    Participants,
+    StatsFeatures,
+    SurfaceFeatures,
+    T1Features,
+    TableFeatures,
+)
+from cogvox.study.labels import canonical, identifier
+from cogvox.study.settings import Study
+
+
+@dataclass
+class FeatureData:
+    """Each feature set's data, by ID."""
+
+    ids: pd.Index
+    """The rows that have every set."""
+    scans: dict[str, dict[str, Scan]] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    word_lists: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def read_cohort(study: Study) -> Cohort:
+    findings = Findings()
+    people, targets = study.participants, list(study.analysis.targets)
+    table = read_participants(people, findings, expect=study.columns)
+    derived = ["conversion"] if study.conversion else []
+    table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
+    data = read_features(study.features, table, people, findings)
+    everyone = table
+    table = with_covariates(table.loc[data.ids], people, findings)
+    for target in targets:
+        if target in everyone:  # read afresh: an age that is a target is never imputed
+            with findings.collecting():
+                table[target] = read_target(everyone.loc[data.ids, target], findings)
+    visits = None
+    if study.conversion:
+        with findings.collecting():
+            visits, table["conversion"] = read_conversion(study, study.conversion, table, findings)
+    table = _with_design_columns(table, study, findings)
+    table = _usable_rows(table, study, findings)
+    classes = _check_design(table, study, findings) if len(table) else {}
+    findings.raise_problems()
+    if table.empty:
+        reasons = findings.excluded_table(table.index)["reason"].value_counts().index
+        raise InputError(f"Every row is excluded, most often for {some(reasons, shown=3)}.")
+    for target, (_, one) in classes.items():
+        is_one = table[target].map(canonical) == canonical(one)
+        table[target] = is_one.astype(float).where(table[target].notna())
+    tables = {name: values.loc[table.index] for name, values in data.tables.items()}
+    for name, values in tables.items():
+        findings.problems.extend(_copied_rows(name, values, table, people))
+        if isinstance(study.features[name], TableFeatures):
+            findings.problems.extend(p for t in targets for p in leaks(name, values, table[t]))
+    findings.raise_problems()
+    excluded = findings.excluded_table(table.index)
+    if "id" not in study.columns:
+        table = table.drop(columns="id", errors="ignore")  # the index has that name
+    return Cohort(
+        table=table,
+        excluded=excluded,
+        classes=classes,
+        scans={name: [found[id_] for id_ in table.index] for name, found in data.scans.items()},
+        tables=tables,
+        word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
+        visits=visits,
+        notes=tuple(dict.fromkeys(findings.notes)),
+    )
+
+
+def read_features(
+    features: Mapping[str, Features], rows: pd.DataFrame, people: Participants, findings: Findings
+) -> FeatureData:
+    """Match every feature set to the rows. It needs no target, so it also serves new people."""
+    data = FeatureData(rows.index)
+    for name, settings in features.items():
+        with findings.collecting():
+            if isinstance(settings, ImageFeatures):
+                listed = settings.volume_ids
+                data.scans[name] = match_scans(settings.images, rows, findings, volume_ids=listed)
+            elif isinstance(settings, T1Features):
+                data.scans[name] = match_scans(settings.t1, rows, findings)
+            elif isinstance(settings, TableFeatures):
+                data.tables[name] = read_feature_table(settings, rows, people, findings)
+            elif isinstance(settings, StatsFeatures):
+                data.tables[name] = read_stats_features(settings, rows, findings)
+            elif isinstance(settings, SurfaceFeatures):
+                data.tables[name] = read_surface_features(settings, rows, findings)
+            else:
+                data.word_lists[name] = _word_lists(name, settings, rows, findings)
+    indexes = (table.index for table in data.tables.values())
+    for found in (*data.scans.values(), *data.word_lists.values(), *indexes):
+        data.ids = data.ids[data.ids.isin(list(found))]
+    return data
+
+
+def _word_lists(
+    name: str, settings: FluencyFeatures, rows: pd.DataFrame, findings: Findings
+) -> dict[str, Any]:
+    from cogvox.storage.word_lists import read_fluency_features
+
+    everyone = read_fluency_features(settings)
+    ours = {identifier(id_): id_ for id_ in rows.index}
+    found = {ours[key]: lists for i, lists in everyone.items() if (key := identifier(i)) in ours}
+    strays = [id_ for id_ in everyone if identifier(id_) not in ours]
+    if not found:
+        raise nothing_matches(f"features.{name}", rows.index, strays)
+    findings.strays.update(dict.fromkeys(strays, f"has word lists in {name}, but no row"))
+    findings.unmatched(rows.index.difference(list(found)), strays, lacking=f"no lists in {name}")
+    return found
+
+
+def _with_design_columns(table: pd.DataFrame, study: Study, findings: Findings) -> pd.DataFrame:
+    """Type the confounds, and the columns that group rows, unless a role or target did."""
+    done = {*study.participants.roles.values(), *study.analysis.targets}
+    for name in study.columns:
+        if name in table and name not in done:
+            with findings.collecting():
+                is_measure = name not in study.grouping_columns and is_numeric(table[name])
+                table[name] = numbers(table[name]) if is_measure else labels(table[name])
+    return table
+
+
+def _usable_rows(table: pd.DataFrame, study: Study, findings: Findings) -> pd.DataFrame:
+    """The rows that have a target and can be placed in a fold."""
+    people, targets = study.participants, [t for t in study.analysis.targets if t in table]
+    usable = table[targets].notna().any(axis=1) | (not targets)
+    site = people.site if study.analysis.cv == "site" else None
+    for name in dict.fromkeys([people.person, site, *study.grouping_columns]):
+        if name in table:
+            findings.exclude(table.index[table[name].isna()], f"no {name}")
+            usable &= table[name].notna()
+    return table[usable]
+
+
+def _check_design(
+    table: pd.DataFrame, study: Study, findings: Findings
+) -> dict[str, tuple[str, str]]:
+    """Check the study's labels and folds against the rows. Returns the two-valued targets."""
+    people, analysis = study.participants, study.analysis
+    with findings.collecting():
+        refuse_unnamed_repeats(table, people)
+    if people.diagnosis in table:
+        wanted = {f"subsets.{name}": groups for name, groups in analysis.subsets.items()}
+        for setting, groups in {**wanted, "controls": (people.controls,)}.items():
+            with findings.collecting():
+                require_labels(table[people.diagnosis], list(filter(None, groups)), setting=setting)
+    split_by = people.site if analysis.cv == "site" else analysis.fold_column
+    if split_by in table:
+        with findings.collecting():
+            _check_folds(table[split_by], table.get(people.person))
+    classes = {}
+    for target in analysis.targets:
+        if target in table and not (table[target].dtype != float and is_numeric(table[target])):
+            with findings.collecting():
+                controls = people.controls if target == people.diagnosis else None
+                pair = two_classes(
+                    table[target], findings, positive=analysis.positive, controls=controls
+                )
+                classes.update({target: pair} if pair else {})
+    known = [label for pair in classes.values() for label in pair]
+    if analysis.positive and canonical(analysis.positive) not in map(canonical, known):
+        found = f"the labels are {some(known)}" if known else "no target has two classes"
+        findings.problems.append(f"`positive` is '{analysis.positive}', but {found}.")
+    return classes
+
+
+def _check_folds(folds: pd.Series, persons: pd.Series | None) -> None:
+    if folds.nunique() < 2:
+        raise InputError(f"'{folds.name}' has one value, so it cannot split the rows into folds.")
+    if persons is not None:
+        n_folds = folds.groupby(persons).nunique()
+        if (n_folds > 1).any():
+            raise InputError(
+                f"{some(n_folds.index[n_folds > 1])} have rows with different '{folds.name}', so "
+                "they would be trained on and tested. Give each person one value."
+            )
+
+
+def _copied_rows(
+    name: str, values: pd.DataFrame, table: pd.DataFrame, people: Participants
+) -> list[str]:
+    """One scan's measures under two people leak across folds. Whole numbers may agree by chance."""
+    sample = values.iloc[:, :: max(1, values.shape[1] // 500)]
+    sample = sample[(sample % 1 > 0).sum(axis=1) >= 10]
+    content = pd.util.hash_pandas_object(sample, index=False)
+    persons = table[people.person] if people.person else table.index.to_series()
+    copies = content.index[persons[content.index].groupby(content).transform("nunique") > 1]
+    message = f"features.{name}: {some(copies)} have the same values as another person."
+    return [f"{message} Remove the copies."] if len(copies) else []

@@ -1,0 +1,190 @@
+"""Matching another table's rows to the participants: by ID, by visit or by the nearest date."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.storage import adni
+from cogvox.storage.cells import days
+from cogvox.storage.clinical_tables import (
+    read_clinical_table,
+    unmet_conditions,
+    with_ravlt_summaries,
+)
+from cogvox.storage.findings import Findings, nothing_matches, some
+from cogvox.storage.tables import find_column, require_columns
+from cogvox.study.inputs import LinkedTable, Participants
+from cogvox.study.labels import column_key, identifier
+
+
+@dataclass(frozen=True)
+class Matched:
+    """Another table, laid out like the participants' rows."""
+
+    values: pd.DataFrame
+    """Without the columns that it was matched on; all NaN where a row found nothing."""
+    found: np.ndarray
+    strays: list[str]
+    """The table's keys that no participant has."""
+    lacking: str
+    """What to say of a row that found nothing."""
+
+
+def match_table(
+    path: str,
+    settings: LinkedTable,
+    rows: pd.DataFrame,
+    people: Participants,
+    findings: Findings,
+    *,
+    whole_rows: bool = False,
+) -> Matched:
+    """Where several rows are near enough, each column takes its nearest value.
+
+    With `whole_rows`, all columns come from the one nearest row.
+    """
+    named = [*filter(None, [settings.id]), *settings.on.values()]
+    table = read_clinical_table(path, settings, findings, ids=named or people.id_columns)
+    table = table[unmet_conditions(table, settings.where).isna()]
+    source = table.attrs["source"]
+    ours, theirs = _keys(table, settings, rows, people)
+    used = [*theirs.columns, *require_columns(table, filter(None, [settings.date]))]
+    if settings.id_pattern:
+        theirs.isetitem(0, extract(theirs.iloc[:, 0], settings.id_pattern))
+    our_keys, their_keys = _joined(ours), _joined(theirs)
+    if theirs.shape[1] == 1 and not their_keys.dropna().isin(our_keys).any():
+        their_keys = _ids_within(their_keys, set(our_keys.dropna()))
+        if their_keys.dropna().isin(our_keys).any():
+            findings.notes.append(f"{source}: IDs were found within the text of '{used[0]}'.")
+    pairs = our_keys.dropna().rename_axis("ours").reset_index()
+    pairs = pairs.merge(their_keys.dropna().rename_axis("theirs").reset_index(), on="key")
+    if pairs.empty:
+        raise nothing_matches(source, our_keys.dropna(), their_keys.dropna())
+    lacking = f"no row in {source}"
+    if settings.date:
+        pairs = _within_window(pairs, rows, table, people.date or "", settings)
+        lacking += f" within {settings.window:g} days"
+    else:
+        by_visit = any(map(_is_visit_code, theirs.columns))
+        pairs["rank"] = by_visit & adni.is_screening(table).to_numpy()[pairs["theirs"]]
+    values = table.drop(columns=used)
+    _refuse_repeats(pairs, values)
+    if not whole_rows:
+        values = with_ravlt_summaries(values)  # now, so that no summary mixes two visits
+    pairs = pairs.sort_values("rank")
+    candidates = values.iloc[pairs["theirs"]].set_axis(pairs["ours"])
+    chosen = candidates.groupby(level=0).first(skipna=not whole_rows)
+    chosen = chosen.reindex(range(len(rows))).set_axis(rows.index).astype(object)
+    chosen.attrs["source"] = source
+    is_stray = (their_keys.notna() & ~their_keys.isin(our_keys)).to_numpy()
+    strays = sorted({"_".join(key) for key in theirs.to_numpy()[is_stray]})
+    return Matched(chosen, np.isin(np.arange(len(rows)), pairs["ours"]), strays, lacking)
+
+
+def extract(text: pd.Series, pattern: str) -> pd.Series:
+    """What a regular expression's first group matches, or the whole of it if it has none."""
+    expression = re.compile(pattern)
+    matches = [expression.search(cell) if isinstance(cell, str) else None for cell in text]
+    if not any(matches):
+        raise InputError(f"The pattern '{pattern}' matches none of {some(list(text), shown=3)}.")
+    found = [match[min(1, expression.groups)] if match else None for match in matches]
+    return pd.Series(found, index=text.index, dtype=object)
+
+
+def _keys(
+    table: pd.DataFrame, settings: LinkedTable, rows: pd.DataFrame, people: Participants
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The participants' columns and the table's that must agree."""
+    on: Sequence[str]
+    if settings.on:
+        ours = rows[require_columns(rows, settings.on)]
+        return ours, table[require_columns(table, settings.on.values())]
+    if not settings.id and adni.is_adni(table) and adni.is_adni(rows):
+        by_visit = not settings.date and all(find_column(t, adni.VISIT) for t in (rows, table))
+        on = [adni.PERSON, adni.VISIT] if by_visit else [adni.PERSON]
+    else:
+        on = [people.person] if settings.date and people.person else people.id_columns
+    if settings.id or not all(find_column(table, name) for name in on):
+        by_person = settings.date and people.person
+        ours = rows[require_columns(rows, on)] if by_person else rows.index.to_frame()
+        return ours, table[require_columns(table, [settings.id or _id_column(table, people)])]
+    return rows[require_columns(rows, on)], table[require_columns(table, on)]
+
+
+def _id_column(table: pd.DataFrame, people: Participants) -> str:
+    """The first column, unless it only numbers the rows: that would join by order."""
+    first = table.iloc[:, 0]
+    if any(list(first) == [str(start + i) for i in range(len(first))] for start in (0, 1)):
+        raise InputError(
+            f"{table.attrs['source']} has no column '{people.id_columns[0]}', and its first "
+            f"column, '{first.name}', only counts the rows. Name its ID column with `id`."
+        )
+    return first.name
+
+
+def _is_visit_code(column: str) -> bool:
+    return column_key(column) == column_key(adni.VISIT)
+
+
+def _joined(keys: pd.DataFrame) -> pd.Series:
+    """One text for each row's keys, by position; NaN if any is missing."""
+    parts = [
+        column.map(adni.visit_code if _is_visit_code(name) else identifier, na_action="ignore")
+        for name, column in keys.reset_index(drop=True).astype(object).items()
+    ]
+    joined = pd.concat(parts, axis=1).dropna().agg(" / ".join, axis=1)
+    return pd.Series(joined, index=range(len(keys)), name="key", dtype=object)
+
+
+def _ids_within(texts: pd.Series, ids: set[str]) -> pd.Series:
+    """The IDs in longer texts such as file names, if each is whole and all stand at one place."""
+    by_prefix: dict[str, dict[int, set[str]]] = {}
+    for row, text in texts.dropna().items():
+        words = list(re.finditer(r"[^\W_]+", text[:500]))
+        for i, first in enumerate(words):
+            for last in words[i:]:
+                if (piece := text[first.start() : last.end()]) in ids:
+                    prefix = text[: first.start()]
+                    by_prefix.setdefault(prefix, {}).setdefault(row, set()).add(piece)
+    if not by_prefix:
+        return texts
+    places = list(by_prefix.values())
+    found = max(places, key=len)
+    # A path may repeat its ID, but a number such as the 1 of `run-1` must not be taken for one.
+    agree = all(found.get(row) == pieces for place in places for row, pieces in place.items())
+    if not agree or any(len(pieces) > 1 for pieces in found.values()):
+        raise InputError(
+            f"{texts.attrs.get('source', 'A table')}: cannot tell which part of "
+            f"{some(sorted(texts.dropna()), shown=3)} is the ID. Say so with `id_pattern`."
+        )
+    return texts.mask(texts.index.isin(found), pd.Series({r: p.pop() for r, p in found.items()}))
+
+
+def _within_window(
+    pairs: pd.DataFrame, rows: pd.DataFrame, table: pd.DataFrame, date: str, settings: LinkedTable
+) -> pd.DataFrame:
+    (ours,), (theirs,) = require_columns(rows, [date]), require_columns(table, [settings.date or ""])
+    if column_key(theirs) == "userdate":
+        raise InputError("USERDATE is when a form was typed in. Match on EXAMDATE or VISDATE.")
+    gap = days(table[theirs]).to_numpy()[pairs["theirs"]] - days(rows[ours]).to_numpy()[pairs["ours"]]
+    rank = np.abs(gap) + 0.25 * (gap > 0)  # of two equally near, the earlier
+    rank += 0.125 * adni.is_screening(table).to_numpy()[pairs["theirs"]]
+    return pairs.assign(rank=rank)[np.abs(gap) <= settings.window]
+
+
+def _refuse_repeats(pairs: pd.DataFrame, values: pd.DataFrame) -> None:
+    """Two different rows with an equal claim would make the result depend on their order."""
+    content = pd.util.hash_pandas_object(values.assign(_=0), index=False).to_numpy()
+    distinct = pairs.assign(content=content[pairs["theirs"]])
+    distinct = distinct.drop_duplicates(["ours", "rank", "content"])
+    repeated = distinct[distinct.duplicated(["ours", "rank"], keep=False)]
+    if len(repeated):
+        numbers = ", ".join(map(str, values.index[repeated["theirs"].unique()[:6]]))
+        raise InputError(
+            f"{values.attrs['source']} has several rows for {some(repeated['key'].unique())} "
+            f"(rows {numbers}). Match visits with `on` or `date`, or choose rows with `where`."
+        )

@@ -1,0 +1,192 @@
+"""The participants table: one row for each ID, joined to other tables and filtered."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.storage import adni
+from cogvox.storage.cells import labels, numbers, to_numbers
+from cogvox.storage.clinical_tables import (
+    read_clinical_table,
+    unmet_conditions,
+    with_ravlt_summaries,
+)
+from cogvox.storage.files import locate
+from cogvox.storage.findings import Findings, some
+from cogvox.storage.joins import extract, match_table
+from cogvox.storage.tables import find_column, require_columns
+from cogvox.study.inputs import Join, Participants
+from cogvox.study.labels import canonical, column_key, identifier, plain_id
+
+PERSON_COLUMN = re.compile(r"(subj?|subject|participant|patient|person|pt)(id|no|code)?|rid|id")
+VISIT_SUFFIX = r"(?i)^(.+?)[_\-. ](?:MR|ses-?|v|visit|t|tp|m|wave|scan|run-?|bl|fu)\d*$"
+_PLAUSIBLE = {"age": (0, 125), "education": (0, 40)}
+
+
+def read_participants(
+    people: Participants, findings: Findings, *, expect: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The rows that pass `where`, as text, sorted by an index named `id`."""
+    ids = people.id_columns
+    table = read_clinical_table(people.table, people, findings, ids=ids, expect=expect)
+    table = with_ravlt_summaries(table)
+    parts = table[require_columns(table, ids)].map(plain_id, na_action="ignore")
+    nameless = parts.isna().any(axis=1)
+    findings.exclude((f"row {n}" for n in table.index[nameless]), f"no {' or '.join(ids)}")
+    if nameless.all():
+        raise InputError(f"{table.attrs['source']}: no row has a value in {some(ids)}.")
+    table = table[~nameless]
+    table.index = pd.Index(parts[~nameless].agg("_".join, axis=1), name="id", dtype=object)
+    if people.person and people.person_pattern:
+        table[people.person] = extract(table.index.to_series(), people.person_pattern)
+    own = {name: wanted for name, wanted in people.where.items() if find_column(table, name)}
+    table = _filtered(table, own, findings)
+    for join in people.join:
+        table = _joined(table, join, people, findings)
+    table = _filtered(table, {k: v for k, v in people.where.items() if k not in own}, findings)
+    repeated = table.index[table.index.map(identifier).duplicated()].unique().sort_values()
+    if len(repeated):
+        raise InputError(
+            f"{table.attrs['source']} has several rows for {some(repeated)} in {some(ids)}. Remove "
+            "the copies. If they are visits, keep one with `where`, or add the visit's column to "
+            f'`id`, as in id = ["{ids[0]}", "Visit"], and set person = "{ids[0]}".'
+        )
+    return table.sort_index()
+
+
+def _filtered(
+    table: pd.DataFrame, where: dict[str, tuple[str, ...]], findings: Findings
+) -> pd.DataFrame:
+    reasons = unmet_conditions(table, where)
+    kept = table[reasons.isna().to_numpy()]
+    staying = set(kept.index)
+    for id_, reason in sorted(reasons.dropna().items()):
+        if id_ not in staying:  # otherwise it is just another visit of someone who stays
+            findings.exclude([id_], reason)
+    return kept
+
+
+def _joined(
+    table: pd.DataFrame, join: Join, people: Participants, findings: Findings
+) -> pd.DataFrame:
+    matched = match_table(join.table, join, table, people, findings)
+    stem = locate(join.table).stem
+    added = matched.values.rename(columns=lambda c: f"{stem}.{c}" if find_column(table, c) else c)
+    if n_lacking := int((~matched.found).sum()):
+        findings.notes.append(
+            f"{n_lacking} of {len(table)} rows have {matched.lacking}: "
+            f"{some(table.index[~matched.found].sort_values())}."
+        )
+    joined = pd.concat([table, added.loc[:, ~added.columns.isin(table.columns)]], axis=1)
+    joined.attrs["source"] = f"{table.attrs['source']} with {matched.values.attrs['source']}"
+    return joined
+
+
+def as_spelled(table: pd.DataFrame, names: Sequence[str], findings: Findings) -> pd.DataFrame:
+    """The table with the named columns spelled as the study file spells them."""
+    spelling: dict[str, str] = {}
+    for name in names:
+        with findings.collecting():
+            (column,) = require_columns(table, [name])
+            if spelling.setdefault(column, name) != name:
+                raise InputError(
+                    f"The study file spells column '{column}' both '{spelling[column]}' and "
+                    f"'{name}'. Use one spelling."
+                )
+    return table.rename(columns=spelling)
+
+
+def with_covariates(table: pd.DataFrame, people: Participants, findings: Findings) -> pd.DataFrame:
+    """Age and education as floats, and the other roles' labels in one spelling each.
+
+    The table's columns must be spelled as in `people`; those that it lacks are skipped.
+    """
+    table = table.copy()
+    for role, column in people.roles.items():
+        if column not in table or table[column].dtype == float:
+            continue
+        with findings.collecting():
+            if role == "person":
+                spelling = {identifier(p): plain_id(p) for p in sorted(table[column].dropna())}
+                table[column] = table[column].map(identifier, na_action="ignore").map(spelling)
+            elif role == "education" and to_numbers(table[column]).isna().all():
+                table[column] = _two_levels(table[column], findings)
+            elif role in _PLAUSIBLE:
+                table[column] = _plausible(numbers(table[column]), _PLAUSIBLE[role], findings)
+            else:
+                table[column] = labels(_sexes(table[column]) if role == "sex" else table[column])
+    return table
+
+
+def _plausible(values: pd.Series, limits: tuple[int, int], findings: Findings) -> pd.Series:
+    """Blank codes such as 999 or -4. A centred column, or one in months, is left as it is."""
+    outside = values.notna() & ~values.between(*limits)
+    is_code = values.isin([-1, -4, -9, -99, -999, 99, 999, 9999])
+    if not outside.any() or (outside & ~is_code).sum() > 0.1 * values.count():
+        return values
+    findings.notes.append(
+        f"{values.name} is outside {limits[0]} to {limits[1]}, and counts as missing, for "
+        f"{some(values.index[outside])}."
+    )
+    return values.mask(outside)
+
+
+def _two_levels(column: pd.Series, findings: Findings) -> pd.Series:
+    """Two named levels need no order: either coding gives the same predictions."""
+    named = labels(column)
+    levels = sorted(named.dropna().unique())
+    if len(levels) > 2:
+        raise InputError(
+            f"`education` must be years or an ordered code, but '{column.name}' holds "
+            f"{some(levels)}. Recode it, or use it as a confound instead."
+        )
+    findings.notes.append(f"{column.name} is coded 0 and 1 for {some(levels)}.")
+    return named.map({level: code for code, level in enumerate(levels)}).astype(float)
+
+
+def _sexes(column: pd.Series) -> pd.Series:
+    """Where a table has both `F` and `Female`, they are one group."""
+    keys = column.map(canonical, na_action="ignore")
+    for word in ("female", "male"):
+        if (keys == word[0]).any():
+            column = column.mask(keys == word, word[0].upper())
+    return column
+
+
+def person_column(table: pd.DataFrame, *, ids: Sequence[str] = ()) -> str | None:
+    """A column that names people, some of whom have several rows."""
+    for name in [*ids[:1], *table.columns]:
+        column = find_column(table, name)
+        values = table[column].dropna().astype(str) if column else pd.Series([], dtype=str)
+        # A flag called `patient` has two values; IDs have many.
+        if values.duplicated().any() and values.nunique() > max(2, len(values) / 50):
+            by_name = name in ids or PERSON_COLUMN.fullmatch(column_key(name))
+            if by_name or all(map(adni.PTID.fullmatch, values)):
+                return column
+    return None
+
+
+def ids_show_visits(ids: pd.Index) -> bool:
+    """Whether IDs such as `S01_MR1` and `S01_MR2` differ only in a visit."""
+    stems = pd.Series(ids, dtype=object).str.extract(VISIT_SUFFIX)[0].dropna()
+    return bool(stems.duplicated().any() and stems.nunique() > max(2, len(stems) / 20))
+
+
+def refuse_unnamed_repeats(table: pd.DataFrame, people: Participants) -> None:
+    """Repeat visits split by row put one person on both sides of a fold."""
+    if people.person:
+        return
+    if column := person_column(table, ids=people.id_columns):
+        evidence, fix = f"values of '{column}' repeat", f'person = "{column}"'
+    elif ids_show_visits(table.index):
+        evidence = "some IDs differ only in a visit at their end"
+        fix = f"person = \"Person\" and person_pattern = '{VISIT_SUFFIX}'"
+    else:
+        return
+    raise InputError(
+        f"{table.attrs['source']} seems to hold repeat visits: {evidence}. A person must not be "
+        f"in both training and test folds, so add {fix} under [participants]. If every row is a "
+        "different person, set `person` to the ID column."
+    )

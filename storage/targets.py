@@ -1,0 +1,119 @@
+"""Targets as numbers, and the guard against features that give them away."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cogvox.clinical.scores import known_range, known_score, same_test
+from cogvox.errors import InputError
+from cogvox.storage.cells import is_numeric, labels, numbers
+from cogvox.storage.findings import Findings, some
+from cogvox.study.labels import canonical, column_key
+
+_USUALLY_NEGATIVE = {
+    *("stable", "smci", "no", "false", "negative", "nonconverter", "nondemented"),
+    *("cn", "nc", "nl", "hc", "control", "controls", "normal", "healthy"),
+}
+_USUALLY_POSITIVE = {"progressive", "pmci", "converter", "ad", "dementia", "demented", "patient"}
+
+
+def read_target(column: pd.Series, findings: Findings) -> pd.Series:
+    """A score as floats within its known range, or else a column of labels."""
+    name = str(column.name)
+    limits = known_range(name)
+    findings.exclude(column.index[column.isna()], f"no {name}", target=name)
+    if not (limits or is_numeric(column)):
+        return labels(column)
+    values = numbers(column)
+    findings.exclude(values.index[values.isna() & column.notna()], f"no {name}", target=name)
+    if not limits:
+        return values
+    outside = values.notna() & ~values.between(*limits)
+    span = f"outside its range of {limits[0]:g} to {limits[1]:g}"
+    # A few codes are missing values; many different values are another scale.
+    if values[outside].nunique() > max(5, 0.2 * values.count()):
+        raise InputError(
+            f"{int(outside.sum())} values of {name} are {span}. If the column is a z-score or "
+            f"another scale, rename it, for example to {name}_z."
+        )
+    for id_, value in values[outside].items():
+        findings.exclude([id_], f"{name} is {value:g}, {span}", target=name)
+    if outside.any():
+        findings.notes.append(f"{name} is {span} for {some(values.index[outside])}; not fitted.")
+    return values.mask(outside)
+
+
+def two_classes(
+    values: pd.Series, findings: Findings, *, positive: str | None, controls: str | None
+) -> tuple[str, str] | None:
+    """The labels of 0 and 1 if the target is classified, and None if it is a score."""
+    name, is_number = str(values.name), values.dtype == float
+    levels = [canonical(v) if is_number else v for v in sorted(values.dropna().unique())]
+    if len(levels) < 2:
+        found = f"is {levels[0]} for everyone" if levels else "has no value for anyone"
+        raise InputError(f"The target {name} {found} in the study, so there is nothing to predict.")
+    if is_number and (len(levels) > 2 or known_score(name)):
+        return None
+    if len(levels) > 2:
+        raise InputError(
+            f"The target {name} has {len(levels)} labels, {some(levels)}; expected numbers or two "
+            f'labels. Keep two with where = {{ "{name}" = ["{levels[0]}", "{levels[1]}"] }} '
+            "under [participants]."
+        )
+
+    def leaning(label: str) -> tuple[bool, bool, bool, bool]:
+        word = column_key(label)
+        return (
+            positive is not None and canonical(label) == canonical(positive),
+            controls is None or canonical(label) != canonical(controls),
+            word not in _USUALLY_NEGATIVE,
+            word in _USUALLY_POSITIVE,
+        )
+
+    zero, one = sorted(levels if is_number else sorted(levels, key=canonical), key=leaning)
+    if not leaning(one)[0]:
+        findings.notes.append(f"{name}: '{one}' is the positive class; `positive` changes that.")
+    return zero, one
+
+
+def leaks(name: str, features: pd.DataFrame, target: pd.Series) -> Iterator[str]:
+    """A problem if the features hold the target: by name, rescaled, or as its parts."""
+    score = str(target.name)
+    guilty = {c for c in features if column_key(c) == column_key(score) or same_test(c, score)}
+    known = features[target.notna()]
+    y = target.dropna()
+    if len(y) >= 10:
+        guilty |= _same_order(known, y)
+    if not guilty and len(y) >= 10:
+        guilty = _summands(known, y)
+    if guilty:
+        yield (
+            f"features.{name} holds {some(sorted(guilty))}: the target {score}, or derived from "
+            "it, so the prediction would be circular. Leave it out with `drop` or `columns`."
+        )
+
+
+def _same_order(features: pd.DataFrame, y: pd.Series) -> set[str]:
+    """Columns that rank people just as the target does: copies, z-scores, logarithms."""
+    ranks = features.rank().to_numpy()
+    present = ~np.isnan(ranks)
+    # The target is ranked again among the rows that each incomplete column has.
+    own = pd.DataFrame(np.where(present, y.to_numpy()[:, None], np.nan)).rank().to_numpy()
+    n = present.sum(axis=0)
+    same = ((ranks == own).sum(axis=0) == n) | ((ranks == n + 1 - own).sum(axis=0) == n)
+    # With few rows, or one odd row out, a match can be chance.
+    telling = (n >= 10) & (((own < (n + 1) / 2).sum(axis=0) > 2) & ((own > (n + 1) / 2).sum(axis=0) > 2))
+    return set(features.columns[same & telling])
+
+
+def _summands(features: pd.DataFrame, y: pd.Series) -> set[str]:
+    """Columns of which the target is an exact weighted sum, such as a test's items."""
+    usable = features.loc[:, features.notna().mean() > 0.8].dropna()
+    if len(usable.drop_duplicates()) < usable.shape[1] + 10:
+        return set()
+    x, goal = (usable - usable.mean()).to_numpy(), y[usable.index].to_numpy()
+    weights = np.linalg.lstsq(x, goal - goal.mean())[0]
+    if np.std(goal - x @ weights) >= 1e-3 * goal.std():
+        return set()
+    return set(usable.columns[np.abs(weights) * x.std(axis=0) > 1e-2 * goal.std()])
