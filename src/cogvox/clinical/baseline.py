@@ -1,0 +1,59 @@
+"""The people whose conversion can be predicted: those who start as MCI and were scanned then."""
+
+import numpy as np
+import pandas as pd
+
+from cogvox.clinical.conversion import baseline_months
+
+BASELINE_WINDOW = 3
+"""Months from the first diagnosis. A later scan might show the conversion it is to predict."""
+TRAJECTORY_STEP = 6
+GROUPS = ("progressive", "stable")
+
+
+def baseline_scans(
+    people: pd.DataFrame, visits: pd.DataFrame, labels: pd.DataFrame
+) -> tuple[pd.DataFrame, list[str]]:
+    """`labels` of the people with a baseline scan, its position in `people` as `row`, and notes."""
+    scans = people.assign(row=np.arange(len(people))).reset_index(drop=True)
+    scans = scans[scans["person"].isin(labels.index)]
+    months = scans["months"].astype(float) if "months" in scans else np.nan
+    scans["lag"] = abs(months - baseline_months(visits).reindex(scans["person"]).to_numpy())
+    several = scans.duplicated("person", keep=False)
+    nearest = scans.sort_values(["lag", "row"]).drop_duplicates("person")
+    nearest = nearest[~(nearest["lag"] > BASELINE_WINDOW) & nearest["observed"].notna()]
+
+    notes = []
+    if absent := len(labels) - len(nearest):
+        notes.append(
+            f"Left out, for want of a scan and a score within {BASELINE_WINDOW} months of "
+            f"baseline: {absent} of the {len(labels)} people who start as MCI."
+        )
+    if undated := (nearest["lag"].isna() & several[nearest.index]).sum():
+        notes.append(
+            f"The first row was taken as baseline for those with several undated scans ({undated})."
+        )
+    return labels.join(nearest.set_index("person")["row"], how="inner").sort_index(), notes
+
+
+def trajectories(
+    visits: pd.DataFrame, status: pd.Series, *, target: str, horizon: float
+) -> pd.DataFrame:
+    """The `mean`, `sd` and `n` of the score by `group` and `month`, each person counted once.
+
+    `status` is indexed by person. A visit counts at the nearest multiple of six months.
+    """
+    since = visits["months"] - baseline_months(visits).reindex(visits["person"]).to_numpy()
+    scores = pd.DataFrame(
+        {
+            "group": status.reindex(visits["person"]).to_numpy(object),
+            "month": np.floor(since.to_numpy(float) / TRAJECTORY_STEP + 0.5) * TRAJECTORY_STEP,
+            "person": visits["person"].to_numpy(),
+            "score": visits[target].to_numpy(float) if target in visits else np.nan,
+        }
+    )
+    by_person = scores.groupby(["group", "month", "person"])["score"].mean()
+    summary = by_person.groupby(["group", "month"]).agg(mean="mean", sd="std", n="count")
+    months = np.arange(0.0, horizon + TRAJECTORY_STEP, TRAJECTORY_STEP)
+    grid = pd.MultiIndex.from_product([GROUPS, months], names=["group", "month"])
+    return summary.reindex(grid).fillna({"n": 0}).astype({"n": int})
