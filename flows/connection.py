@@ -78,7 +78,11 @@ def watch_for_silence() -> None:
             posture=Posture.Proactive,
             within=timedelta(seconds=4 * HEARTBEAT_SECONDS),
         ),
-        actions=[ChangeFlowRunState(state=StateType.CRASHED, message="Its process is gone.")],
+        actions=[
+            ChangeFlowRunState(
+                name=None, state=StateType.CRASHED, message="Its process is gone.", force=False
+            )
+        ],
     )
     # Some accounts may start runs but not make automations.
     with get_client(sync_client=True) as client, suppress(httpx.HTTPStatusError):

@@ -54,11 +54,11 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
             )
             whole, permutations = _flows(request, study)
             ids: Any = [
-                runner.add_flow(whole, name=name, tags=[TAG], schedules=[schedule] if cron else []),
+                runner.add_flow(whole, name=name, tags=[TAG], schedule=schedule),
                 runner.add_flow(permutations, name=name, tags=[TAG]),
             ]
             address = server.wait() if server else os.environ["PREFECT_API_URL"]
-            for line in _welcome(address, server and server.login, ids, schedule):
+            for line in _welcome(address, server.login if server else None, ids, schedule):
                 request.announce(line)
             with suppress(KeyboardInterrupt):
                 asyncio.run(runner.start())

@@ -51,9 +51,14 @@ def queued_client(file: str) -> Iterator[Client]:
         # Jobs may wait long in a queue.
         running.enter_context(dask.config.set({"cogvox.patience": _queue_patience()}))
         try:
-            cluster = running.enter_context(kind(**settings))
+            cluster = kind(**settings)
         except (TypeError, ValueError) as error:
             raise InputError(f"{file}: {str(error).partition('. Very likely')[0]}") from None
+
+        @running.callback
+        def cancel_jobs() -> None:
+            with suppress(AssertionError, RuntimeError):  # raised for jobs that were refused
+                cluster.close()
 
         async def submit_first() -> None:
             cluster.scale(jobs=1)

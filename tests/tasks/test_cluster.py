@@ -1,0 +1,96 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from cogvox.errors import CogvoxError, InputError
+from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.remote import read_queue
+
+SCRIPT_WITHOUT_GUARD = """
+import time
+from neighbour import double
+from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.fan_out import fan_out
+
+try:
+    with dask_client(workers=1) as client:
+        print(list(fan_out(client, double, [21])), flush=True)
+        list(fan_out(client, time.sleep, [600]))
+except KeyboardInterrupt:
+    pass
+"""
+QUEUE = 'system = "slurm"\ncores = 4\nmemory = "8GB"\nmaximum_jobs = 3\n'
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_users_script_leaves_nothing_behind_however_it_ends(tmp_path, ending):
+    (tmp_path / "script.py").write_text(SCRIPT_WITHOUT_GUARD)
+    (tmp_path / "neighbour.py").write_text("def double(n): return 2 * n")
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "script.py"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        start_new_session=True,
+    ) as script:
+        first = script.stdout.readline()
+        [worker] = psutil.Process(script.pid).children()
+        os.killpg(script.pid, ending)
+        assert first + script.stdout.read() == b"[(21, 42)]\n"
+    while worker.is_running() and not psutil.wait_procs([worker], timeout=0.1)[0]:
+        if worker.status() == psutil.STATUS_ZOMBIE:
+            break
+    assert not list(tmp_path.glob("cogvox-*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"workers": 0}, "1 or more"),
+        ({"workers": 2, "cluster": "slurm.toml"}, "not both"),
+        ({"cluster": "absent.toml"}, "Could not read the cluster file absent.toml"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(InputError, match=message), dask_client(**arguments):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (QUEUE.replace("slurm", "torque"), "one of htcondor, lsf, moab, oar, pbs, sge, slurm"),
+        (QUEUE + 'waltime = "1:00:00"', "Did you mean 'walltime'"),
+        (QUEUE + 'job_script_prologue = "module load python"', "must be a list"),
+        ('system = "pbs"', "3 problems"),
+    ],
+)
+def test_bad_cluster_files(tmp_path, text, message):
+    (tmp_path / "queue.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_queue(str(tmp_path / "queue.toml"))
+
+
+def test_a_job_that_the_queue_refuses_is_an_error(tmp_path, monkeypatch):
+    (tmp_path / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2\nexit 1")
+    (tmp_path / "sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "queue.toml").write_text(QUEUE + 'interface = "lo"')
+    with (
+        pytest.raises(CogvoxError, match="invalid partition"),
+        dask_client(cluster=str(tmp_path / "queue.toml")),
+    ):
+        pass
+
+
+def test_the_example_cluster_file_gives_single_threaded_workers():
+    kind, settings = read_queue(str(Path(__file__).parents[2] / "deploy/slurm/cluster.toml"))
+    assert kind.__name__ == "SLURMCluster"
+    assert settings["processes"] == settings["cores"]
+    assert settings["security"] is True
