@@ -30,7 +30,6 @@ VOXEL_SIZES_MM = (0.05, 50)
 
 _PAIR = re.compile(r"\.(hdr|img)(\.gz)?$", re.IGNORECASE)
 _BEST_DEFLATE_RATIO = 1032
-_DAMAGE = (EOFError, igzip.BadGzipFile, IsalError)
 _BAD_HEADER = (HeaderDataError, WrapStructError, MGHError, KeyError, ValueError, OverflowError)
 _AGAIN = "Copy or make the file again"
 
@@ -69,7 +68,7 @@ def naming(path: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}.") from None
-    except _DAMAGE as error:
+    except (EOFError, igzip.BadGzipFile, IsalError) as error:  # type: ignore[misc]
         raise InputError(f"{path}: damaged or cut short ({error}). {_AGAIN}.") from None
     except FileNotFoundError as error:
         raise InputError(f"{error.filename or path}: no such file.") from None

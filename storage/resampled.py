@@ -110,7 +110,7 @@ class ResampledMaps:
                         stream.seek(entry.offset)
                         content = isal_zlib.decompress(stream.read(entry.length))
                         yield np.frombuffer(content, np.float32).reshape(shape, order="F")
-            except (FileNotFoundError, IsalError):
+            except (FileNotFoundError, IsalError):  # type: ignore[misc]
                 self.remove(pack)
                 raise CogvoxError(
                     f"The cached maps in {self.folder / pack} were damaged and are now removed. "

@@ -13,7 +13,7 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.imaging import quality
-from cogvox.imaging.grid import Grid, usual_grid
+from cogvox.imaging.grid import Grid, Volume, usual_grid
 from cogvox.imaging.resampling import resampled_grid, smooth_and_resample
 from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
 from cogvox.progress import Progress
@@ -72,16 +72,16 @@ class ImageSet:
         return digest(self.cache.folder.name, self.grid.affine, self.user_mask, rows)
 
     def survey(self, client: Client, progress: Progress) -> Survey:
-        shape = resampled_grid(self.grid, self.settings.voxel_size).shape
+        grid = resampled_grid(self.grid, self.settings.voxel_size)
         size = max(FILES_PER_JOB, -(-len(self.rows) // SURVEY_JOBS))
         bands = [slice(start, start + size) for start in range(0, len(self.rows), size)]
-        total, done = np.zeros(shape), 0
-        sketches = np.empty((len(self.rows), len(quality.sketch(total))), np.float32)
-        work = partial(_sum_and_sketch, self.cache, shape)
+        total, done, parts = np.zeros(grid.shape), 0, {}
+        work = partial(_sum_and_sketch, self.cache, grid, self.settings.smoothing_fwhm)
         for (band, entries), (subtotal, part) in fan_out(client, work, self._jobs(bands)):
             total += subtotal
-            sketches[band] = part
+            parts[band.start] = part
             progress(f"Comparing {self.name}", done := done + len(entries), len(self.rows))
+        sketches = np.concatenate([parts.pop(band.start) for band in bands])
         agreement = quality.agreement_with_cohort(sketches)
         unusable = dict(quality.unusable_maps(sketches, agreement))
         problems = [
@@ -223,12 +223,12 @@ def _resample(
 
 
 def _sum_and_sketch(
-    cache: ResampledMaps, shape: tuple[int, ...], job: tuple[slice, Sequence[Entry]]
+    cache: ResampledMaps, grid: Grid, smoothed_by: float, job: tuple[slice, Sequence[Entry]]
 ) -> tuple[np.ndarray, np.ndarray]:
-    total, sketches = np.zeros(shape, order="F"), []
-    for volume in cache.volumes(job[1], shape):
+    total, sketches = np.zeros(grid.shape, order="F"), []
+    for volume in cache.volumes(job[1], grid.shape):
         total += volume
-        sketches.append(quality.sketch(volume))
+        sketches.append(quality.sketch(Volume(volume, grid), smoothed_by))
     return total, np.array(sketches)
 
 

@@ -1,22 +1,28 @@
 """Which maps do not belong in a cohort.
 
-Maps are compared by their sketches: their values at a few thousand scattered voxels of the whole
-grid, whatever the mask. No score is involved.
+Maps are compared by their sketches: coarse copies of the whole grid, whatever the mask. No score is
+involved. A map that cannot be of the cohort's kind is unusable; one that is merely odd is doubted.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
-from math import prod
 
 import numpy as np
 
+from cogvox.imaging.grid import Volume
+from cogvox.imaging.resampling import smooth_and_resample
+
 SKETCH_VOXELS = 4096
+SKETCH_FWHM = 8
 FEWEST_TO_COMPARE = 4
 OUTLIER_SDS = 5
 
 
-def sketch(volume: np.ndarray) -> np.ndarray:
-    return volume[_sketch_voxels(volume.shape)]
+def sketch(volume: Volume, smoothed_by: float) -> np.ndarray:
+    """Smooth enough that two healthy brains look alike."""
+    sizes = volume.grid.voxel_sizes
+    spacing = max(sizes.min(), np.cbrt(np.prod(sizes * volume.grid.shape) / SKETCH_VOXELS))
+    further = np.sqrt(max(0, SKETCH_FWHM**2 - smoothed_by**2))
+    return smooth_and_resample(volume, smoothing_fwhm=further, voxel_size=spacing).ravel()
 
 
 def agreement_with_cohort(sketches: np.ndarray) -> np.ndarray:
@@ -36,23 +42,20 @@ def unusable_maps(sketches: np.ndarray, agreement: np.ndarray) -> Iterator[tuple
         yield row, "the map is empty: all zero or NaN"
     if (~empty).sum() < FEWEST_TO_COMPARE:
         return
-    usual = float(np.median(agreement[~empty]))
-    # Disease and age lower the agreement a little, and more where maps are noisy anyway.
-    lowest = usual - max(0.2, 8 * _robust_sd(agreement[~empty])) if usual > 0.4 else -np.inf
+    usual, spread = float(np.median(agreement[~empty])), _robust_sd(agreement[~empty])
+    if usual < 0.6:  # no common anatomy to hold a map against
+        return
+    # Real but poorly registered OASIS maps lie up to 13 SDs below the rest; those are doubted.
+    lowest = max(usual - max(0.3, 20 * spread), min(0, usual - 8 * spread))
     amounts = np.abs(sketches).mean(axis=1)
-    for row, ratio in enumerate(amounts / np.median(amounts[~empty])):
-        found = f"its correlation with the cohort's median map is {agreement[row]:.2f}"
-        if empty[row]:
-            continue
-        if agreement[row] < max(lowest, min(0, usual - 0.4)):
-            cause = (
-                "it looks like white matter or another tissue"
-                if agreement[row] < 0
-                else "it looks like a native-space or misregistered map, or another tissue"
-            )
-            yield row, f"{cause}: {found}, where {usual:.2f} is usual"
-        elif usual > 0.4 and not 1 / 4 < ratio < 4:
-            yield row, f"it is on another scale: its values are {ratio:.3g} times the usual ones"
+    ratios = amounts / np.median(amounts[~empty])
+    for row in np.flatnonzero(~empty).tolist():
+        if agreement[row] < lowest:
+            kind = "white matter" if agreement[row] < 0 else "a native-space or misregistered map"
+            found = f"its correlation with the cohort's median map is {agreement[row]:.2f}"
+            yield row, f"it looks like {kind}: {found}, where {usual:.2f} is usual"
+        elif not 1 / 5 < ratios[row] < 5:
+            yield row, f"it is on another scale: its values are {ratios[row]:.3g} times the usual"
 
 
 def near_copies(sketches: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -95,7 +98,7 @@ def doubts(
     reasons = []
     for row in range(len(agreement)):
         found = {
-            f"low agreement with the cohort ({agreement[row]:.2f}; usual {usual:.2f})": low[row],
+            f"perhaps misregistered: agreement {agreement[row]:.2f}, usual {usual:.2f}": low[row],
             f"an outlier, {distance[row]:.1f} SDs along a principal component": (
                 distance[row] > OUTLIER_SDS
             ),
@@ -140,10 +143,3 @@ def _median_and_tissue(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _robust_sd(values: np.ndarray) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
-
-
-@lru_cache(maxsize=4)
-def _sketch_voxels(shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    voxels = prod(shape)
-    chosen = np.random.default_rng(0).choice(voxels, min(voxels, SKETCH_VOXELS), replace=False)
-    return np.unravel_index(np.sort(chosen), shape)

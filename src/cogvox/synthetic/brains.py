@@ -71,7 +71,7 @@ class Brains:
         ).astype(np.float32)
         people = len(disease)
         # Disease takes its own course in each person, so no single region tells all of it.
-        atrophy = 0.85 * disease[:, None] + 0.9 * rng.normal(size=(people, len(regions)))
+        atrophy = disease[:, None] + 0.8 * rng.normal(size=(people, len(regions)))
         if left_hippocampus_only:
             atrophy *= 2
         loadings = np.column_stack(

@@ -114,7 +114,8 @@ def synthetic_cohort(*, people: int = 806, seed: int = 0) -> SyntheticCohort:
         baseline[name] = np.take(score.means, group) + np.take(score.sds, group) * deviation
         table[name] = np.clip(baseline[name], *score.limits).round(score.decimals)
     visits = _follow_up(rng, table, baseline, group, severity)
-    return SyntheticCohort(table, visits, np.take((-1.1, 0.1, 1.1), group) + 0.6 * severity)
+    disease = np.take((-1.1, 0.1, 1.1), group) + 0.6 * severity + rng.normal(0, 0.42, people)
+    return SyntheticCohort(table, visits, disease)
 
 
 def _follow_up(
