@@ -5,6 +5,7 @@ import sys
 import typer
 
 from cogvox.cli.demo import demo
+from cogvox.cli.init import init
 from cogvox.cli.run import run
 from cogvox.cli.serve import serve
 from cogvox.errors import CogvoxError
@@ -23,6 +24,7 @@ def options() -> None:
 
 
 app.command()(demo)
+app.command()(init)
 app.command()(run)
 app.command()(serve)
 

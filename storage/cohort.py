@@ -22,9 +22,9 @@ from cogvox.storage.patterns import match_scans
 from cogvox.storage.targets import leaks, read_target, two_classes
 from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import Cohort, Scan
+from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.inputs import (
     Features,
-    FluencyFeatures,
     ImageFeatures,
     Participants,
     StatsFeatures,

@@ -32,9 +32,7 @@ def match_scans(
     if not locate(pattern).is_file():
         raise InputError(f"There is no file {pattern}. With `volume_ids`, name one 4D image.")
     listing = locate(volume_ids)
-    listed = [line.strip() for line in read_text(listing).splitlines() if line.strip()]
-    # FSL-VBM's own lists hold file names.
-    listed = [re.sub(r"(_struc\w*)?(\.nii(\.gz)?)?$", "", line.split("/")[-1]) for line in listed]
+    listed = read_volume_ids(listing)
     keys = pd.Index(map(identifier, listed))
     if keys.has_duplicates:
         raise InputError(f"{listing} repeats {some(keys[keys.duplicated()])}. List each once.")
@@ -46,6 +44,12 @@ def match_scans(
     findings.strays.update(dict.fromkeys(strays, f"in {listing.name}, but not a participant"))
     findings.unmatched(rows.index.difference(list(scans)), strays, lacking=f"not in {listing.name}")
     return scans
+
+
+def read_volume_ids(file: UPath) -> list[str]:
+    """The IDs in a list with one a line, which may be the names of FSL-VBM's files."""
+    lines = filter(None, map(str.strip, read_text(file).splitlines()))
+    return [re.sub(r"(_struc\w*)?(\.nii(\.gz)?)?$", "", line.split("/")[-1]) for line in lines]
 
 
 def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[str, str]:

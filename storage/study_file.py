@@ -17,7 +17,11 @@ from cogvox.study.section import Section
 from cogvox.study.settings import Study
 
 MAX_BYTES = 2**20
-_PATH_KEYS = {*FEATURE_KINDS, "mask", "volume_ids", "standard_sphere", "visits", "image", "labels"}
+_PATH_KEYS = {
+    *FEATURE_KINDS,
+    *("mask", "volume_ids", "standard_sphere", "visits", "image", "labels"),
+    *("overrules", "schemes", "spellings", "model_folder"),
+}
 
 
 def read_study(path: str | os.PathLike[str] | UPath) -> Study:

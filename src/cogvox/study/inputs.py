@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.section import Section, as_list
 
 
@@ -120,10 +121,6 @@ class SurfaceFeatures(Section):
     """Independent components, fitted in each training fold; 0 keeps the vertices."""
 
 
-class FluencyFeatures(Section):
-    fluency: str
-
-
 class Conversion(ClinicalTable):
     visits: str
     person: str | None = None
@@ -141,7 +138,7 @@ Features = (
     ImageFeatures | T1Features | TableFeatures | StatsFeatures | SurfaceFeatures | FluencyFeatures
 )
 
-FEATURE_KINDS: dict[str, type[Section]] = {
+FEATURE_KINDS: dict[str, type[Features]] = {
     "images": ImageFeatures,
     "t1": T1Features,
     "table": TableFeatures,

@@ -1,0 +1,40 @@
+"""`cogvox init`: a first study file."""
+
+from typing import Annotated
+
+import typer
+
+from cogvox.errors import InputError
+
+
+def init(
+    table: Annotated[str, typer.Argument(help="The participants table: csv, tsv or xlsx.")],
+    images: Annotated[
+        str, typer.Argument(help="A folder of maps, a quoted pattern, a 4D file or a feature table.")
+    ],
+    out: Annotated[str, typer.Option(help="The study file to write.")] = "study.toml",
+    target: Annotated[
+        list[str] | None, typer.Option(help="A column to predict; repeat for several.")
+    ] = None,
+    volume_ids: Annotated[
+        str | None, typer.Option(help="For a 4D file: a text file with the ID of each volume.")
+    ] = None,
+) -> None:
+    """Write a commented study file from a table and a folder of images."""
+    from cogvox.storage.cohort import read_cohort
+    from cogvox.storage.files import locate, write_atomic
+    from cogvox.storage.study_draft import draft_study, render
+    from cogvox.storage.study_file import read_study
+
+    file = locate(out)
+    if file.exists():
+        raise InputError(f"{file} exists, and is left as it is. Name a new file with --out.")
+    listing = locate(volume_ids) if volume_ids else None
+    draft = draft_study(locate(table), locate(images), targets=target or (), volume_ids=listing)
+    write_atomic(file, render(draft, file.parent).encode())
+    typer.echo(f"Wrote {out}, with these guesses:")
+    for guess in draft.guesses:
+        typer.echo(f"- {guess}")
+    cohort = read_cohort(read_study(file))
+    n_out = (cohort.excluded["target"] == "all").sum()
+    typer.echo(f"{len(cohort.table)} rows are in and {n_out} are out. Next: cogvox check {out}")

@@ -1,0 +1,258 @@
+"""A first study file, guessed from a table and a folder of images."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+from upath import UPath
+
+from cogvox.clinical.scores import SCORES, known_score
+from cogvox.errors import InputError
+from cogvox.storage import adni, layouts
+from cogvox.storage.cells import is_numeric, to_numbers
+from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summaries
+from cogvox.storage.cohort import read_features
+from cogvox.storage.files import is_local
+from cogvox.storage.findings import Findings, nothing_matches, some
+from cogvox.storage.participants import (
+    PERSON_COLUMN,
+    VISIT_SUFFIX,
+    ids_show_visits,
+    person_column,
+    read_participants,
+)
+from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
+from cogvox.storage.tables import find_column, read_table, require_columns
+from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Conversion, Participants
+from cogvox.study.labels import canonical, column_key, identifier
+
+Settings = dict[str, object]
+
+_ROLES = {
+    "diagnosis": ("dxbl", "diagnosis", "dx", "researchgroup", "group", "cdr", "cdglobal"),
+    "age": ("age", "ageatscan", "ageyears", "agebl"),
+    "sex": ("sex", "gender", "ptgender", "mf"),
+    "education": ("education", "educ", "pteducat", "edu", "educationyears", "yearsofeducation"),
+    "site": ("site", "siteid", "centre", "center", "scanner"),
+}
+_FIRST_CHOICES = ["RAVLT_immediate", "MMSE", "ADAS13", "ADAS11", "ADAS-Cog", "DRS", "MoCA"]
+_COMMENTS = {
+    "id": "one row for each scan",
+    "where": "the rows to keep",
+    "person": "keeps a person's rows in one fold",
+    "controls": "the diagnosis of healthy people",
+    "smoothing_fwhm": "mm; 0 if the maps are smoothed already",
+    "voxel_size": "mm; remove to keep the grid",
+    "folds": "fewer than 10, because there are few people",
+}
+_FURTHER_SETTINGS = """\
+# models = ["gaussian_process", "elastic_net"]
+# repeats = 100
+# permutations = 999
+# bootstraps = 200
+
+# To run each analysis again without the effect of age:
+# [corrections.age]
+# confounds = [{age}]
+"""
+
+
+@dataclass
+class Draft:
+    participants: Settings = field(default_factory=dict)
+    name: str = "grey_matter"
+    features: Settings = field(default_factory=dict)
+    analysis: Settings = field(default_factory=dict)
+    other_targets: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+
+
+def draft_study(
+    table_file: UPath, images: UPath, *, targets: Sequence[str] = (), volume_ids: UPath | None = None
+) -> Draft:
+    draft = Draft(participants={"table": str(table_file)})
+    table = read_clinical_table(str(table_file), ClinicalTable(), Findings(), ids=(), expect=targets)
+    if images.is_file() and images.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
+        ids = _guess_feature_table(draft, table, images)
+    elif images.is_file():
+        ids = _guess_merged(draft, table, images, volume_ids)
+    else:
+        ids = _guess_images(draft, table, images, volume_ids)
+    draft.participants["id"] = ids[0] if len(ids) == 1 else ids
+    if table.dropna(subset=ids).duplicated(ids).any() and adni.is_adni(table):
+        draft.participants["where"] = {find_column(table, "VISCODE") or adni.VISIT: "bl"}
+        draft.guesses.append("ADNI has a row for each visit; the images are taken to be baseline.")
+    rows = _rows_with_features(draft)
+    _guess_person(draft, rows, ids)
+    _guess_roles(draft, rows)
+    named = {k: v for k, v in draft.participants.items() if k not in ("table", "person_pattern")}
+    draft.guesses.append(", ".join(f"{key} = {_toml(value)}" for key, value in named.items()) + ".")
+    _guess_targets(draft, with_ravlt_summaries(rows).drop(columns=ids), targets)
+    return draft
+
+
+def _guess_images(
+    draft: Draft, table: pd.DataFrame, images: UPath, volume_ids: UPath | None
+) -> list[str]:
+    """`images` is a folder, or a pattern with `*` or `{id}`."""
+    if re.search("[*{]", str(images)):
+        folder, pattern = split_pattern(str(images))
+        names = list_files(folder, pattern)
+    else:
+        folder, names = images, layouts.list_folder(images)
+    recognised = layouts.layout_of(names)
+    merged = [name for name in names if layouts.MERGED.fullmatch(name.rpartition("/")[2])]
+    if merged and (volume_ids or not recognised or recognised[0] is layouts.LAYOUTS[-1]):
+        best = min(merged, key=lambda name: ("_mod_" not in name, len(name)))
+        return _guess_merged(draft, table, folder / best, volume_ids)
+    if not recognised:
+        raise InputError(
+            f"Found no set of grey-matter maps in {images}, which holds {some(names) or 'nothing'}."
+            " Expected .nii, .nii.gz, .mgz or .img files."
+        )
+    layout, files = recognised
+    pattern, ids = layouts.find_pattern(table, folder, files)
+    draft.guesses.append(f"{len(files)} files are {layout.name}.")
+    if layout.key == "stats":
+        draft.name = "thickness"
+        draft.features = {"stats": [pattern, pattern.replace("lh.aparc", "rh.aparc")]}
+    else:
+        smoothing = 0 if layout.smoothed else 8
+        draft.features = {layout.key: pattern, "smoothing_fwhm": smoothing, "voxel_size": 4}
+    return ids
+
+
+def _guess_merged(
+    draft: Draft, table: pd.DataFrame, image: UPath, volume_ids: UPath | None
+) -> list[str]:
+    if volume_ids is None:
+        raise InputError(
+            f"{image} is one file for everyone, and the order of its volumes cannot be guessed. "
+            "List their IDs in a text file, one a line, and give it with --volume-ids."
+        )
+    name = layouts.MERGED.fullmatch(image.name)
+    smoothed = bool(name and name["smoothed"])
+    draft.features = {"images": str(image), "volume_ids": str(volume_ids)}
+    draft.features |= {"smoothing_fwhm": 0 if smoothed else 8, "voxel_size": 4}
+    draft.guesses.append(f"{image.name} holds {'' if smoothed else 'un'}smoothed grey-matter maps.")
+    listed = read_volume_ids(volume_ids)
+    return [layouts.id_column(table, set(map(identifier, listed)), source=volume_ids.name)]
+
+
+def _guess_feature_table(draft: Draft, table: pd.DataFrame, file: UPath) -> list[str]:
+    measures = read_table(file)
+    named = [name for name in measures if PERSON_COLUMN.fullmatch(column_key(name))]
+    theirs = [*named, *measures.columns][0]
+    texts = list(measures[theirs].dropna())
+    if not texts:
+        raise nothing_matches(file.name, table.iloc[:, 0].dropna(), texts)
+    ours = layouts.id_column(table, layouts.pieces_of(texts), source=file.name)
+    draft.name, draft.features = "measures", {"table": str(file), "id": theirs}
+    draft.guesses.append(f"{file.name} is a table of features, with IDs in '{theirs}'.")
+    visit = layouts.session_column(table, ours)
+    if visit and (their_visit := find_column(measures, visit)):
+        draft.features = {"table": str(file), "on": {ours: theirs, visit: their_visit}}
+        return [ours, visit]
+    return [ours]
+
+
+def _rows_with_features(draft: Draft) -> pd.DataFrame:
+    findings = Findings()
+    people = Participants.model_validate(draft.participants)
+    rows = read_participants(people, findings)
+    kind = next(kind for key, kind in FEATURE_KINDS.items() if key in draft.features)
+    data = read_features({draft.name: kind.model_validate(draft.features)}, rows, people, findings)
+    findings.raise_problems()
+    return rows.loc[data.ids]
+
+
+def _guess_person(draft: Draft, rows: pd.DataFrame, ids: list[str]) -> None:
+    if column := person_column(rows, ids=ids):
+        draft.participants["person"] = column
+    elif ids_show_visits(rows.index):
+        draft.participants |= {"person": "Person", "person_pattern": VISIT_SUFFIX}
+    n_people = rows[column].nunique() if column else len(rows)
+    if n_people < 20:
+        draft.analysis["folds"] = max(2, n_people // 2)
+
+
+def _guess_roles(draft: Draft, rows: pd.DataFrame) -> None:
+    for role, names in _ROLES.items():
+        for column in filter(None, (find_column(rows, name) for name in names)):
+            numeric = to_numbers(rows[column]).count() == rows[column].count()
+            if rows[column].nunique() > 1 and (numeric or role not in ("age", "education")):
+                draft.participants[role] = column
+                break
+    if diagnosis := draft.participants.get("diagnosis"):
+        healthy = [*Conversion.model_fields["normal"].default, "controls", "healthy", "nondemented"]
+        healthy += ["0"] * column_key(str(diagnosis)).startswith("cd")
+        present = {canonical(label): label for label in sorted(rows[diagnosis].dropna())}
+        if known := [present[key] for key in map(canonical, healthy) if key in present]:
+            draft.participants["controls"] = known[0]
+
+
+def _guess_targets(draft: Draft, rows: pd.DataFrame, chosen: Sequence[str]) -> None:
+    order = [*_FIRST_CHOICES, *(score.name for score in SCORES)]
+    roles = [draft.participants.get(role) for role in ("person", *_ROLES)]
+
+    def preference(column: str) -> tuple[bool, int, bool, bool, int]:
+        score = known_score(column)
+        return (
+            2 * rows[column].count() < len(rows) and not score,
+            order.index(score.name) if score else len(order),
+            not re.search("score|total|memory|cog|iq$", column_key(column)),
+            column != draft.participants.get("age"),
+            len(column) if score else 0,  # MMSE before MMSE_bl
+        )
+
+    varied = [c for c in rows if is_numeric(rows[c]) and rows[c].nunique() > 2]
+    candidates = sorted(
+        (c for c in varied if c not in roles or c == draft.participants.get("age")), key=preference
+    )
+    targets = require_columns(rows, chosen) or candidates[:1]
+    if not targets:
+        raise InputError("Found no column of scores to predict. Name the target with --target.")
+    draft.analysis = {"targets": targets, **draft.analysis}
+    draft.other_targets = [name for name in candidates if name not in targets][:8]
+    if not chosen:
+        others = f" Other candidates: {some(draft.other_targets)}." * bool(draft.other_targets)
+        draft.guesses.append(f"The target is '{targets[0]}'.{others}")
+
+
+def render(draft: Draft, folder: UPath) -> str:
+    """The draft as a commented study file that lives in `folder`."""
+    lines = ["# Written by `cogvox init`. Check its guesses, then: cogvox check STUDY"]
+    sections = {
+        "participants": draft.participants,
+        f"features.{draft.name}": draft.features,
+        "analysis": draft.analysis,
+    }
+    for title, settings in sections.items():
+        lines += ["", f"[{title}]"]
+        for key, value in settings.items():
+            is_path = key in (*FEATURE_KINDS, "volume_ids")
+            line = f"{key} = {_toml(_relative(value, folder) if is_path else value)}"
+            commented = key in _COMMENTS and not (key == "id" and title != "participants")
+            lines.append(f"{line:<30}  # {_COMMENTS[key]}" if commented else line)
+    if draft.other_targets:
+        lines.append(f"# Other columns that could be targets: {_toml(draft.other_targets)}")
+    age = _toml(draft.participants.get("age", "Age"))
+    return "\n".join([*lines, _FURTHER_SETTINGS.format(age=age)])
+
+
+def _relative(path: object, folder: UPath) -> object:
+    if isinstance(path, list):
+        return [_relative(item, folder) for item in path]
+    if "://" in str(path) or not is_local(folder):
+        return path
+    relative = os.path.relpath(str(path), folder.path).replace(os.sep, "/")
+    return path if relative.startswith("../../") else relative
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
