@@ -159,7 +159,7 @@ def _add_roc(
     results: xr.Dataset, y: np.ndarray, observed: np.ndarray, estimated: np.ndarray
 ) -> None:
     """The scores come signed so that higher means more risk."""
-    for name, repeats in zip(SCORES, ([observed], estimated), strict=True):
+    for name, repeats in zip(SCORES, (observed[None], estimated), strict=True):
         curves = [np.interp(FALSE_POSITIVE_RATES, *roc_curve(y, risk)[:2]) for risk in repeats]
         results["roc"].loc[name] = np.mean(curves, axis=0)
     aucs = (
