@@ -76,6 +76,7 @@ def naming(path: object) -> Iterator[None]:
         raise InputError(f"{path}: cannot be read ({error.strerror or error}).") from None
 
 
+@np.errstate(all="ignore")  # a damaged header holds any numbers
 def read_layout(path: UPath) -> Layout:
     try:
         header, affine, oriented = _read_header(path)

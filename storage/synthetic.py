@@ -49,6 +49,8 @@ bootstraps = {bootstraps}  # for intervals; 0 for none
 _CONVERSION = """
 [conversion]
 visits = "visits.csv"  # one row per visit
+months = "months"      # since the first visit
+diagnosis = "DX"
 """
 
 

@@ -1,5 +1,6 @@
 """Quality control of the maps in a cube. Maps that cannot be used never get that far."""
 
+import dask
 import dask.array as da
 import numpy as np
 import xarray as xr
@@ -10,6 +11,7 @@ from cogvox.storage.cube import StoredFeatures, quality_path
 from cogvox.storage.zarr_stores import is_complete, open_array, read_dataset, write_dataset
 
 COMPONENTS = 4
+PCA_VALUES = 2**24
 
 
 def assess_images(client: Client, features: StoredFeatures) -> xr.Dataset:
@@ -55,12 +57,15 @@ def _assess(client: Client, features: StoredFeatures) -> xr.Dataset:
 
 
 def _principal_components(client: Client, features: StoredFeatures) -> np.ndarray:
-    """Each row's scores, found on the cluster without the cube ever being in one place."""
+    """Each row's scores. The cluster holds what it decomposes, so a large cube is thinned."""
     from dask_ml.decomposition import PCA  # slow to import, and not needed once cached
 
     stored = open_array(features.path / "features")
+    stride = -(-stored.size // PCA_VALUES)
     cube = da.from_array(stored, chunks=(stored.chunks[0], -1), name=False)
-    count = min(COMPONENTS, *features.shape)
-    pca = PCA(count, svd_solver="randomized", iterated_power=2, random_state=0)
-    with client.as_current():
-        return pca.fit(cube).transform(cube).compute()
+    cube = cube[:, ::stride].map_blocks(np.ascontiguousarray)  # a view would keep all its band
+    count = min(COMPONENTS, *cube.shape)
+    with dask.config.set(scheduler=client):
+        pca = PCA(count, svd_solver="randomized", iterated_power=2, random_state=0).fit(cube)
+        # dask-ml's own `transform` fails with recent scikit-learn.
+        return ((cube - pca.mean_) @ pca.components_.T).compute()
