@@ -6,6 +6,7 @@ import typer
 
 from cogvox.cli.demo import demo
 from cogvox.cli.init import init
+from cogvox.cli.fluency import fluency
 from cogvox.cli.run import run
 from cogvox.cli.serve import serve
 from cogvox.errors import CogvoxError
@@ -27,6 +28,7 @@ app.command()(demo)
 app.command()(init)
 app.command()(run)
 app.command()(serve)
+app.command()(fluency)
 
 
 def main() -> None:

@@ -1,0 +1,88 @@
+"""`cogvox fluency`: score word lists."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from cogvox.errors import InputError
+
+Several = list[str] | None
+
+
+def fluency(
+    lists: Annotated[list[str], Argument(help="Files of word lists: csv, tsv or xlsx.")],
+    out: Annotated[str, Option(help="The table of scores. Its review file is written beside it.")],
+    task: Annotated[Several, Option(help="Score only this task. Repeat for several.")] = None,
+    scores: Annotated[str, Option(help="raw, novel, or column names with commas.")] = "novel",
+    id: Annotated[str | None, Option(help="The column of IDs, if its name is unusual.")] = None,
+    overrules: Annotated[str | None, Option(help="A review file with your decisions.")] = None,
+    scheme: Annotated[Several, Option(help="TASK=FILE of `subcategory,word` lines.")] = None,
+    spellings: Annotated[Several, Option(help="TASK=FILE of `correct,as typed` lines.")] = None,
+    reference: Annotated[Several, Option(help="Learn thresholds and ICA from these lists.")] = None,
+    model_folder: Annotated[str | None, Option(help="A local copy of the language model.")] = None,
+    fluid: Annotated[bool, Option("--fluid", help="Cluster by the word before alone.")] = False,
+    strict_letters: Annotated[
+        bool, Option("--strict-letters", help="Reject proper names and changed endings.")
+    ] = False,
+    snafu: Annotated[bool, Option("--snafu", help="Count and cluster as SNAFU does.")] = False,
+) -> None:
+    """Score verbal-fluency word lists, one row a person."""
+    from cogvox.fluency.scorer import FluencyScorer
+    from cogvox.storage.files import locate, write_csv
+    from cogvox.storage.list_review import read_decisions
+    from cogvox.storage.word_lists import read_word_lists
+    from cogvox.study.fluency import FluencyFeatures
+
+    settings = FluencyFeatures.model_validate(
+        {
+            "fluency": lists[0],
+            "id": id,
+            "tasks": task or None,
+            "scores": scores if scores in ("raw", "novel") else scores.replace(",", " ").split(),
+            "overrules": overrules,
+            "schemes": _by_task(scheme),
+            "spellings": _by_task(spellings),
+            "model_folder": model_folder,
+            "clusters": "fluid" if fluid else "static",
+            "strict_letters": strict_letters,
+            "snafu": snafu,
+        }
+    )
+    table = locate(out)
+    if table.suffix.lower() != ".csv":
+        raise InputError(f"--out is {out}; expected the name of a .csv file.")
+    review = table.with_name(f"{table.stem}_review.csv")
+    inputs = [*lists, *(reference or ()), *settings.schemes.values(), *settings.spellings.values()]
+    if {table, review} & set(map(locate, inputs)) or (overrules and locate(overrules) == table):
+        raise InputError(f"Writing {table} would replace an input. Choose another --out.")
+    if review.is_file() and review != locate(overrules or out) and len(read_decisions(review)):
+        raise InputError(
+            f"{review} holds decisions, which this run would lose. Apply them with "
+            f"--overrules {review}, or move the file away."
+        )
+
+    read = read_word_lists(settings, more=lists[1:])
+    scorer = None
+    if reference:
+        others = settings.model_copy(update={"fluency": reference[0]})
+        people = read_word_lists(others, more=reference[1:]).people
+        scorer = FluencyScorer(settings).fit(list(people.values()))
+        if lacking := set(next(iter(read.people.values())).lists) - set(scorer.wanted_):
+            raise InputError(
+                f"The reference has no lists of {', '.join(sorted(lacking))}. "
+                "Add some, or choose the other tasks with --task."
+            )
+    result = read.scores(scorer)
+    write_csv(table, result.convert_dtypes().reset_index())
+    write_csv(review, read.review)
+    for note in read.notes:
+        typer.echo(note, err=True)
+    typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
+    typer.echo(f"{len(read.review)} entries to review: {review}")
+
+
+def _by_task(options: Several) -> dict[str, str]:
+    if odd := [option for option in options or () if "=" not in option]:
+        raise InputError(f"Found '{odd[0]}'; expected a task and a file, as in animals={odd[0]}.")
+    return dict(option.split("=", 1) for option in options or ())

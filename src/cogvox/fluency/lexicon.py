@@ -1,0 +1,123 @@
+"""Which words belong to a category, and to which of its subcategories.
+
+The built-in lexicons are model-labelled. Each line of one holds the names of one thing, its
+subcategories and a short definition.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib.resources import files
+
+from cogvox.fluency.entries import key, normalise
+
+BUILT_IN = ("animals", "vegetables")
+
+_PLURALS = [
+    (re.compile(f"{plural}$"), singular)
+    for plural, singular in [
+        ("(?<!s)s", ""),
+        ("(s|x|z|ch|sh|o|i)es", r"\1"),
+        ("ies", "y"),
+        ("ves", "f"),
+        ("([ml])ice", r"\1ouse"),
+        ("geese", "goose"),
+        ("oxen", "ox"),
+        ("men", "man"),
+        ("([pml])i", r"\1us"),
+        ("ae", "a"),
+    ]
+]
+_QUALIFIERS = """
+    black white red green blue yellow brown grey gray golden silver pink purple orange spotted
+    striped horned crested snowy giant great greater lesser little small big large dwarf pygmy
+    miniature baby young male female wild domestic common tame pet house farm barn garden field
+    wood tree ground rock sand snow mountain desert prairie jungle forest swamp marsh river lake
+    sea water freshwater saltwater tropical arctic northern southern eastern western african asian
+    american northamerican australian european indian canadian chinese japanese siberian english
+    french italian spanish mexican irish scottish atlantic pacific california alaskan sweet fresh
+""".split()
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a word names. Words with the same `key` repeat each other."""
+
+    word: str
+    key: str
+    subcategories: frozenset[str] = frozenset()
+    definition: str = ""
+    remark: str = ""
+    """Why a person might check the reading."""
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    meanings: Mapping[str, Meaning]
+    """By the key of each name. Empty if the category has no lexicon."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """The right word, by the key of a misspelling."""
+    compounds: bool = False
+    """Whether to accept such phrases as `spotted owl` and `beagle dog` by their parts."""
+
+    @classmethod
+    def from_scheme(cls, pairs: Iterable[tuple[str, str]]) -> "Lexicon":
+        """From (subcategory, word) pairs."""
+        groups, names = defaultdict(set), {}
+        for subcategory, word in pairs:
+            groups[key(word)].add(subcategory.casefold())
+            names[key(word)] = normalise(word)
+        return cls({k: Meaning(names[k], k, frozenset(groups[k])) for k in groups})
+
+    def find(self, letters: str) -> Meaning | None:
+        """The meaning of a key: a name, its plural, a listed misspelling, or a compound."""
+        return self._name(letters) or (self._compound(letters) if self.compounds else None)
+
+    def _name(self, letters: str) -> Meaning | None:
+        for form in singulars(letters):
+            if form in self.spellings and (right := self.meanings.get(key(self.spellings[form]))):
+                return replace(right, remark="spelling corrected")
+            if form in self.meanings:
+                return self.meanings[form]
+        return None
+
+    def _compound(self, letters: str) -> Meaning | None:
+        for qualifier in _QUALIFIERS:
+            if letters.startswith(qualifier) and (head := self._name(letters[len(qualifier) :])):
+                word = f"{qualifier} {head.word}"
+                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+        for cut in range(3, len(letters) - 2):
+            kind, head = self.meanings.get(letters[:cut]), self._name(letters[cut:])
+            if kind and head and head.word in kind.definition.split():
+                return replace(kind, remark=f"a kind of {head.word}")
+        return None
+
+
+def singulars(letters: str) -> Iterator[str]:
+    """A key, and then each key of which it could be the plural."""
+    yield letters
+    for plural, singular in _PLURALS:
+        if plural.search(letters):
+            yield plural.sub(singular, letters)
+
+
+@cache
+def built_in(category: str) -> Lexicon:
+    meanings = {}
+    for names, subcategories, definition in _rows(f"{category}.tsv"):
+        first, groups = key(names.split("/")[0]), frozenset(subcategories.split())
+        for name in names.split("/"):
+            meanings[key(name)] = Meaning(name, first, groups, definition)
+    spellings = {
+        wrong: right
+        for right, misspellings in _rows(f"{category}_spellings.tsv")
+        for wrong in misspellings.split()
+    }
+    return Lexicon(meanings, spellings, compounds=True)
+
+
+def _rows(name: str) -> list[list[str]]:
+    lines = files("cogvox.fluency").joinpath(name).read_text("utf-8").splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]

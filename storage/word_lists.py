@@ -1,0 +1,176 @@
+"""Word lists, from their files to what a scorer takes."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from upath import UPath
+
+from cogvox.errors import InputError, suggest
+from cogvox.fluency.columns import Wanted, wanted_scores
+from cogvox.fluency.entries import key
+from cogvox.fluency.labels import UNKNOWN, label_list
+from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
+from cogvox.fluency.lists import Labelled, PersonLists, prepare_lists
+from cogvox.fluency.scorer import FluencyScorer
+from cogvox.fluency.tasks import cue, in_order, is_letter, task_name
+from cogvox.storage.files import locate
+from cogvox.storage.list_layouts import Spoken, read_spoken
+from cogvox.storage.list_review import as_overrules, read_decisions, review_table
+from cogvox.storage.tables import read_rows
+from cogvox.storage.word_vectors import NoLanguageModel, word_vectors
+from cogvox.study.fluency import FluencyFeatures
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WordLists:
+    settings: FluencyFeatures
+    people: dict[str, PersonLists]
+    review: pd.DataFrame
+    notes: tuple[str, ...]
+    """What a user should know, though it stops nothing."""
+
+    def scores(self, scorer: FluencyScorer | None = None) -> pd.DataFrame:
+        """One row a person. Without a fitted scorer, these people are their own reference."""
+        people = list(self.people.values())
+        scorer = scorer or FluencyScorer(self.settings).fit(people)
+        ids = pd.Index(list(self.people), name="id")
+        return pd.DataFrame(scorer.transform(people), ids, scorer.get_feature_names_out())
+
+
+def score_fluency(path: str | os.PathLike[str], **settings: Any) -> pd.DataFrame:
+    """The scores of a file of word lists. `settings` are those of `FluencyFeatures`."""
+    return _logged(read_word_lists(FluencyFeatures(fluency=str(path), **settings))).scores()
+
+
+def read_fluency_features(settings: FluencyFeatures) -> dict[str, PersonLists]:
+    """Each person's lists by ID, ready to be scored without dictionaries or a language model."""
+    return _logged(read_word_lists(settings)).people
+
+
+def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> WordLists:
+    """Read, label and prepare the lists in `settings.fluency` and in any `more` files."""
+    files = [file for pattern in (settings.fluency, *more) for file in _matching(pattern)]
+    spoken = read_spoken(files, settings)
+    found = in_order(task for lists in spoken.values() for task in lists)
+    wanted = wanted_scores(settings, found)
+    lexicons = {cue(task): read_lexicon(cue(task), settings) for task in wanted}
+    notes = _check_tasks(wanted, found, lexicons, settings)
+    decided = read_decisions(locate(settings.overrules) if settings.overrules else None)
+    labelled = _label(spoken, wanted, lexicons, settings, decided)
+
+    def embed(texts: Sequence[str]) -> Mapping[str, np.ndarray]:
+        try:
+            return word_vectors(texts, folder=settings.model_folder)
+        except NoLanguageModel as error:
+            notes.append(f"{error} The semantic scores are left empty; all others are computed.")
+            return {}
+
+    people = prepare_lists(labelled, wanted, lexicons, settings, embed)
+    review = review_table(labelled, wanted, lexicons, decided)
+    if unknown := (review["reason"] == UNKNOWN).sum():
+        notes.append(
+            f"{unknown} entries are in no lexicon and count as intrusions. The review file of "
+            "`cogvox fluency` lists them, with suggestions."
+        )
+    if unmatched := ((review["label"] == "") & (review["id"] != "")).sum():
+        notes.append(f"{unmatched} overrules match no entry by id, task, position and typed.")
+    return WordLists(settings, people, review, tuple(notes))
+
+
+def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
+    """The user's scheme or else the built-in lexicon, with the user's spellings."""
+    schemes = {task_name(name): path for name, path in settings.schemes.items()}
+    spellings = {task_name(name): path for name, path in settings.spellings.items()}
+    lexicon = built_in(task) if task in BUILT_IN else Lexicon({})
+    if task in schemes:
+        own = Lexicon.from_scheme(_pairs(schemes[task], "subcategory,word"))
+        # A scheme changes the clusters; what a word means stays as it is.
+        meanings = {
+            letters: replace(known, key=letters, subcategories=meaning.subcategories)
+            for letters, meaning in own.meanings.items()
+            for known in [lexicon.meanings.get(letters, meaning)]
+        }
+        lexicon = Lexicon(meanings, {w: r for w, r in lexicon.spellings.items() if w not in meanings})
+    corrections = {} if settings.snafu else dict(lexicon.spellings)
+    if task in spellings:
+        for right, wrong in _pairs(spellings[task], "correct,as typed"):
+            # SNAFU compares what it has stripped to letters with the list as it stands.
+            if key(wrong) != key(right):
+                corrections[wrong if settings.snafu else key(wrong)] = right
+    return replace(lexicon, spellings=corrections)
+
+
+def _pairs(path: str, expected: str) -> list[tuple[str, str]]:
+    file = locate(path)
+    rows = {n: row for n, row in read_rows(file).items() if not row[0].startswith("#")}
+    if odd := [n for n, row in rows.items() if len(row) < 2 or any(row[2:])]:
+        raise InputError(f"{file}, row {odd[0]}: expected two cells, `{expected}`.")
+    if not (pairs := [(row[0], row[1]) for row in rows.values() if key(row[1])]):
+        raise InputError(f"{file} holds no words; expected lines of `{expected}`.")
+    return pairs
+
+
+def _matching(pattern: str) -> list[UPath]:
+    path = locate(pattern)
+    if "*" not in path.name:
+        return [path]
+    # Excel leaves a lock file beside an open workbook.
+    if files := sorted(f for f in path.parent.glob(path.name) if not f.name.startswith("~$")):
+        return files
+    raise InputError(f"No file matches {path}.")
+
+
+def _check_tasks(
+    wanted: Wanted, found: Sequence[str], lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
+) -> list[str]:
+    """Refuse tasks that nobody was given, and say which cannot be checked."""
+    named = {*wanted, *map(task_name, [*settings.schemes, *settings.spellings])}
+    if absent := in_order(named - set(found)):
+        raise InputError(
+            *(
+                f"The lists have no task '{task}'; they have {', '.join(found)}."
+                + suggest(task, found)
+                for task in absent
+            )
+        )
+    return [
+        f"There is no lexicon of {task}, so every word counts as valid, and intrusions, clustering "
+        "and switching are left empty. Give one with `schemes` (--scheme)."
+        for task, lexicon in lexicons.items()
+        if not lexicon.meanings and not is_letter(task)
+    ]
+
+
+def _label(
+    spoken: Spoken,
+    wanted: Wanted,
+    lexicons: Mapping[str, Lexicon],
+    settings: FluencyFeatures,
+    decided: pd.DataFrame,
+) -> Labelled:
+    """Label the wanted lists. Whoever has none of them is left out."""
+    overrules = as_overrules(decided, str(settings.overrules))
+    return {
+        person: {
+            task: label_list(
+                lists[task], task, lexicons[cue(task)], settings, person=person, overrules=overrules
+            )
+            for task in wanted
+            if task in lists
+        }
+        for person, lists in spoken.items()
+        if lists.keys() & wanted.keys()
+    }
+
+
+def _logged(lists: WordLists) -> WordLists:
+    for note in lists.notes:
+        log.warning(note)
+    return lists
