@@ -3,7 +3,9 @@
 import numpy as np
 
 REGRESSION = ("r", "q2", "mae", "rmse", "relative_rmse", "slope")
-CLASSIFICATION = ("auc", "brier", "sensitivity", "specificity", "ppv", "npv", "f", "accuracy")
+RATES = ("sensitivity", "specificity", "ppv", "npv", "f", "accuracy")
+SCREENING = ("screening_sensitivity", "screening_specificity")
+CLASSIFICATION = ("auc", "brier", *RATES, *SCREENING)
 SMALLER_IS_BETTER = frozenset({"mae", "rmse", "relative_rmse", "brier"})
 _BOUNDS = {
     "r": (-1, 1),
@@ -52,17 +54,25 @@ def regression_metrics(
 def classification_metrics(
     y: np.ndarray,
     probability: np.ndarray,
-    called: np.ndarray,
+    cuts: np.ndarray,
     weights: np.ndarray,
     *,
     constant: bool = False,
 ) -> dict[str, float]:
-    """`called` marks the rows at or above their training fold's cut point."""
+    """`cuts` (2,) or (2, n) are the `cut_points` that each row is judged by."""
+    screened = classification_rates(y, probability >= cuts[1], weights)
     return {
         "auc": auc(y, np.zeros_like(probability) if constant else probability, weights),
         "brier": weights @ (probability - y) ** 2 / weights.sum(),
-        **classification_rates(y, called, weights),
+        **classification_rates(y, probability >= cuts[0], weights),
+        "screening_sensitivity": screened["sensitivity"],
+        "screening_specificity": screened["specificity"],
     }
+
+
+def cut_points(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The cut with the largest F, and the screening cut: the highest that misses no positive."""
+    return np.array([best_cut(y, score, weights), score[(weights > 0) & (y == 1)].min(initial=1)])
 
 
 def auc(y: np.ndarray, score: np.ndarray, weights: np.ndarray | None = None) -> float:

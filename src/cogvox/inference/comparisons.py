@@ -1,0 +1,95 @@
+"""Is one analysis better than another? Both saw the same people, folds and resamples."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import stats
+
+from cogvox.inference.delong import delong_difference
+from cogvox.validation.analyses import LABELS, WITH_DEMOGRAPHICS, Analysis
+
+REFERENCE = ("reference_features", "reference_correction", "reference_model")
+FINDINGS = ("difference", "standard_error", "ci_low", "ci_high", "p_value", "paper_p_value")
+
+
+def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset]) -> pd.DataFrame:
+    """Each analysis less each of its references, with Holm's p per target, subset and metric."""
+    by_name = {analysis.name: found for analysis, found in zip(analyses, assessed, strict=True)}
+    rows = []
+    for analysis in analyses:
+        sample = analysis.population.sample
+        for reference in _references(analysis, analyses):
+            named = (reference.features, reference.correction, reference.model)
+            for metric in ("auc", "brier") if sample.two_valued else ("q2", "mae"):
+                found = compare(by_name[analysis.name], by_name[reference.name], metric)
+                rows.append([*analysis.labels.values(), *named, metric, *found, sample.people])
+    table = pd.DataFrame(rows, columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "n"])
+    families = table.groupby(["target", "subset", "metric"])["p_value"]
+    table.insert(table.columns.get_loc("p_value") + 1, "p_holm", families.transform(holm))
+    return table
+
+
+def compare(first: xr.Dataset, second: xr.Dataset, metric: str) -> tuple[float, ...]:
+    """The values of `FINDINGS` for the first less the second.
+
+    The squared standard error is the mean of two variances over shared resamples. That of the
+    refitted difference is too large, and that of the stored predictions' difference too small.
+    """
+
+    def gap(name: str) -> np.ndarray:
+        a, b = (found[name].sel(metric=metric).to_numpy() for found in (first, second))
+        shared = min(len(a), len(b))
+        return a[:shared] - b[:shared]
+
+    difference, error, margin, p = gap("value")[0], np.nan, np.nan, np.nan
+    resampled = np.array([gap("bootstraps"), gap("unrefitted")])
+    if (freedom := resampled.shape[1] - 1) > 0:
+        error = np.sqrt(resampled.var(axis=1, ddof=1).mean())
+        margin = stats.t.ppf(0.975, freedom) * error
+        p = _two_sided(difference, error, freedom)
+    paper = _delong(first, second) if metric == "auc" else _across_repeats(gap("repeats"))
+    return difference, error, difference - margin, difference + margin, p, paper
+
+
+def holm(p: pd.Series) -> pd.Series:
+    ranked = p.dropna().sort_values()
+    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
+def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[Analysis]:
+    """The baseline, and what differs only in having the first model, features or correction."""
+    peers = [other for other in analyses if other.population is analysis.population]
+    baselines = [other for other in peers if not other.sets]
+    if not analysis.sets:
+        yield from baselines[1:] if analysis is baselines[0] else []
+        return
+    yield baselines[0]
+    if analysis.model.endswith(WITH_DEMOGRAPHICS):
+        return
+    for label in ("model", "features", "correction"):
+        wanted = analysis.labels | {label: peers[0].labels[label]}
+        yield from (other for other in peers if other.labels == wanted and other is not analysis)
+
+
+def _two_sided(difference: float, error: float, freedom: int) -> float:
+    if error < 1e-12:  # two models that always predict the same
+        return 1.0
+    return float(2 * stats.t.sf(abs(difference) / error, freedom))
+
+
+def _across_repeats(gaps: np.ndarray) -> float:
+    """Moradi's test, which takes repeats of one cohort for independent cohorts."""
+    if len(gaps) < 2:
+        return np.nan
+    return _two_sided(gaps.mean(), stats.sem(gaps), len(gaps) - 1)
+
+
+def _delong(first: xr.Dataset, second: xr.Dataset) -> float:
+    """Clark's test, which takes cross-validated predictions for fixed scores."""
+    scores = (
+        found["repeat_predicted"].to_numpy() * (found["constant_share"].item() < 1)
+        for found in (first, second)
+    )
+    return delong_difference(first["observed"].to_numpy(), *scores).p_value

@@ -1,0 +1,103 @@
+"""How well one analysis predicts, how sure that is, and whether chance could do as well."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from cogvox.validation.engine import Units, each_unit, unit_metrics
+from cogvox.validation.metrics import SMALLER_IS_BETTER, metric_names, metric_range
+from cogvox.validation.plans import Sample
+
+_TIE = 1e-9
+
+
+def assess(
+    sample: Sample,
+    repeats: Units,
+    bootstraps: Units | None,
+    nulls: Mapping[str, np.ndarray],
+    groups: Mapping[str, np.ndarray],
+) -> xr.Dataset:
+    """The metrics of each group of rows, of which the first is everyone.
+
+    `nulls` has the permutations' metrics, (permutations, metrics), for each choice of strata.
+    `storage.results.SCHEMA` describes the variables.
+    """
+    names = metric_names(two_valued=sample.two_valued)
+    repeated, resampled = each_unit(repeats), each_unit(bootstraps) if bootstraps else []
+
+    def by_group(unit: Units, weights: np.ndarray) -> list[np.ndarray]:
+        return [
+            unit_metrics(sample.y, unit, inside) if inside.any() else np.full(len(names), np.nan)
+            for inside in (weights * rows for rows in groups.values())
+        ]
+
+    per_repeat = np.array([by_group(unit, sample.weights) for unit in repeated])
+    per_bootstrap = np.reshape(
+        [by_group(unit, unit["weights"]) for unit in resampled], (-1, len(groups), len(names))
+    )
+    value = known_mean(per_repeat)
+    low, high = interval(value, per_bootstrap, names)
+    # The same resamples without refitting; each repeat's own level is split noise, and is removed.
+    unrefitted = [
+        unit_metrics(sample.y, repeated[b % len(repeated)], unit["weights"])
+        - per_repeat[b % len(repeated), 0]
+        for b, unit in enumerate(resampled)
+    ]
+
+    longest = max(map(len, nulls.values()), default=0)
+    null = np.full((len(nulls), longest, len(names)), np.nan)
+    for row, stored in zip(null, nulls.values(), strict=True):
+        row[: len(stored)] = stored
+    p = np.reshape(
+        [p_values(value[0], stored, names) for stored in nulls.values()], (-1, len(names))
+    )
+    counts = np.array([len(stored) for stored in nulls.values()], dtype=float)
+    return xr.Dataset(
+        {
+            "n": ("group", [len(set(sample.person[rows])) for rows in groups.values()]),
+            "value": (("group", "metric"), value),
+            "ci_low": (("group", "metric"), low),
+            "ci_high": (("group", "metric"), high),
+            "split_sd": (("group", "metric"), np.sqrt(known_mean((per_repeat - value) ** 2))),
+            "repeats": (("repeat", "metric"), per_repeat[:, 0]),
+            "bootstraps": (("bootstrap", "metric"), per_bootstrap[:, 0]),
+            "unrefitted": (("bootstrap", "metric"), np.reshape(unrefitted, (-1, len(names)))),
+            "null": (("strata", "permutation", "metric"), null),
+            "permutations": ("strata", counts),
+            "p_value": (("strata", "metric"), p),
+            "p_error": (("strata", "metric"), np.sqrt(p * (1 - p) / counts[:, None])),
+            "constant_share": repeats["constant_share"].mean(),
+        },
+        coords={"group": list(groups), "metric": list(names), "strata": list(nulls)},
+    )
+
+
+def p_values(observed: np.ndarray, null: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """(b + 1) / (B + 1) for each metric, where b permutations did at least as well."""
+    direction = np.array([-1 if name in SMALLER_IS_BETTER else 1 for name in names])
+    # A permutation whose metric is undefined counts against the model.
+    as_good = ~(direction * (null - observed) < -_TIE * np.maximum(1, np.abs(observed)))
+    return np.where(np.isnan(observed), np.nan, (as_good.sum(axis=0) + 1) / (len(null) + 1))
+
+
+def interval(value: np.ndarray, resampled: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """95% limits (2, groups, metrics): the resamples' spread about their mean, about the estimate.
+
+    A resample holds a third fewer distinct people, so it scores lower; only its spread is used.
+    """
+    limits = np.full((2, *value.shape), np.nan)
+    for group, metric in np.ndindex(value.shape):
+        values = resampled[:, group, metric]
+        if len(values := values[~np.isnan(values)]) > 1:
+            spread = np.quantile(values, (0.025, 0.975), method="weibull") - values.mean()
+            bounds = metric_range(names[metric])
+            limits[:, group, metric] = np.clip(value[group, metric] + spread, *bounds)
+    return limits
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """The mean along the first axis of what is not NaN, without a warning where nothing is."""
+    count = (~np.isnan(values)).sum(axis=0)
+    return np.nansum(values, axis=0) / np.where(count, count, np.nan)

@@ -1,0 +1,63 @@
+"""Joining the analyses of a study into one dataset."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogvox.imaging.space import VoxelSpace
+from cogvox.validation.analyses import LABELS, Analysis
+
+
+def joined(analyses: Sequence[Analysis], parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Stack along `analysis`. Labels keep the order in which they first appear; gaps are NaN."""
+    order = {
+        name: list(dict.fromkeys(label for part in parts for label in part.indexes[name]))
+        for name in parts[0].indexes
+    }
+    longest = {name: max(part.sizes[name] for part in parts) for name in parts[0].dims}
+    aligned = [
+        part.reindex(order).pad(
+            {
+                name: (0, size - part.sizes[name])
+                for name, size in longest.items()
+                if name not in order
+            }
+        )
+        for part in parts
+    ]
+    labels = {
+        label: ("analysis", [analysis.labels[label] for analysis in analyses]) for label in LABELS
+    }
+    stacked = xr.concat(aligned, "analysis", data_vars="all", join="exact").sortby("id")
+    return stacked.assign_coords({"analysis": [analysis.name for analysis in analyses], **labels})
+
+
+def joined_importances(
+    parts: Sequence[Mapping[str, xr.Dataset]], spaces: Mapping[str, VoxelSpace]
+) -> xr.Dataset:
+    """Every feature set end to end along `feature`, with NaN where an analysis lacks it."""
+    described: dict[str, pd.DataFrame] = {}
+    for name, found in (item for part in parts for item in part.items()):
+        if name not in described or found.sizes["feature"] > len(described[name]):
+            table = pd.DataFrame(index=range(found.sizes["feature"]))
+            table["feature_set"], table["feature_name"] = name, found.attrs["names"] or ""
+            table[["x", "y", "z"]] = spaces[name].coordinates() if name in spaces else np.nan
+            described[name] = table
+    if not described:
+        return xr.Dataset()
+    features = pd.concat(described.values(), ignore_index=True)
+    starts = dict(zip(described, np.cumsum([0, *map(len, described.values())]), strict=False))
+
+    variables: dict[str, np.ndarray] = {}
+    for row, part in enumerate(parts):
+        for name, found in part.items():
+            for variable, values in found.items():
+                if variable not in variables:
+                    variables[str(variable)] = np.full((len(parts), len(features)), np.nan, "f4")
+                variables[str(variable)][row, starts[name] :][: len(values)] = values
+    return xr.Dataset(
+        {name: (("analysis", "feature"), values) for name, values in variables.items()},
+        coords={name: ("feature", column.to_numpy()) for name, column in features.items()},
+    )

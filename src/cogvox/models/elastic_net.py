@@ -1,0 +1,134 @@
+"""The elastic net of Moradi et al. (2017), tuned by inner cross-validation."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_consistent_length
+
+from cogvox.models.linear import LinearRegressor, centre
+from cogvox.models.path.design import Design
+from cogvox.models.path.solver import TunedFit, tune_elastic_net
+from cogvox.validation.folds import inner_folds, person_numbers, split_weights
+
+
+class ElasticNetRegressor(LinearRegressor):
+    """The elastic net on standardised features, with the penalty that has the least inner MAE.
+
+    It minimises what glmnet does. With weights w that sum to 1 and standardised features z,
+
+        sum(w * (y - b - z @ beta)**2) / 2
+            + lambda * (l1_ratio * |beta|_1 + (1 - l1_ratio) * |beta|_2**2 / (2 * sd(y))).
+
+    The 100 penalties run from the smallest that zeroes all weights down to 0.01 of it, or to
+    0.0001 of it when there are no more features than rows.
+
+    Parameters
+    ----------
+    l1_ratio : the mixing, above 0 and at most 1; glmnet's `alpha`.
+    cv : a scikit-learn splitter or list of splits, or a number of folds stratified on the score.
+    early_stop : on wide data, leave the path once the inner error is clearly past its minimum.
+    random_state : seeds the folds when `cv` is a number.
+
+    Attributes
+    ----------
+    coef_, intercept_ : the model, in the units of the data.
+    lambda_ : the chosen penalty, on glmnet's scale.
+    lambdas_, errors_ : all penalties, and the inner MAE of those that were tried.
+    """
+
+    def __init__(
+        self,
+        l1_ratio: float = 0.5,
+        cv: Any = 10,
+        *,
+        early_stop: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.early_stop = early_stop
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        if not 0 < self.l1_ratio <= 1:
+            raise ValueError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio}.")
+        X, y, weights = self._validate(X, y, sample_weight)
+        training, scoring = inner_splits(self.cv, X, y, weights, groups, self.random_state)
+        fit = tune_elastic_net(
+            Design.of(X),
+            y,
+            np.vstack([weights, training]),
+            scoring,
+            l1_ratio=self.l1_ratio,
+            early_stop=self.early_stop,
+        )
+        self.errors_ = fit.errors
+        self.lambdas_, self.coef_, self.intercept_ = polished(fit, X, y, weights, self.l1_ratio)
+        self.lambda_ = float(self.lambdas_[fit.best])
+        return self
+
+
+def inner_splits(
+    cv: Any,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    groups: ArrayLike | None,
+    seed: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the held-out row weights, (splits, n), that a `cv` parameter means."""
+    check_consistent_length(y, groups)
+    if isinstance(cv, Integral):
+        if cv < 2:
+            raise ValueError(f"cv must be at least 2, not {cv}.")
+        person, rng = person_numbers(groups, len(y)), np.random.default_rng(seed)
+        training, scoring = split_weights(weights, inner_folds(y, person, weights, int(cv), rng))
+    else:
+        rows = np.arange(len(y))
+        splits = list(check_cv(cv).split(X, y, groups))
+        training, scoring = (
+            weights * np.array([np.bincount(rows[part], minlength=len(y)) for part in side])
+            for side in zip(*splits, strict=True)
+        )
+    if not (training.any(axis=1).all() and scoring.any()):
+        raise ValueError(
+            f"Cannot tune on n_samples={np.count_nonzero(weights)}: every inner split needs "
+            "someone with weight to train on, and some split someone to hold out."
+        )
+    return training, scoring
+
+
+def polished(
+    fit: TunedFit, X: np.ndarray, y: np.ndarray, weights: np.ndarray, l1_ratio: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Penalties, coefficients and intercept, taken from float32 to full precision.
+
+    With the selected voxels and their signs known, one Newton step lands on the optimum.
+    """
+    share = weights / weights.sum()
+    coef = np.zeros(X.shape[1])
+    if fit.penalties[0] == 0:
+        return fit.penalties, coef, fit.intercept
+    columns = np.column_stack([y, X[:, fit.leader], X[:, fit.selected]])
+    centred, mean, scale = centre(columns, weights)
+    target, z = centred[:, 0], centred[:, 1:] / scale[1:]
+    penalties = fit.penalties / fit.penalties[0] * abs(share * target @ z[:, 0]) / l1_ratio
+    z, beta, penalty = z[:, 1:], fit.standardised, penalties[fit.best]
+    hessian = z.T * share @ z + penalty * (1 - l1_ratio) / scale[0] * np.eye(len(beta))
+    slope = share * target @ z - hessian @ beta - penalty * l1_ratio * np.sign(beta)
+    # The lasso's Hessian is singular for duplicate voxels.
+    step = np.linalg.solve(hessian + 1e-10 * np.eye(len(beta)), slope)
+    if (np.sign(beta + step) == np.sign(beta)).all():
+        beta = beta + step
+    coef[fit.selected] = beta / scale[2:]
+    return penalties, coef, float(mean[0] - coef[fit.selected] @ mean[2:])

@@ -1,0 +1,1 @@
+"""The elastic-net path solver. `solver` is the way in."""

@@ -1,0 +1,175 @@
+"""The elastic net on all training rows and on each inner fold, followed down the path together.
+
+Each fit minimises, as glmnet does, over voxels z and a target t standardised by its own weights w,
+
+    sum(w * (t - z @ beta)**2) / 2 + penalty / sd(y) * (l1_ratio * |beta|_1
+                                                        + (1 - l1_ratio) * |beta|_2**2 / 2).
+
+The answer is exact: at every penalty each fit is shown to be optimal over all voxels.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogvox.models.path.design import Design, kernel, standardise
+from cogvox.models.path.screening import bound_gradients, first_anchors, violators
+from cogvox.models.path.working_set import (
+    Fit,
+    descend,
+    empty_set,
+    enlarged,
+    extrapolate,
+    pruned,
+    residuals,
+)
+
+PENALTIES = 100
+_PATIENCE = 10
+_TOLERANCE, _INNER_TOLERANCE = 1e-6, 1e-4
+
+
+@dataclass(frozen=True)
+class TunedFit:
+    penalties: np.ndarray
+    errors: np.ndarray
+    """The inner mean absolute error at each penalty, as far as the path was followed."""
+    best: int
+    leader: int
+    """The voxel that would enter first, and so sets the largest penalty."""
+    selected: np.ndarray
+    standardised: np.ndarray
+    """The weights of the selected voxels, in units of the score per SD of the voxel."""
+    coef: np.ndarray
+    """The same in raw units."""
+    intercept: float
+    predicted: np.ndarray
+    held_out: np.ndarray
+    """Each inner fit's predictions at the best penalty, (inner folds, rows)."""
+
+
+def tune_elastic_net(
+    design: Design,
+    y: np.ndarray,
+    training: np.ndarray,
+    scoring: np.ndarray,
+    *,
+    l1_ratio: float = 0.5,
+    early_stop: bool = True,
+) -> TunedFit:
+    """Choose the penalty by inner mean absolute error, and fit at it.
+
+    Parameters
+    ----------
+    y : (rows,), or (1 + inner folds, rows) where each fit has a target of its own.
+    training : (1 + inner folds, rows) row weights of the fit to return, then of the inner fits.
+    scoring : (inner folds, rows) weights of the rows that each inner fit is judged on.
+    early_stop : leave the path once the error is clearly past its minimum.
+    """
+    share = training / training.sum(axis=1, keepdims=True)
+    y_mean, y_sd = _target_moments(np.broadcast_to(y, share.shape), share)
+    # A constant target has no gradient, so that any unit leaves its weights at zero.
+    unit = np.where(y_sd > 0, y_sd, 1.0)
+    used = (share > 0) | np.vstack([np.zeros_like(share[0]), scoring]).astype(bool)
+    weights = design.pad(share)
+    targets = design.pad(np.where(used, y - y_mean[:, None], 0) / unit[:, None])
+    mean, inverse_sd, correlation = standardise(design.voxels, weights, targets)
+
+    leader = int(np.abs(correlation[0]).argmax())
+    rows, features = int(np.count_nonzero(share[0])), len(design.voxels)
+    largest = float(abs(correlation[0, leader])) * y_sd[0] / l1_ratio
+    penalties = largest * np.geomspace(1, 0.01 if rows < features else 1e-4, PENALTIES)
+    errors, members, beta, left = _follow_path(
+        (design.voxels, weights, targets, mean, inverse_sd, correlation),
+        design.pad(scoring * unit[1:, None] / scoring.sum()),
+        # Just above the largest penalty, so that rounding cannot let the leader in.
+        np.outer(penalties[: PENALTIES if largest > 0 else 1], (1 + 1e-6) / unit),
+        float(l1_ratio),
+        _clear_rise(rows) if early_stop and rows < features else np.inf,
+    )
+
+    selected, standardised = members[beta != 0], beta[beta != 0] * unit[0]
+    slope = standardised * inverse_sd[0, selected]
+    offset = y_mean[0] - slope @ mean[0, selected]
+    coef = slope / design.unit[selected]
+    return TunedFit(
+        penalties=penalties,
+        errors=errors,
+        best=int(errors.argmin()),
+        leader=leader,
+        selected=selected,
+        standardised=standardised,
+        coef=coef,
+        intercept=float(offset - coef @ design.centre[selected]),
+        predicted=offset + slope @ design.voxels[selected, : design.rows],
+        held_out=(y_mean[:, None] + unit[:, None] * (targets - left)[:, : design.rows])[1:],
+    )
+
+
+def _target_moments(y: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Measured from a training score, so that a constant target has an SD of exactly 0."""
+    origin = y[np.arange(len(y)), share.argmax(axis=1)]
+    shifted = np.where(share > 0, y - origin[:, None], 0)
+    shift = (share * shifted).sum(axis=1)
+    return origin + shift, np.sqrt((share * (shifted - shift[:, None]) ** 2).sum(axis=1))
+
+
+def _clear_rise(rows: int) -> float:
+    """How far above its minimum the error must climb; smaller cohorts have rougher curves."""
+    return max(0.01, 0.27 / np.sqrt(rows))
+
+
+@kernel
+def _follow_path(
+    problem: tuple[np.ndarray, ...],
+    scoring: np.ndarray,
+    penalties: np.ndarray,
+    l1_ratio: float,
+    rise: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The inner errors; and at their minimum, the first fit's weights and all fits' residuals."""
+    voxels, weights, targets, mean, inverse_sd, correlation = problem
+    fits = [
+        Fit(voxels, weights[f], targets[f], mean[f], inverse_sd[f], correlation[f])
+        for f in range(len(weights))
+    ]
+    sets = [empty_set() for _ in fits]
+    anchors, bounds = first_anchors(targets, correlation), np.empty_like(correlation)
+    left, earlier, guess = targets.copy(), targets.copy(), targets.copy()
+    errors, best = np.zeros(len(penalties)), 0
+    members, beta, best_left = sets[0].members, sets[0].beta, left
+
+    for k, penalty in enumerate(penalties):
+        reach = penalty[0] / penalties[k - 1, 0] if k > 1 else 0.0
+        for f in range(len(fits)):
+            for i in range(left.shape[1]):
+                guess[f, i] = left[f, i] + reach * (left[f, i] - earlier[f, i])
+                earlier[f, i] = left[f, i]
+        l1 = penalty * l1_ratio
+        bound_gradients(anchors, fits, guess, l1, bounds)
+
+        for f, fit in enumerate(fits):
+            working = pruned(sets[f])
+            extrapolate(working, reach)
+            for j in working.members:
+                bounds[f, j] = -np.inf
+            entering, solved = violators(fit, bounds[f], guess[f], guess[f], l1[f]), False
+            while len(entering) or not solved:
+                for j in entering:
+                    bounds[f, j] = -np.inf
+                working = enlarged(working, entering, fit)
+                tolerance = _INNER_TOLERANCE if f else _TOLERANCE
+                descend(working, fit, l1[f], penalty[f] - l1[f], tolerance)
+                residuals(working, fit, left[f])
+                entering, solved = violators(fit, bounds[f], guess[f], left[f], l1[f]), True
+            sets[f] = working
+            if f:
+                for i in range(left.shape[1]):
+                    errors[k] += scoring[f - 1, i] * abs(left[f, i])
+
+        if k == 0 or errors[k] < errors[best]:
+            best, best_left = k, left.copy()
+            members, beta = sets[0].members.copy(), sets[0].beta.copy()
+        elif k >= best + _PATIENCE and errors[k] > errors[best] * (1 + rise):
+            return errors[: k + 1], members, beta, best_left
+    return errors, members, beta, best_left

@@ -1,0 +1,135 @@
+"""One fit's elastic net on the few voxels that matter, by coordinate descent on their Gram."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cogvox.models.path.design import kernel, products
+
+_MAX_SWEEPS = 20_000
+_RELAXATION = np.float32(1.0)
+
+
+class Fit(NamedTuple):
+    """What stays fixed along one fit's path."""
+
+    voxels: np.ndarray
+    weights: np.ndarray
+    target: np.ndarray
+    mean: np.ndarray
+    inverse_sd: np.ndarray
+    correlation: np.ndarray
+
+
+class WorkingSet(NamedTuple):
+    members: np.ndarray
+    beta: np.ndarray
+    earlier_beta: np.ndarray
+    gram: np.ndarray
+    """Correlations between members, in the top left corner; the rest is room to grow."""
+
+
+@kernel
+def empty_set() -> WorkingSet:
+    beta = np.zeros(0, np.float32)
+    return WorkingSet(np.zeros(0, np.int64), beta, beta, np.empty((64, 64), np.float32))
+
+
+@kernel
+def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
+    old, size = len(working.members), len(working.members) + len(entering)
+    members = np.empty(size, np.int64)
+    beta, earlier = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    gram = working.gram
+    if size > len(gram):
+        room = (size * 3 // 2 // 16 + 1) * 16
+        gram = np.empty((room, room), np.float32)
+        for a in range(old):
+            for b in range(old):
+                gram[a, b] = working.gram[a, b]
+    for a in range(old):
+        members[a], beta[a] = working.members[a], working.beta[a]
+        earlier[a] = working.earlier_beta[a]
+    weighted = np.empty((len(entering), len(fit.weights)), np.float32)
+    for e, j in enumerate(entering):
+        members[old + e] = j
+        voxel, mean, inverse_sd = fit.voxels[j], fit.mean[j], fit.inverse_sd[j]
+        for i in range(len(voxel)):
+            weighted[e, i] = (voxel[i] - mean) * inverse_sd * fit.weights[i]
+    products(fit.voxels, members, weighted, gram[old:size])
+    for b in range(size):
+        inverse_sd = fit.inverse_sd[members[b]]
+        for a in range(max(old, b), size):
+            gram[a, b] = gram[b, a] = gram[a, b] * inverse_sd
+    return WorkingSet(members, beta, earlier, gram)
+
+
+@kernel
+def pruned(working: WorkingSet) -> WorkingSet:
+    """Without the members at zero, once they are enough to slow the descent."""
+    size = len(working.members)
+    keep, count = np.empty(size, np.int64), 0
+    for a in range(size):
+        if working.beta[a] != 0:
+            keep[count] = a
+            count += 1
+    if size - count < 16 + size // 4:
+        return working
+    members, beta, earlier, gram = working
+    for a in range(count):
+        members[a], beta[a], earlier[a] = members[keep[a]], beta[keep[a]], earlier[keep[a]]
+        for b in range(count):
+            gram[a, b] = gram[keep[a], keep[b]]
+    return WorkingSet(members[:count], beta[:count], earlier[:count], gram)
+
+
+@kernel
+def extrapolate(working: WorkingSet, reach: float) -> None:
+    """Continue the path in a straight line, as a start for the next penalty."""
+    for a, now in enumerate(working.beta):
+        ahead = now + reach * (now - working.earlier_beta[a])
+        working.earlier_beta[a] = now
+        working.beta[a] = ahead if ahead * now > 0 else 0
+
+
+@kernel
+def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: float) -> None:
+    """Minimise over the members until no sweep moves a weight by more than `tolerance`."""
+    beta, gram = working.beta, working.gram
+    size = len(beta)
+    gradient = np.empty(size, np.float32)
+    for a in range(size):
+        explained = np.float32(0)
+        for b in range(size):
+            explained += gram[a, b] * beta[b]
+        gradient[a] = fit.correlation[working.members[a]] - explained
+    threshold, shrink = np.float32(l1), np.float32(1 / (1 + l2))
+    for _ in range(_MAX_SWEEPS):
+        largest = np.float32(0)
+        for a in range(size):
+            free = gradient[a] + beta[a]
+            best = np.copysign(max(abs(free) - threshold, np.float32(0)), free) * shrink
+            step = best - beta[a]
+            if step != 0:
+                beta[a] = best
+                largest = max(largest, abs(step))
+                for b in range(size):
+                    gradient[b] -= step * gram[a, b]
+        if largest < tolerance:
+            return
+
+
+@kernel
+def residuals(working: WorkingSet, fit: Fit, out: np.ndarray) -> None:
+    """The target less the fit, for training and held-out rows alike."""
+    offset = np.float32(0)
+    for i in range(len(out)):
+        out[i] = fit.target[i]
+    for a, j in enumerate(working.members):
+        if working.beta[a] != 0:
+            slope = working.beta[a] * fit.inverse_sd[j]
+            offset += slope * fit.mean[j]
+            for i in range(len(out)):
+                out[i] -= slope * fit.voxels[j, i]
+    for i in range(len(out)):
+        out[i] += offset

@@ -1,0 +1,81 @@
+"""A blend of the Gaussian process, for diffuse signal, and the elastic net, for sparse signal."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogvox.models.elastic_net import inner_splits, polished
+from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
+from cogvox.models.kernels import Kernels
+from cogvox.models.linear import LinearRegressor
+from cogvox.models.path.design import Design
+from cogvox.models.path.solver import tune_elastic_net
+
+_PRIOR_PRECISION = 1.0
+
+
+def elastic_net_share(
+    y: np.ndarray, process: np.ndarray, net: np.ndarray, weights: np.ndarray
+) -> float:
+    """The elastic net's part in the blend, from both models' out-of-fold predictions.
+
+    Least squares between 0 and 1, shrunk towards 0: where the predictions say little, the
+    Gaussian process is the better bet.
+    """
+    error, difference = y - process, net - process
+    noise = weights @ error**2 / weights.sum()
+    precision = weights @ difference**2 + _PRIOR_PRECISION * noise
+    return float(np.clip(weights @ (difference * error) / precision, 0, 1)) if precision else 0.0
+
+
+class Stack(LinearRegressor):
+    """`GaussianProcess` and `ElasticNetRegressor`, blended on inner out-of-fold predictions.
+
+    Parameters
+    ----------
+    cv : the inner folds, as for `ElasticNetRegressor`. No row may be held out twice.
+    random_state : seeds the folds when `cv` is a number.
+
+    Attributes
+    ----------
+    coef_, intercept_ : the blend, which is linear, in the units of the data.
+    elastic_net_share_ : between 0 and 1; the Gaussian process has the rest.
+    """
+
+    def __init__(self, cv: Any = 10, *, random_state: int | None = 0) -> None:
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        features, y, weights = self._validate(X, y, sample_weight)
+        training, scoring = inner_splits(self.cv, features, y, weights, groups, self.random_state)
+        if np.count_nonzero(scoring, axis=0).max() > 1:
+            raise ValueError("Stack needs a cv that holds each row out at most once.")
+        folds = np.where(scoring.any(axis=0), scoring.argmax(axis=0), -1)
+        held = np.flatnonzero(folds >= 0)
+
+        net = tune_elastic_net(Design.of(features), y, np.vstack([weights, training]), scoring)
+        persons = None if groups is None else np.asarray(groups)
+        kernels = Kernels(lambda: [(0, features)], weights, persons)
+        process = solve_gaussian_process(kernels, y)
+        self.elastic_net_share_ = share = elastic_net_share(
+            y[held],
+            held_out_gaussian_process(kernels, y, process, folds)[held],
+            net.held_out[folds[held], held],
+            weights[held],
+        )
+
+        standardised = kernels.standardised_weights(process)
+        self._set_coefficients(standardised, process.intercept, kernels.mean, kernels.scale)
+        _, coef, intercept = polished(net, features, y, weights, l1_ratio=0.5)
+        self.coef_ += share * (coef - self.coef_)
+        self.intercept_ += share * (intercept - self.intercept_)
+        return self

@@ -1,0 +1,72 @@
+"""Roughly how long units take on one core, to size blocks and to tell users what to expect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cogvox.validation.analyses import Analysis
+from cogvox.validation.lesson import INNER_FOLDS
+from cogvox.validation.plans import PERMUTATIONS_PER_SPLIT, Kind
+
+_DRAWN = 0.632
+_KERNEL_MODELS = ("gaussian_process", "kernel_rvr", "stack")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In seconds. A block pays `shared` once for every `sharing` units."""
+
+    own: float
+    shared: float
+    sharing: int
+    folds: int
+
+    def of(self, units: int) -> float:
+        return units * self.own + -(-units // self.sharing) * self.shared
+
+
+def unit_cost(
+    analyses: Sequence[Analysis],
+    kind: Kind,
+    *,
+    features: int,
+    extracted: bool,
+    shares_folds: bool = False,
+) -> Cost:
+    """Of analyses with the same inputs. `extracted` features are learned anew in each fold."""
+    sample = analyses[0].population.sample
+    folds = min(sample.folds, sample.people)
+    if sample.fixed_folds is not None and not (kind == "bootstrap" and sample.leaves_one_out):
+        folds = int(sample.fixed_folds.max()) + 1
+    n, p = len(sample.y) * (_DRAWN if kind == "bootstrap" else 1), features
+
+    shared = 0.2 * extracted + 4e-9 * n * p * (analyses[0].correction != "none")
+    if any(analysis.learner.model in _KERNEL_MODELS for analysis in analyses):
+        shared += _kernels(n, p)
+    own = sum(_fit(analysis, n, p, kind) for analysis in analyses)
+    return Cost(folds * own, folds * shared, PERMUTATIONS_PER_SPLIT if shares_folds else 1, folds)
+
+
+def _kernels(n: float, p: int) -> float:
+    return 5e-4 + 2e-9 * n * p + 1e-11 * n * n * p + 1.2e-10 * n**3
+
+
+def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
+    model = analysis.learner.model
+    two_valued = analysis.population.sample.two_valued
+    refits = 1 + INNER_FOLDS * (two_valued or (kind == "repeat" and analysis.learner.keeps_inner))
+    net = (4e-3 + 6e-5 * n + 4e-9 * n * p) * (0.4 if kind == "permutation" else 1)
+    process = 1e-4 + 1e-9 * n * n + (kind != "permutation") * 1e-9 * n * p
+    if not isinstance(model, str):
+        return 0.5 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)
+    return (
+        3e-4 * two_valued
+        + {
+            "mean": 1e-4,
+            "demographics": 2e-4 * refits,
+            "elastic_net": net,
+            "gaussian_process": process,
+            "stack": net + process,
+            "kernel_rvr": refits * (5e-3 + 6e-10 * n**3) + (refits - 1) * _kernels(n, p),
+            "rvr": refits * (0.02 + 6e-8 * n * p),
+        }[model]
+    )

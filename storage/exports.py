@@ -1,0 +1,48 @@
+"""The files made from the results for people and other programs: tables, maps and the manifest."""
+
+import json
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from upath import UPath
+
+from cogvox.imaging.space import VoxelSpace
+from cogvox.report.tables import MAPS, child_table, importance_table, metric_table, prediction_table
+from cogvox.storage.files import write_atomic, write_csv
+from cogvox.storage.images import write_map
+from cogvox.storage.output import MANIFEST
+
+MANIFEST_FORMAT = 1
+_PACKAGES = ("cogvox", "numpy", "scipy", "numba", "scikit-learn", "nibabel", "dask", "prefect")
+
+
+def write_tables(run: UPath, results: xr.DataTree) -> None:
+    write_csv(run / "metrics.csv", metric_table(results))
+    write_csv(run / "predictions.csv", prediction_table(results))
+    for name in ("comparisons", "excluded"):
+        write_csv(run / f"{name}.csv", child_table(results, name))
+    optional = {name: child_table(results, name) for name in ("regions", "findings", "misses")}
+    for name, table in (optional | {"importances": importance_table(results)}).items():
+        if len(table) or name in results.children:
+            write_csv(run / f"{name}.csv", table)
+
+
+def write_maps(run: UPath, name: str, space: VoxelSpace, importance: xr.Dataset) -> None:
+    for kind in MAPS:
+        if kind in importance and not np.isnan(values := importance[kind].to_numpy()).all():
+            path = run / "maps" / f"{name}__{kind}.nii.gz"
+            write_map(path, space, values, outside=float(kind == "association_p"))
+
+
+def write_manifest(run: UPath, **entries: Any) -> None:
+    manifest = {
+        "format": MANIFEST_FORMAT,
+        "purpose": "Research use only. Not a medical device.",
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+    }
+    write_atomic(run / MANIFEST, json.dumps(manifest | entries, indent=1).encode())

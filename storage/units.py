@@ -1,0 +1,137 @@
+"""Finished units, kept so that nothing is computed twice.
+
+    units/<digest>/<series>/<first>-<after last>.npz
+
+The digest covers all that decides an analysis's numbers. A series is its repeats, its bootstraps
+or its permutations within one choice of strata. A file is written once, whole; files may overlap,
+and then agree.
+"""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from upath import UPath
+
+from cogvox.errors import CogvoxError
+from cogvox.storage.files import write_atomic
+
+FORMAT = 1
+SCHEMA = {
+    "index": "(unit) the unit's number in its series",
+    "predicted": "(unit, row) out-of-fold predictions",
+    "cuts": "(unit, 2, row) for two classes, the cut points from the row's training fold",
+    "constant_share": "(unit) the share of folds whose model predicted the mean",
+    "maps": "(unit, fold, feature) weights; for a bootstrap, one mean over folds",
+    "folds": "(unit, row) repeats: the outer fold",
+    "inner": "(unit, fold, row) repeats, with [conversion]: inner out-of-fold predictions",
+    "detail_*": "(unit, fold) repeats: what the model chose, such as its penalty",
+    "weights": "(unit, row) bootstraps: how much each row counts",
+    "metrics": "(unit, metric) permutations, which store nothing else",
+}
+_FILE = re.compile(r"(\d+)-(\d+)\.npz")
+
+
+class DamagedUnits(CogvoxError):
+    """Stored units could not be read, and have been deleted so that they are computed again."""
+
+
+@dataclass(frozen=True)
+class Series:
+    path: UPath
+
+    def spans(self) -> list[range]:
+        """The unit numbers in each stored file."""
+        self.path.fs.invalidate_cache()
+        found = (_FILE.fullmatch(file.name) for file in self.path.glob("*.npz"))
+        return [range(*ends) for ends in sorted((int(m[1]), int(m[2])) for m in found if m)]
+
+    def write(self, units: dict[str, np.ndarray]) -> None:
+        maps = units.get("maps")
+        sparse = maps is not None and np.count_nonzero(maps) < maps.size / 4
+        content = io.BytesIO()
+        (np.savez_compressed if sparse else np.savez)(content, allow_pickle=False, **units)
+        write_atomic(
+            self._file(range(units["index"][0], units["index"][-1] + 1)), content.getvalue()
+        )
+
+    def read(self, count: int | None = None) -> dict[str, np.ndarray] | None:
+        """All but the maps, of the first `count` units or of all that are stored, in order."""
+        parts = [
+            {name: stored[name][rows] for name in stored if name != "maps"}
+            for stored, rows in self._parts(count)
+        ]
+        if not parts:
+            return None
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def read_maps(self, count: int, columns: slice) -> np.ndarray | None:
+        """(fits, columns) of the first `count` units; None if the model has no maps."""
+        parts = [
+            np.concatenate(stored["maps"][rows, :, columns])
+            for stored, rows in self._parts(count)
+            if "maps" in stored
+        ]
+        return np.concatenate(parts) if parts else None
+
+    def _parts(self, count: int | None) -> Iterator[tuple["_File", slice]]:
+        """Each file that is needed, with the units that no earlier file gave."""
+        reached = given = 0
+        for span in self.spans():
+            start, stop = (
+                max(span.start, reached),
+                min(span.stop, span.stop if count is None else count),
+            )
+            if start < stop:
+                reached, given = stop, given + stop - start
+                yield _File(self._file(span), span), slice(start - span.start, stop - span.start)
+        if count is not None and given < count:
+            raise DamagedUnits(f"Stored units have gone from {self.path}. Run again.")
+
+    def _file(self, span: range) -> UPath:
+        return self.path / f"{span.start:07d}-{span.stop:07d}.npz"
+
+
+class _File:
+    """A file's arrays, each read when asked for. Any damage, found by checksum, deletes it."""
+
+    def __init__(self, path: UPath, span: range) -> None:
+        self._path = path
+        content = io.BytesIO(path.read_bytes())
+        try:
+            self._archive = zipfile.ZipFile(content)
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise self._damaged() from None
+        if self["index"].tolist() != list(span):
+            raise self._damaged()
+
+    def __iter__(self) -> Iterator[str]:
+        return (name.removesuffix(".npy") for name in self._archive.namelist())
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        try:
+            return np.load(io.BytesIO(self._archive.read(f"{name}.npy")), allow_pickle=False)
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError):
+            raise self._damaged() from None
+
+    def _damaged(self) -> DamagedUnits:
+        self._path.unlink(missing_ok=True)
+        return DamagedUnits(f"{self._path} was damaged. Run again to compute it anew.")
+
+
+def unit_folder(store: UPath, name: str) -> UPath:
+    return store / "units" / name
+
+
+def stored_series(folder: UPath) -> set[str]:
+    folder.fs.invalidate_cache()
+    return {path.name for path in folder.glob("*")}
+
+
+def prune_units(store: UPath, keep: set[str]) -> None:
+    for name in stored_series(store / "units") - keep:
+        store.fs.rm(unit_folder(store, name).path, recursive=True)

@@ -1,0 +1,115 @@
+"""One analysis's stored units, boiled down on a worker so that the driver never holds them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogvox.clinical.misses import repeated_misses
+from cogvox.clinical.prognosis import analyse_conversion, conversion_table
+from cogvox.clinical.reserve import cognitive_reserve
+from cogvox.clinical.scores import known_score
+from cogvox.inference.paper_variants import paper_variants
+from cogvox.inference.performance import assess
+from cogvox.tasks.fingerprints import series_name
+from cogvox.tasks.importances import importances
+from cogvox.tasks.workload import Workload
+from cogvox.validation.analyses import Analysis
+from cogvox.validation.engine import Units
+from cogvox.validation.predictors import TrainingFold
+
+
+@dataclass
+class Summary:
+    assessed: xr.Dataset
+    importances: dict[str, xr.Dataset] = field(default_factory=dict)
+    """By feature set."""
+    conversion: xr.Dataset | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def summarise(workload: Workload, nulls: list[list[str | None]], number: int) -> Summary:
+    analysis = workload.analyses[number]
+    people, sample = analysis.population, analysis.population.sample
+    repeats = workload.series(number, "repeat").read(people.repeats)
+    assert repeats
+    null_units = {
+        strata or "none": workload.series(
+            number, series_name("permutation", people.numbered(strata))
+        ).read()
+        for strata in nulls[number]
+    }
+    assessed = assess(
+        sample,
+        repeats,
+        workload.series(number, "bootstrap").read(analysis.bootstraps),
+        {strata: units["metrics"] for strata, units in null_units.items() if units},
+        people.groups,
+    )
+    details = {
+        name.removeprefix("detail_"): np.median(values)
+        for name, values in repeats.items()
+        if name.startswith("detail_")
+    }
+    summary = Summary(
+        assessed.merge(paper_variants(sample, repeats))
+        .assign_coords(id=people.table.index.to_numpy(object), detail=np.array([*details], object))
+        .assign(
+            observed=("id", sample.y),
+            predicted=("id", repeats["predicted"].mean(axis=0)),
+            repeat_predicted=(("repeat", "id"), repeats["predicted"].astype(np.float32)),
+            details=("detail", np.array([*details.values()], float)),
+        )
+    )
+    if analysis.sets:
+        everyone = TrainingFold(workload.predictors(analysis), sample.weights)
+        summary.importances = importances(workload, number, everyone)
+        _add_clinical(summary, analysis, repeats)
+    return summary
+
+
+def _add_clinical(summary: Summary, analysis: Analysis, repeats: Units) -> None:
+    people, study = analysis.population, analysis.population.study
+    sample, predicted = people.sample, repeats["predicted"]
+    summary.tables["misses"] = repeated_misses(
+        people.table.index, sample.y, predicted, two_valued=sample.two_valued
+    )
+    findings = []
+    education = study.participants.education
+    if education and not (
+        sample.two_valued or education == people.target or analysis.learner.with_demographics
+    ):
+        years = pd.to_numeric(people.table[education], errors="coerce")
+        findings.append(cognitive_reserve(sample.y, predicted, years, people.persons))
+        summary.notes.append(findings[-1].attrs["note"])
+    if analysis.learner.keeps_inner:
+        summary.conversion = _conversion(analysis, repeats)
+        findings.append(conversion_table(summary.conversion))
+        summary.notes.append(summary.conversion.attrs["note"])
+    if findings:
+        summary.tables["findings"] = pd.concat(findings)
+
+
+def _conversion(analysis: Analysis, repeats: Units) -> xr.Dataset:
+    people = analysis.population
+    study, cohort, target = people.study, people.cohort, people.target
+    assert study.conversion and cohort.visits is not None
+    others = [t for t in study.analysis.targets if t != target and t not in cohort.classes]
+    scans = pd.DataFrame({"person": people.persons, "observed": people.sample.y})
+    if others:
+        scans[others[0]] = people.table[others[0]].to_numpy()
+    score = known_score(target)
+    return analyse_conversion(
+        scans,
+        cohort.visits,
+        target=target,
+        folds=repeats["folds"],
+        predicted=repeats["predicted"],
+        inner=repeats["inner"],
+        other_score=others[0] if others else None,
+        higher_is_better=score.higher_is_better if score else True,
+        horizon=study.conversion.horizon,
+        seed=study.analysis.seed,
+    )

@@ -1,0 +1,73 @@
+"""What a worker needs in order to compute any unit of a study. It is sent once per worker."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+from upath import UPath
+
+from cogvox.imaging.surface import SurfaceComponents
+from cogvox.storage.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
+from cogvox.storage.units import Series, unit_folder
+from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.inputs import SurfaceFeatures
+from cogvox.validation.analyses import Analysis
+from cogvox.validation.population import Population
+from cogvox.validation.predictors import FeatureSet, Predictors, Streamed
+
+HELD_BYTES = 200 * 2**20
+"""A feature set up to this size stays in the worker's memory; a larger one is streamed."""
+_STREAMED_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Workload:
+    analyses: list[Analysis]
+    folders: list[str]
+    """Where each analysis's units are stored."""
+    cube: Cube
+    store: UPath
+
+    def series(self, analysis: int, name: str) -> Series:
+        return Series(unit_folder(self.store, self.folders[analysis]) / name)
+
+    def predictors(self, analysis: Analysis) -> Predictors:
+        people = analysis.population
+        return Predictors(
+            tuple(self._feature_set(people, name) for name in analysis.sets),
+            people.sample.person,
+            people.demographics.encode(people.table),
+            people.covariates(analysis.correction),
+        )
+
+    def _feature_set(self, people: Population, name: str) -> FeatureSet:
+        settings = people.study.features[name]
+        if isinstance(settings, FluencyFeatures):
+            from cogvox.fluency.scorer import FluencyScorer  # compiled code that few studies need
+
+            lists = np.fromiter(people.cohort.word_lists[name], object)[people.rows]
+            return FeatureSet(lists, True, partial(FluencyScorer.for_settings, settings))
+        stored = self.cube.sets[name]
+        if stored.space_settings:
+            return FeatureSet(_values(stored, people.rows))
+        values = stored.read(people.rows)
+        if isinstance(settings, SurfaceFeatures) and settings.components:
+            return FeatureSet(values, True, partial(SurfaceComponents, settings.components))
+        return FeatureSet(values, may_be_missing=True)
+
+
+def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:
+    height, width = stored.shape
+    if 4 * height * width > HELD_BYTES:
+        chunks = max(1, _STREAMED_BYTES // (4 * height * CHUNK_COLUMNS))
+        return Streamed(stored.read, rows, width, chunks * CHUNK_COLUMNS)
+    held = _held(stored.path)
+    return held if len(rows) == height else held[rows]
+
+
+@lru_cache(maxsize=2)
+def _held(path: UPath) -> np.ndarray:
+    """A cube is named by its content, so what was read once stays right."""
+    values = open_cube(path.parent).sets[path.name].read()
+    values.flags.writeable = False
+    return values
