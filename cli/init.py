@@ -10,7 +10,8 @@ from cogvox.errors import InputError
 def init(
     table: Annotated[str, typer.Argument(help="The participants table: csv, tsv or xlsx.")],
     images: Annotated[
-        str, typer.Argument(help="A folder of maps, a quoted pattern, a 4D file or a feature table.")
+        str,
+        typer.Argument(help="A folder of maps, a quoted pattern, a 4D file or a feature table."),
     ],
     out: Annotated[str, typer.Option(help="The study file to write.")] = "study.toml",
     target: Annotated[

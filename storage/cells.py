@@ -9,12 +9,15 @@ from cogvox.errors import InputError
 from cogvox.study.labels import NUMBER, canonical
 
 # `1,234` and `1.234` could be either kind of number, so they are no evidence of a convention.
-_ONLY_COMMA = re.compile(r"[+-]?(?![1-9]\d{0,2},\d{3}$)(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][+-]?\d+)?")
+_ONLY_COMMA = re.compile(
+    r"[+-]?(?![1-9]\d{0,2},\d{3}$)(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][+-]?\d+)?"
+)
 _ONLY_POINT = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)(\d+|\d{1,3}([, ]\d{3})+)\.\d+")
 _COMMA_NUMBER = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
 _POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
 _BOUND = re.compile(r"^[<>≤≥]=? ?|\+$")
 _NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
+_CODES = [-9999, -999, -99, 999, 9999]
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
 
 
@@ -72,6 +75,20 @@ def numbers(column: pd.Series) -> pd.Series:
     return values
 
 
+def measures(column: pd.Series) -> pd.Series:
+    """Like `numbers`, but a code such as -999 far from all other values is refused."""
+    values = numbers(column)
+    coded = values.isin(_CODES)
+    if coded.any() and (rest := values[~coded]).nunique() > 2:
+        far = coded & ((values - rest.median()).abs() > 5 * (rest.max() - rest.min()))
+        if far.any():
+            raise InputError(
+                f"{_describe(column[far])}, while the rest lie between {rest.min():g} and "
+                f"{rest.max():g}. If that is a code for no value, list it under `missing`."
+            )
+    return values
+
+
 def dates(column: pd.Series) -> pd.Series:
     """Dates in any one order. Day and month must be told apart by some value."""
     text = column.dropna().astype(str)
@@ -86,7 +103,9 @@ def dates(column: pd.Series) -> pd.Series:
     either = text.index.isin(parts.index)
     whole = text.str.contains(r"^\d{8}$|\w+\W+\w+\W+\w|\d[A-Za-z]{3}\d")
     parsed = pd.concat(
-        pd.to_datetime(text[rows & whole], format="mixed", dayfirst=first, errors="coerce", utc=True)
+        pd.to_datetime(
+            text[rows & whole], format="mixed", dayfirst=first, errors="coerce", utc=True
+        )
         for rows, first in ((either, bool(day_first)), (~either, False))
     ).reindex(column.index)
     if len(unread := column[parsed.isna()].dropna()):

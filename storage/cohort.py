@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, labels, numbers
+from cogvox.storage.cells import is_numeric, labels, measures
 from cogvox.storage.clinical_tables import require_labels
 from cogvox.storage.feature_tables import read_feature_table
 from cogvox.storage.findings import Findings, nothing_matches, some
@@ -54,12 +54,11 @@ def read_cohort(study: Study) -> Cohort:
     derived = ["conversion"] if study.conversion else []
     table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
     data = read_features(study.features, table, people, findings)
-    everyone = table
     table = with_covariates(table.loc[data.ids], people, findings)
     for target in targets:
-        if target in everyone:  # read afresh: an age that is a target is never imputed
+        if target in table:
             with findings.collecting():
-                table[target] = read_target(everyone.loc[data.ids, target], findings)
+                table[target] = read_target(table[target], findings)
     visits = None
     if study.conversion:
         with findings.collecting():
@@ -124,7 +123,7 @@ def read_features(
 def _word_lists(
     name: str, settings: FluencyFeatures, rows: pd.DataFrame, findings: Findings
 ) -> dict[str, Any]:
-    from cogvox.storage.word_lists import read_fluency_features
+    from cogvox.storage.word_lists import read_fluency_features  # slow to import
 
     everyone = read_fluency_features(settings)
     ours = {identifier(id_): id_ for id_ in rows.index}
@@ -144,7 +143,7 @@ def _with_design_columns(table: pd.DataFrame, study: Study, findings: Findings) 
         if name in table and name not in done:
             with findings.collecting():
                 is_measure = name not in study.grouping_columns and is_numeric(table[name])
-                table[name] = numbers(table[name]) if is_measure else labels(table[name])
+                table[name] = measures(table[name]) if is_measure else labels(table[name])
     return table
 
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, numbers
+from cogvox.storage.cells import is_numeric, measures
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.freesurfer import is_summary
@@ -32,12 +32,12 @@ def read_feature_table(
         findings.strays.update(dict.fromkeys(matched.strays, stray))
         files[path] = matched.values[matched.found]
     text = _side_by_side(files)
-    chosen = _named(text, settings.columns) or _measures(text, people, findings)
+    chosen = _named(text, settings.columns) or _likely_features(text, people, findings)
     dropped = set(_named(text, settings.drop))
     columns = {}
     for name in sorted(set(chosen) - dropped):  # the order of a file's columns must not matter
         with findings.collecting():
-            columns[name] = numbers(text[name])
+            columns[name] = measures(text[name])
     features = pd.DataFrame(columns, index=text.index).dropna(axis=1, how="all")
     if features.empty:
         raise InputError(f"{text.attrs['source']} has no columns of numbers for the participants.")
@@ -62,14 +62,14 @@ def _side_by_side(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _named(table: pd.DataFrame, patterns: Iterable[str]) -> list[str]:
-    names = []
+    names: list[str] = []
     for pattern in patterns:
         matching = [name for name in table if fnmatchcase(name.casefold(), pattern.casefold())]
         names += matching if "*" in pattern and matching else require_columns(table, [pattern])
     return names
 
 
-def _measures(table: pd.DataFrame, people: Participants, findings: Findings) -> list[str]:
+def _likely_features(table: pd.DataFrame, people: Participants, findings: Findings) -> list[str]:
     """The columns of numbers that are not IDs, row numbers or FreeSurfer's summaries."""
     ids = {find_column(table, name) for name in [*people.id_columns, people.person or ""]}
     left_out = {

@@ -70,6 +70,6 @@ def nothing_matches(source: str, ours: Iterable[str], theirs: Iterable[str]) -> 
     pair = next(((id_, alike[loose_id(id_)]) for id_ in ours if loose_id(id_) in alike), None)
     hint = f" '{pair[0]}' looks like '{pair[1]}', but IDs are compared as text." if pair else ""
     return InputError(
-        f"No participant is found in {source}: it has {some(theirs, shown=3)}, and the "
+        f"No participant is found in {source}: it has {some(theirs, shown=3) or 'no IDs'}, and the "
         f"participants are {some(ours, shown=3)}.{hint} Make the two spell IDs alike."
     )

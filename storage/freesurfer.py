@@ -17,22 +17,22 @@ from cogvox.storage.findings import Findings, some
 from cogvox.storage.patterns import match_files
 from cogvox.storage.tables import read_bytes, read_text
 from cogvox.study.inputs import StatsFeatures, SurfaceFeatures
+from cogvox.study.labels import column_key
 
 MAX_VERTICES = 2_000_000
 MAX_SURFACE_VALUES = 1_000_000_000
 
 _SUMMARY = re.compile(
-    r"([lr]h[_.]?)?(MeanThickness|WhiteSurfArea|CortexVol|(Cerebral|Cortical)WhiteMatterVol"
-    r"|SurfaceHoles)(_\w+)?( \(\d+\))?"
-    r"|(BrainSegVol|SupraTentorialVol|MaskVol).*|SubCortGrayVol|TotalGrayVol"
-    r"|eTIV|EstimatedTotalIntraCranialVol|IntraCranialVol",
+    "([lr]h)?(MeanThickness|WhiteSurfArea|CortexVol|(Cerebral|Cortical)WhiteMatterVol|SurfaceHoles"
+    "|BrainSegVol|SupraTentorialVol|MaskVol|SubCortGrayVol|TotalGrayVol"
+    "|eTIV|(EstimatedTotal)?IntraCranialVol).*",
     re.IGNORECASE,
 )
 
 
 def is_summary(column: str) -> bool:
     """Whether a column of `aparcstats2table` or `asegstats2table` is a total, not a region."""
-    return bool(_SUMMARY.fullmatch(column))
+    return bool(_SUMMARY.fullmatch(column_key(column)))
 
 
 def read_stats_features(

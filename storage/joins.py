@@ -29,7 +29,7 @@ class Matched:
     """Without the columns that it was matched on; all NaN where a row found nothing."""
     found: np.ndarray
     strays: list[str]
-    """The table's keys that no participant has."""
+    """The table's IDs that no participant has."""
     lacking: str
     """What to say of a row that found nothing."""
 
@@ -57,7 +57,7 @@ def match_table(
         theirs.isetitem(0, extract(theirs.iloc[:, 0], settings.id_pattern))
     our_keys, their_keys = _joined(ours), _joined(theirs)
     if theirs.shape[1] == 1 and not their_keys.dropna().isin(our_keys).any():
-        their_keys = _ids_within(their_keys, set(our_keys.dropna()))
+        their_keys = _ids_within(their_keys, set(our_keys.dropna()), source)
         if their_keys.dropna().isin(our_keys).any():
             findings.notes.append(f"{source}: IDs were found within the text of '{used[0]}'.")
     pairs = our_keys.dropna().rename_axis("ours").reset_index()
@@ -80,8 +80,10 @@ def match_table(
     chosen = candidates.groupby(level=0).first(skipna=not whole_rows)
     chosen = chosen.reindex(range(len(rows))).set_axis(rows.index).astype(object)
     chosen.attrs["source"] = source
-    is_stray = (their_keys.notna() & ~their_keys.isin(our_keys)).to_numpy()
-    strays = sorted({"_".join(key) for key in theirs.to_numpy()[is_stray]})
+    # A participant's other visits are no strays.
+    unknown = ~_joined(theirs.iloc[:, :1]).isin(_joined(ours.iloc[:, :1]))
+    is_stray = their_keys.notna() & ~their_keys.isin(our_keys) & unknown
+    strays = sorted(set(theirs.iloc[is_stray.to_numpy(), 0]))
     return Matched(chosen, np.isin(np.arange(len(rows)), pairs["ours"]), strays, lacking)
 
 
@@ -136,11 +138,12 @@ def _joined(keys: pd.DataFrame) -> pd.Series:
         column.map(adni.visit_code if _is_visit_code(name) else identifier, na_action="ignore")
         for name, column in keys.reset_index(drop=True).astype(object).items()
     ]
-    joined = pd.concat(parts, axis=1).dropna().agg(" / ".join, axis=1)
-    return pd.Series(joined, index=range(len(keys)), name="key", dtype=object)
+    complete = pd.concat(parts, axis=1).dropna()
+    joined = pd.Series(map(" / ".join, complete.to_numpy()), index=complete.index, dtype=object)
+    return joined.reindex(range(len(keys))).rename("key")
 
 
-def _ids_within(texts: pd.Series, ids: set[str]) -> pd.Series:
+def _ids_within(texts: pd.Series, ids: set[str], source: str) -> pd.Series:
     """The IDs in longer texts such as file names, if each is whole and all stand at one place."""
     by_prefix: dict[str, dict[int, set[str]]] = {}
     for row, text in texts.dropna().items():
@@ -158,7 +161,7 @@ def _ids_within(texts: pd.Series, ids: set[str]) -> pd.Series:
     agree = all(found.get(row) == pieces for place in places for row, pieces in place.items())
     if not agree or any(len(pieces) > 1 for pieces in found.values()):
         raise InputError(
-            f"{texts.attrs.get('source', 'A table')}: cannot tell which part of "
+            f"{source}: cannot tell which part of "
             f"{some(sorted(texts.dropna()), shown=3)} is the ID. Say so with `id_pattern`."
         )
     return texts.mask(texts.index.isin(found), pd.Series({r: p.pop() for r, p in found.items()}))
@@ -167,10 +170,15 @@ def _ids_within(texts: pd.Series, ids: set[str]) -> pd.Series:
 def _within_window(
     pairs: pd.DataFrame, rows: pd.DataFrame, table: pd.DataFrame, date: str, settings: LinkedTable
 ) -> pd.DataFrame:
-    (ours,), (theirs,) = require_columns(rows, [date]), require_columns(table, [settings.date or ""])
+    (ours,), (theirs,) = (
+        require_columns(rows, [date]),
+        require_columns(table, [settings.date or ""]),
+    )
     if column_key(theirs) == "userdate":
         raise InputError("USERDATE is when a form was typed in. Match on EXAMDATE or VISDATE.")
-    gap = days(table[theirs]).to_numpy()[pairs["theirs"]] - days(rows[ours]).to_numpy()[pairs["ours"]]
+    gap = (
+        days(table[theirs]).to_numpy()[pairs["theirs"]] - days(rows[ours]).to_numpy()[pairs["ours"]]
+    )
     rank = np.abs(gap) + 0.25 * (gap > 0)  # of two equally near, the earlier
     rank += 0.125 * adni.is_screening(table).to_numpy()[pairs["theirs"]]
     return pairs.assign(rank=rank)[np.abs(gap) <= settings.window]

@@ -27,13 +27,16 @@ class Layout:
 
 _IMAGE = r"\.(nii|nii\.gz|mgz|img)"
 _CLINICA = r".*_segm-graymatter_space-\w+?_modulated-"
+_NOT_OTHER_TISSUE = r"(?!s?\d*m?0?w(r?c[2-6]|p[02-6])|.*_label-(WM|CSF)|GM_(mod_)?merg)"
 _MODULATED = "m0?w(?:r?c1|p1)"
 
 # In order of preference: modulated before unmodulated, and unsmoothed before smoothed.
 LAYOUTS = (
     Layout("CAT12 modulated grey matter", f"(?P<prefix>m0?wp1).*{_IMAGE}"),
     Layout("SPM modulated grey matter", f"(?P<prefix>mwr?c1).*{_IMAGE}"),
-    Layout("smoothed SPM or CAT12 maps", rf"(?P<prefix>s\d*_?{_MODULATED}).*{_IMAGE}", smoothed=True),
+    Layout(
+        "smoothed SPM or CAT12 maps", rf"(?P<prefix>s\d*_?{_MODULATED}).*{_IMAGE}", smoothed=True
+    ),
     Layout("Clinica modulated grey matter", f"{_CLINICA}on_probability{_IMAGE}"),
     Layout("smoothed Clinica maps", rf"{_CLINICA}on_fwhm-\w+_probability{_IMAGE}", smoothed=True),
     Layout("BIDS modulated grey matter", f".*_label-GM_desc-modulated_probseg{_IMAGE}"),
@@ -46,8 +49,13 @@ LAYOUTS = (
     Layout("FreeSurfer regional thickness", r"lh\.aparc\.stats", key="stats"),
     Layout("T1 scans", rf"(?!.*_space-).*_T1w{_IMAGE}|ADNI_.*_MR_.*_I\d+{_IMAGE}", key="t1"),
     Layout(
+        "smoothed images, taken to be grey-matter maps in one space",
+        f"(?i){_NOT_OTHER_TISSUE}.*((?<!un)smooth|fwhm).*{_IMAGE}",
+        smoothed=True,
+    ),
+    Layout(
         "images, taken to be unsmoothed grey-matter maps in one space",
-        rf"(?!s?\d*m?0?w?(r?c[2-6]|p[02-6])(?!\d*\.)|.*_label-(WM|CSF)|GM_(mod_)?merg).*{_IMAGE}",
+        f"{_NOT_OTHER_TISSUE}.*{_IMAGE}",
     ),
 )
 MERGED = re.compile(rf"GM_(mod_)?merg(?P<smoothed>_s[\d.]+)?{_IMAGE}")
@@ -66,10 +74,10 @@ def list_folder(folder: UPath) -> list[str]:
 
 def layout_of(names: list[str]) -> tuple[Layout, list[str]] | None:
     """The best kind of map among the files, and those files, with their prefixes marked."""
-    found = []
+    found: list[tuple[Layout, list[str]]] = []
     for layout in LAYOUTS:
         matches = {n: m for n in names if (m := re.fullmatch(layout.files, n.rpartition("/")[2]))}
-        if len(matches) > 1 and not (found and layout is LAYOUTS[-1]):
+        if len(matches) > 1 and not (found and layout in LAYOUTS[-2:]):
             found.append((layout, [_marked(name, match) for name, match in matches.items()]))
     # A preferred kind that only a few people have is a trial run.
     maps = [len(files) for layout, files in found if layout.key == "images"]
@@ -158,7 +166,7 @@ def pieces_of(texts: list[str]) -> set[str]:
 def _pieces(name: str) -> set[str]:
     """Every stretch of a name that could be a whole ID."""
     pieces = set()
-    for part in name.casefold().split("/"):
+    for part in re.sub(f"[^/]*{_AFTER_PREFIX}", "", name.casefold()).split("/"):
         ends = [match.start() for match in _ENDS.finditer(part)]
         for match in _STARTS.finditer(part):
             pieces |= {part[match.start() : end] for end in ends if end > match.start()}
@@ -166,7 +174,7 @@ def _pieces(name: str) -> set[str]:
 
 
 def _replaced(name: str, value: str, mark: str) -> str:
-    whole = f"(?:{_STARTS.pattern}){re.escape(value)}{_ENDS.pattern}"
+    whole = f"(?:{_STARTS.pattern}){re.escape(value)}{_ENDS.pattern}(?![^/]*{_AFTER_PREFIX})"
     return re.sub(whole, mark, name, flags=re.IGNORECASE)
 
 
@@ -185,7 +193,11 @@ def _shared_name(names: list[str]) -> str:
         if all(mark in name for name in names):
             before, _, after = zip(*(name.partition(mark) for name in names), strict=True)
             return _shared_name(list(before)) + mark + _shared_name(list(after))
-    start = os.path.commonprefix(names)
-    end = os.path.commonprefix([name[len(start) :][::-1] for name in names])[::-1]
+    start = _shared_start(names)
+    end = _shared_start([name[len(start) :][::-1] for name in names])[::-1]
     # Cut at punctuation, so that the pattern also fits the next scan to arrive.
     return re.sub(r"(?<=[\W_])[^\W_]+$", "", start) + "*" + re.sub(r"^[^\W_]+", "", end)
+
+
+def _shared_start(names: list[str]) -> str:
+    return os.path.commonprefix(names)  # noqa: RUF071 (letter by letter is meant)

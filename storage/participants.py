@@ -28,7 +28,10 @@ _PLAUSIBLE = {"age": (0, 125), "education": (0, 40)}
 def read_participants(
     people: Participants, findings: Findings, *, expect: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The rows that pass `where`, as text, sorted by an index named `id`."""
+    """The rows that pass `where`, as text, sorted by an index named `id`.
+
+    Problems that do not stop the reading are left in `findings`, for the caller to raise.
+    """
     ids = people.id_columns
     table = read_clinical_table(people.table, people, findings, ids=ids, expect=expect)
     table = with_ravlt_summaries(table)
@@ -46,14 +49,14 @@ def read_participants(
     for join in people.join:
         table = _joined(table, join, people, findings)
     table = _filtered(table, {k: v for k, v in people.where.items() if k not in own}, findings)
-    repeated = table.index[table.index.map(identifier).duplicated()].unique().sort_values()
-    if len(repeated):
-        raise InputError(
+    again = table.index.map(identifier).duplicated()
+    if len(repeated := table.index[again].unique().sort_values()):
+        findings.problems.append(
             f"{table.attrs['source']} has several rows for {some(repeated)} in {some(ids)}. Remove "
             "the copies. If they are visits, keep one with `where`, or add the visit's column to "
             f'`id`, as in id = ["{ids[0]}", "Visit"], and set person = "{ids[0]}".'
         )
-    return table.sort_index()
+    return table[~again].sort_index()
 
 
 def _filtered(

@@ -12,6 +12,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.storage.files import is_local, locate
 from cogvox.storage.findings import Findings, nothing_matches, some
+from cogvox.storage.image_formats import naming, read_layout
 from cogvox.storage.tables import read_text, require_columns
 from cogvox.study.cohort import Scan
 from cogvox.study.labels import identifier
@@ -33,6 +34,13 @@ def match_scans(
         raise InputError(f"There is no file {pattern}. With `volume_ids`, name one 4D image.")
     listing = locate(volume_ids)
     listed = read_volume_ids(listing)
+    with naming(pattern):
+        n_volumes = read_layout(locate(pattern)).volumes
+    if n_volumes != len(listed):  # one line too few would shift everyone after it
+        raise InputError(
+            f"{listing} has {len(listed)} lines, but {pattern} has {n_volumes} volumes. "
+            "List exactly one ID for each volume, with no heading."
+        )
     keys = pd.Index(map(identifier, listed))
     if keys.has_duplicates:
         raise InputError(f"{listing} repeats {some(keys[keys.duplicated()])}. List each once.")

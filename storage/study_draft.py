@@ -71,10 +71,16 @@ class Draft:
 
 
 def draft_study(
-    table_file: UPath, images: UPath, *, targets: Sequence[str] = (), volume_ids: UPath | None = None
+    table_file: UPath,
+    images: UPath,
+    *,
+    targets: Sequence[str] = (),
+    volume_ids: UPath | None = None,
 ) -> Draft:
     draft = Draft(participants={"table": str(table_file)})
-    table = read_clinical_table(str(table_file), ClinicalTable(), Findings(), ids=(), expect=targets)
+    table = read_clinical_table(
+        str(table_file), ClinicalTable(), Findings(), ids=(), expect=targets
+    )
     if images.is_file() and images.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
         ids = _guess_feature_table(draft, table, images)
     elif images.is_file():

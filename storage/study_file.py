@@ -1,6 +1,7 @@
 """Reading a study file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from typing import Any, get_args
@@ -17,6 +18,7 @@ from cogvox.study.section import Section
 from cogvox.study.settings import Study
 
 MAX_BYTES = 2**20
+_UNION_MEMBER = re.compile(r"(constrained-)?str|.*\[.*\]")  # as pydantic names them in errors
 _PATH_KEYS = {
     *FEATURE_KINDS,
     *("mask", "volume_ids", "standard_sphere", "visits", "image", "labels"),
@@ -27,11 +29,14 @@ _PATH_KEYS = {
 def read_study(path: str | os.PathLike[str] | UPath) -> Study:
     """The settings in a study file, checked, with every path absolute."""
     file = locate(path)
+    text = read_text(file, max_bytes=MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        document = tomllib.loads(read_text(file, max_bytes=MAX_BYTES))
+        document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = " in: " + text.split("\n")[int(at[1]) - 1][:80] if at else ""
         raise InputError(
-            f"{file} is not valid TOML: {error}. Put text in straight quotes, give each key once, "
+            f"{file} is not valid TOML: {error}{line}\nPut text in straight quotes, give each key once, "
             "and write paths with forward slashes."
         ) from None
     problems = list(_section_problems(Study, document, ""))
@@ -78,7 +83,7 @@ def _feature_problems(name: str, section: Any) -> Iterator[str]:
 def _explain(kind: type[Section], error: ErrorDetails, prefix: str) -> tuple[str, str]:
     """The setting at fault, and a sentence about it."""
     owner = kind
-    steps = [str(step) for step in error["loc"] if step != "str" and "[" not in str(step)]
+    steps = [str(step) for step in error["loc"] if not _UNION_MEMBER.fullmatch(str(step))]
     for step in steps[:-1]:
         if step in owner.model_fields:
             owner = next(_sections_in(owner.model_fields[step].annotation), owner)
@@ -96,9 +101,8 @@ def _explain(kind: type[Section], error: ErrorDetails, prefix: str) -> tuple[str
 def _sections_in(annotation: Any) -> Iterator[type[Section]]:
     for argument in get_args(annotation):
         yield from _sections_in(argument)
-    if not get_args(annotation) and isinstance(annotation, type):
-        if issubclass(annotation, Section):
-            yield annotation
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
 
 
 def _with_absolute_paths(value: Any, folder: UPath, *, is_path: bool = False) -> Any:

@@ -23,6 +23,7 @@ from cogvox.storage.files import locate
 from cogvox.study.labels import column_key
 
 MAX_BYTES = 256 * 2**20
+MAX_UNPACKING = 100  # ordinary workbooks unpack to 5 to 20 times their size
 MAX_CELLS = 20_000_000
 MAX_ROWS = 1_000_000
 HEADER_WITHIN = 50
@@ -122,11 +123,13 @@ def _text_rows(file: UPath, expect: Sequence[str]) -> Rows:
     separator = max("\t;,|", key=lambda candidate: _separator_fit(text, candidate, expect))
     lines = text.count("\n")
     _refuse_oversized(file, lines, lines + text.count(separator))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         rows = _filled_rows(file, reader)
     except csv.Error as error:
-        raise InputError(f"{file}, line {reader.line_num}: {error}. Is a quote open?") from None
+        raise InputError(
+            f"{file}, line {reader.line_num}: {error}. Is a quote left open above?"
+        ) from None
     return {number: row for number, row in rows.items() if not row[0].startswith("```")}
 
 
@@ -145,8 +148,9 @@ def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
 
     content = io.BytesIO(read_bytes(file))
     try:
-        if (size := sum(part.file_size for part in zipfile.ZipFile(content).filelist)) > MAX_BYTES:
-            raise InputError(f"{file} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}.")
+        size = sum(part.file_size for part in zipfile.ZipFile(content).filelist)
+        if size > (limit := min(MAX_BYTES, MAX_UNPACKING * len(content.getvalue()))):
+            raise InputError(f"{file} unpacks to {size:,} bytes; its limit is {limit:,}.")
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
             fits = []
@@ -163,7 +167,8 @@ def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
 
 
 def _filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
-    filled, n_cells = {}, 0
+    filled: Rows = {}
+    n_cells = 0
     for number, row in enumerate(rows, start=1):
         n_cells += len(row)
         _refuse_oversized(file, len(filled) if number <= 2**20 else number, n_cells)
@@ -200,7 +205,8 @@ def _count_expected(row: Sequence[str], expect: Sequence[str]) -> int:
 def _header_row(rows: Rows, expect: Sequence[str]) -> int:
     """The first row with the most expected names, or else the first that is about full."""
     top = dict(islice(rows.items(), HEADER_WITHIN))
-    filled = {number: sum(map(bool, row)) for number, row in top.items()}
+    # pandas and R leave the first heading blank.
+    filled = {number: 1 + sum(map(bool, row[1:])) for number, row in top.items()}
     widest = max(filled.values())
     full = max(min(2, widest), widest - 1 if widest > 3 else widest)
     return max(top, key=lambda n: (_count_expected(top[n], expect), filled[n] >= full))

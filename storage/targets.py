@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_range, known_score, same_test
+from cogvox.clinical.scores import gives_away, known_range, known_score
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, labels, numbers
+from cogvox.storage.cells import is_numeric, labels, measures, numbers
 from cogvox.storage.findings import Findings, some
 from cogvox.study.labels import canonical, column_key
 
@@ -23,9 +23,11 @@ def read_target(column: pd.Series, findings: Findings) -> pd.Series:
     name = str(column.name)
     limits = known_range(name)
     findings.exclude(column.index[column.isna()], f"no {name}", target=name)
+    if column.dtype == float:  # an age or education, read already
+        return column
     if not (limits or is_numeric(column)):
         return labels(column)
-    values = numbers(column)
+    values = numbers(column) if limits else measures(column)
     findings.exclude(values.index[values.isna() & column.notna()], f"no {name}", target=name)
     if not limits:
         return values
@@ -80,7 +82,7 @@ def two_classes(
 def leaks(name: str, features: pd.DataFrame, target: pd.Series) -> Iterator[str]:
     """A problem if the features hold the target: by name, rescaled, or as its parts."""
     score = str(target.name)
-    guilty = {c for c in features if column_key(c) == column_key(score) or same_test(c, score)}
+    guilty = {c for c in features if column_key(c) == column_key(score) or gives_away(c, score)}
     known = features[target.notna()]
     y = target.dropna()
     if len(y) >= 10:
@@ -103,7 +105,9 @@ def _same_order(features: pd.DataFrame, y: pd.Series) -> set[str]:
     n = present.sum(axis=0)
     same = ((ranks == own).sum(axis=0) == n) | ((ranks == n + 1 - own).sum(axis=0) == n)
     # With few rows, or one odd row out, a match can be chance.
-    telling = (n >= 10) & (((own < (n + 1) / 2).sum(axis=0) > 2) & ((own > (n + 1) / 2).sum(axis=0) > 2))
+    telling = (n >= 10) & (
+        ((own < (n + 1) / 2).sum(axis=0) > 2) & ((own > (n + 1) / 2).sum(axis=0) > 2)
+    )
     return set(features.columns[same & telling])
 
 

@@ -74,7 +74,9 @@ def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participan
     else:  # the scheduled month: a visit due at 36 months may take place at 35 or 37
         coded = find_column(table, adni.VISIT)
         defaults = {"diagnosis": "DX", "months" if coded else "date": coded or adni.DATE}
-    settings = settings.model_copy(update={k: getattr(settings, k) or v for k, v in defaults.items()})
+    settings = settings.model_copy(
+        update={k: getattr(settings, k) or v for k, v in defaults.items()}
+    )
     if not (settings.diagnosis and (settings.months or settings.days or settings.date)):
         raise InputError(
             "[conversion] needs `diagnosis` and one of `months`, `days` and `date`. The columns "
@@ -146,6 +148,6 @@ def _is_baseline(
     if persons.dropna().duplicated().any():
         raise InputError(
             "Some people have several rows, and the participants table lacks the time column of "
-            "[conversion], so their baseline cannot be told. Add it, or keep baselines with `where`."
+            "[conversion], so baseline cannot be told. Add it, or keep baselines with `where`."
         )
     return pd.Series(True, index=rows.index)

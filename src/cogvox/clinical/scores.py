@@ -44,6 +44,7 @@ SCORES = (
     Score("RAVLT_perc_retention", "RAVLT", f"{_AVLT}{_PERCENT}retention", 0, 1500, True),
 )
 _SUFFIXES = "(?:total|tot|sum)?(?:score)?(?P<visit>bl|baseline|sc|m\\d\\d+)?"
+_TIME = re.compile(r"(?i)bl|base.*|sc|screening|pre|prev.*|prior|first|(m|y|v|t|visit|year)\d+")
 _SPELLINGS = [(re.compile(f"(?:{score.spellings}){_SUFFIXES}"), score) for score in SCORES]
 
 
@@ -57,10 +58,18 @@ def known_range(column: str) -> tuple[float, float] | None:
     return (score.low, score.high) if score else None
 
 
-def same_test(first: str, second: str) -> bool:
-    """Whether two columns score one sitting of one test, so that each gives the other away."""
-    (one, visit), (other, other_visit) = _recognise(first), _recognise(second)
-    return bool(one and other and one.test == other.test and visit == other_visit)
+def gives_away(column: str, target: str) -> bool:
+    """Whether a column scores the same sitting of the same test as the target.
+
+    `RAVLT_learning` gives `RAVLT_immediate` away, and `MMSE_recall` gives `MMSE` away.
+    `MMSE_bl` does not: an earlier score is a fair predictor of a later one.
+    """
+    (score, visit), (goal, goal_visit) = _recognise(column), _recognise(target)
+    if not score:
+        first, *rest = re.split(r"[\W_]+", column)
+        score = known_score(first)
+        visit = next(filter(_TIME.fullmatch, rest), None)
+    return bool(score and goal and score.test == goal.test and visit == goal_visit)
 
 
 def _recognise(column: str) -> tuple[Score | None, str | None]:
@@ -83,7 +92,9 @@ def ravlt_summaries(trials: pd.DataFrame) -> pd.DataFrame:
 
     A summary is missing if a trial that it needs is missing or outside 0 to 15.
     """
-    words = trials.where((trials >= 0) & (trials <= 15)).reindex(columns=[*_TRIALS, "RAVLT_delayed"])
+    words = trials.where((trials >= 0) & (trials <= 15)).reindex(
+        columns=[*_TRIALS, "RAVLT_delayed"]
+    )
     first, fifth = words["RAVLT_trial1"], words["RAVLT_trial5"]
     forgetting = fifth - words["RAVLT_delayed"]
     percent = 100 * forgetting / fifth.where(fifth > 0)

@@ -8,7 +8,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 def canonical(text: object) -> str:
     """A group's label in one spelling: `0`, `0.0` and `"0"` agree, and so do `MCI` and `mci`."""
-    folded = _fold(str(text))
+    folded = _fold(str(text)).rstrip(". ")
     return f"{float(folded) + 0.0:.15g}" if NUMBER.fullmatch(folded) else folded
 
 

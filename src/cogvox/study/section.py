@@ -7,7 +7,11 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True
+        frozen=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        str_min_length=1,
     )
 
     @field_validator("*", mode="before")

@@ -15,8 +15,8 @@ _SAFE_NAME = re.compile(r"[^\W_][\w+-]{0,63}")
 
 
 class Study(Section):
-    title: str | None = None
-    note: str | None = None
+    title: str | None = Field(None, min_length=0)
+    note: str | None = Field(None, min_length=0)
     """Shown at the top of the report: where the data come from, and whom to credit."""
     participants: Participants
     features: dict[str, Features] = Field(min_length=1)
@@ -28,14 +28,18 @@ class Study(Section):
     def grouping_columns(self) -> list[str]:
         """The columns by which rows are split, permuted or harmonised."""
         batches = [correction.harmonise for correction in self.corrections.values()]
-        return list(filter(None, [self.analysis.fold_column, self.analysis.permute_within, *batches]))
+        return list(
+            filter(None, [self.analysis.fold_column, self.analysis.permute_within, *batches])
+        )
 
     @property
     def columns(self) -> list[str]:
         """Every column of the participants that the analysis uses."""
         confounds = [name for c in self.corrections.values() for name in c.confounds]
         roles = self.participants.roles.values()
-        return list(dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *confounds]))
+        return list(
+            dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *confounds])
+        )
 
     def conflicts(self) -> Iterator[str]:
         """Settings that are valid alone but not together."""
@@ -72,9 +76,9 @@ class Study(Section):
             if used and getattr(people, key) is None:
                 yield f"{setting} needs `{key}` under [participants]. Add it."
         for name, features in self.features.items():
-            if isinstance(features, SurfaceFeatures):
-                if len(features.standard_sphere) not in (0, len(features.surface)):
-                    yield f"features.{name} needs one `standard_sphere` for each `surface`."
+            native = isinstance(features, SurfaceFeatures) and features
+            if native and len(native.standard_sphere) not in (0, len(native.surface)):
+                yield f"features.{name} needs one `standard_sphere` for each `surface`."
         history = self.conversion
         if history and sum(map(bool, (history.months, history.days, history.date))) > 1:
             yield "[conversion] takes only one of `months`, `days` and `date`."

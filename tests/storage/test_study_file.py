@@ -1,0 +1,83 @@
+import pytest
+
+from cogvox.errors import InputError
+from cogvox.storage.study_file import read_study
+
+STUDY = """
+[participants]
+table = "people.csv"
+id = "ID"
+{participants}
+[features.grey]
+{features}
+[analysis]
+targets = "MMSE"
+{analysis}
+"""
+
+
+def read(folder, participants="", features='images = "gm/{id}.nii"', analysis=""):
+    text = STUDY.format(participants=participants, features=features, analysis=analysis)
+    (folder / "study.toml").write_text(text, encoding="utf-8-sig")
+    return read_study(folder / "study.toml")
+
+
+def test_every_path_is_absolute_or_a_url(tmp_path):
+    study = read(
+        tmp_path,
+        participants="[[participants.join]]\ntable = 'raw\\scores.csv'",
+        features='images = "../gm/{id}*.nii"\nmask = "memory://masks/m.nii"\n'
+        '[features.words]\nfluency = "w.csv"\nschemes = { animals = "a.csv" }',
+        analysis='atlas = { image = "aal.nii", labels = "aal.txt" }\n'
+        '[conversion]\nvisits = "v.csv"\nwhere = { table = "A" }',
+    )
+    assert study.participants.join[0].table == f"{tmp_path}/raw/scores.csv"
+    assert study.features["grey"].images == f"{tmp_path.parent}/gm/{{id}}*.nii"
+    assert study.features["grey"].mask == "memory://masks/m.nii"
+    assert study.features["words"].schemes == {"animals": f"{tmp_path}/a.csv"}
+    assert study.analysis.atlas.labels == f"{tmp_path}/aal.txt"
+    assert study.conversion.visits == f"{tmp_path}/v.csv"
+    assert study.conversion.where == {"table": ("A",)}
+    assert study.analysis.targets == ("MMSE",)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"participants": 'diagnose = "DX"'}, "Did you mean 'diagnosis'"),
+        ({"participants": '[[participants.join]]\ntable = "t"\nwindo = 9'}, "mean 'window'"),
+        ({"participants": "controls = 0"}, "needs `diagnosis`"),
+        ({"participants": 'person = "P"\nperson_pattern = "("'}, "regular expression"),
+        ({"participants": "age = Age"}, "not valid TOML.* in: age = Age"),
+        ({"participants": 'age = ""'}, "participants.age is ''"),
+        ({"features": 'image = "x"'}, "Did you mean 'images'"),
+        ({"features": 'images = "x"\ntable = "y"'}, "exactly one"),
+        ({"features": 'images = "x"\nsmoothing = 8'}, "Did you mean 'smoothing_fwhm'"),
+        ({"features": 'images = "x"\nvoxel_size = 0'}, "features.grey.voxel_size is 0"),
+        ({"features": 't1 = "x"\ntissue = "csf"'}, "'grey' or 'white'"),
+        ({"features": 'table = "x"\ndate = "Seen"'}, "needs `date`"),
+        ({"features": 'table = "x"\n[features.demographics]\ntable = "x"'}, "reserved"),
+        ({"features": 'table = "x"\n[features.Grey]\ntable = "x"'}, "used twice"),
+        ({"features": 'table = "x"\n[features."../up"]\ntable = "x"'}, "file name"),
+        ({"analysis": 'models = ["elasticnet"]'}, "'elastic_net'"),
+        ({"analysis": 'atlas = { image = "a", label = "b" }'}, "Did you mean 'labels'"),
+        ({"analysis": 'subsets = { MCI = ["MCI"] }'}, "needs `diagnosis`"),
+        ({"analysis": 'cv = "site"'}, "needs `site`"),
+        ({"analysis": 'cv = "loo"\nfold_column = "f"'}, "both set the folds"),
+        ({"analysis": 'combine = { both = ["gray", "demographics"] }'}, "Did you mean 'grey'"),
+        ({"analysis": 'inference = ["rvr"]'}, "inference names 'rvr'"),
+        ({"analysis": '[corrections.a]\nconfounds = "Age"\nfit_on = "controls"'}, "`controls`"),
+        ({"analysis": '[corrections.none]\nconfounds = "Age"'}, "reserved"),
+        ({"analysis": "[corrections.a]"}, "corrects nothing"),
+        ({"analysis": "[correction.a]"}, "Did you mean 'corrections'"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, **settings)
+
+
+def test_each_mistake_is_reported_once_and_all_together(tmp_path):
+    with pytest.raises(InputError) as caught:
+        read(tmp_path, 'sexx = "S"', "table = true", "folds = 1")
+    assert len(caught.value.problems) == 3
