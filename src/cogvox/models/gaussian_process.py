@@ -72,7 +72,7 @@ class Evidence:
 
 def solve_gaussian_process(kernels: Kernels, y: np.ndarray) -> KernelFit:
     """Fit y (n,). Where the evidence prefers no signal, `noise_ratio` is infinite."""
-    centred, mean = kernels.centred_target(y)
+    centred, mean = kernels.people.centred(y[kernels.train])
     scores = kernels.people.average(centred)
     mixture, ratio = (0.0,) * len(kernels.grams), np.inf
     if scores.min() < scores.max():

@@ -7,10 +7,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import get_blas_funcs
-from sklearn.utils.validation import check_consistent_length
 
 from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
-from cogvox.models.people import People
+from cogvox.models.people import People, checked_groups
 
 Blocks = Callable[[], Iterable[tuple[int, np.ndarray]]]
 """Yields (feature set, n × c block) in column order, anew on each call."""
@@ -76,8 +75,9 @@ class Kernels:
             for index, size in self._sizes.items()
         ]
         """Per feature set, the kernel (n, t) between all rows and the t training rows."""
+        self.equal_mixture = (1 / len(self.grams),) * len(self.grams)
         self.people = People(
-            self.training_kernel((1.0,) * len(self.grams)),
+            self.training_kernel(self.equal_mixture),
             sum(sizes.values()),
             weights[self.train],
             None if groups is None else groups[self.train],
@@ -98,12 +98,6 @@ class Kernels:
         if len(self._cache) > KEPT_DECOMPOSITIONS:
             del self._cache[next(iter(self._cache))]
         return found
-
-    def centred_target(self, y: np.ndarray) -> tuple[np.ndarray, float]:
-        """The training rows' y less its weighted mean (exact zeros if constant), and that mean."""
-        shifted = y[self.train] - np.float64(y[self.train[0]])
-        shift = self.people.weights @ shifted / self.people.count
-        return shifted - shift, float(y[self.train[0]] + shift)
 
     def fit_from(
         self, dual: np.ndarray, intercept: float, mixture: tuple[float, ...], **details: float
@@ -162,9 +156,7 @@ class KernelRegressor(LinearRegressor):
     ) -> Self:
         """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
         features, target, weights = self._validate(X, y, sample_weight)
-        check_consistent_length(target, groups)
-        persons = None if groups is None else np.asarray(groups)
-        kernels = Kernels(lambda: [(0, features)], weights, persons)
+        kernels = Kernels(lambda: [(0, features)], weights, checked_groups(groups, target))
         fit = self._solve(kernels, target)
         standardised = kernels.standardised_weights(fit)
         self._set_coefficients(standardised, fit.intercept, kernels.mean, kernels.scale)

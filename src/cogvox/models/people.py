@@ -5,8 +5,10 @@ that scores have no noise, and a model that believes it interpolates.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.utils.validation import check_consistent_length
 
 TWIN_DISTANCE = 0.02
 """Rows this close, as a share of the median squared distance between rows, are the same scan."""
@@ -42,6 +44,12 @@ class People:
         self.are_rows = self._averaging is None and weights.min() == weights.max()
         """Whether every row is one person of weight 1."""
 
+    def centred(self, y: np.ndarray) -> tuple[np.ndarray, float]:
+        """y (t,) less its weighted mean, which leaves exact zeros of a constant, and that mean."""
+        shifted = y - np.float64(y[0])
+        shift = self.weights @ shifted / self.count
+        return shifted - shift, float(y[0] + shift)
+
     def average(self, values: np.ndarray) -> np.ndarray:
         """Each person's mean of `values` (t, ...)."""
         if self._averaging is None:
@@ -51,6 +59,12 @@ class People:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The transpose of `average`: each person's value, shared out among their rows."""
         return values if self._averaging is None else values @ self._averaging
+
+
+def checked_groups(groups: ArrayLike | None, y: np.ndarray) -> np.ndarray | None:
+    """An estimator's `groups` argument as an array as long as y."""
+    check_consistent_length(y, groups)
+    return None if groups is None else np.asarray(groups)
 
 
 def _same_scan(gram: np.ndarray) -> np.ndarray | None:

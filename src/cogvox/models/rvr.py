@@ -1,0 +1,97 @@
+"""Relevance vector regression on the voxels themselves, as in Moradi et al. (2017)."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogvox.models.kernels import NARROW_BLOCK
+from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.people import People, checked_groups
+from cogvox.models.relevance import Relevance, find_relevance
+
+SKETCH = 2000
+"""Copies of a scan are recognised from about this many of its features."""
+
+
+@dataclass(frozen=True)
+class RVRFit:
+    """The model `(X - mean) / scale @ weights + intercept`. A constant feature has weight 0."""
+
+    weights: np.ndarray
+    intercept: float
+    mean: np.ndarray
+    scale: np.ndarray
+
+
+def solve_rvr(
+    X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
+) -> RVRFit:
+    """Fit X (n, p) to y (n,) on the rows with weight. `groups` (n,) names each row's person.
+
+    The features are chosen with each person counted once, and fitted with the weights.
+    """
+    train = np.flatnonzero(weights > 0)
+    precision = np.result_type(X, np.float32) if X.shape[1] >= NARROW_BLOCK else np.float64
+    features = np.empty((X.shape[1], len(train)), precision)
+    mean, scale = np.empty((2, X.shape[1]))
+    for columns in tiles(X):
+        tile = X[train, columns].astype(precision, copy=False)
+        centred, mean[columns], scale[columns] = centre(tile, weights[train])
+        centred *= reciprocal(scale[columns]).astype(precision)
+        features[columns] = centred.T
+
+    varying = np.flatnonzero(scale)
+    sketch = features[varying[:: len(varying) // SKETCH + 1]]
+    persons = None if groups is None else groups[train]
+    people = People(sketch.T @ sketch, len(varying), weights[train], persons)
+    centred_y, intercept = people.centred(y[train])
+    basis = features
+    if not people.are_rows:
+        basis = people.average(features.T).T
+        basis = basis - basis.mean(axis=1, keepdims=True)
+
+    relevance = find_relevance(basis, people.average(centred_y))
+    relevance = replace(relevance, noise=_noise_after_search(relevance, people.count, len(varying)))
+    standardised = np.zeros(X.shape[1])
+    design = features[relevance.kept].T
+    standardised[relevance.kept] = relevance.posterior_mean(design, centred_y, people.weights)
+    return RVRFit(standardised, intercept, mean, scale)
+
+
+def _noise_after_search(relevance: Relevance, people: int, candidates: int) -> float:
+    """The noise variance, allowing for the kept features being the best k of many.
+
+    Tipping's estimate charges each one degree of freedom. Picked from p, each has fitted about
+    1 + log(p / k) degrees' worth of noise; ignoring that, the model interpolates pure noise.
+    """
+    if not len(relevance.kept):
+        return relevance.noise
+    free = people - 1 - relevance.determined
+    left = free - relevance.determined * np.log(candidates / len(relevance.kept))
+    return 1 if left <= max(relevance.noise * free, 0) else relevance.noise * free / left
+
+
+class RVR(LinearRegressor):
+    """Sparse Bayesian regression with one prior variance per standardised feature.
+
+    With many more features than people it overfits; `GaussianProcess` predicts better.
+
+    Attributes
+    ----------
+    coef_, intercept_ : the linear model, in the units of the data. Most of `coef_` is zero.
+    """
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        features, target, weights = self._validate(X, y, sample_weight)
+        fit = solve_rvr(features, target, weights, checked_groups(groups, target))
+        self._set_coefficients(fit.weights, fit.intercept, fit.mean, fit.scale)
+        return self
