@@ -36,11 +36,12 @@ def progress_artifacts(also: Progress) -> Progress:
         if stage in bars and done < total and time.monotonic() - updated < UPDATE_SECONDS:
             return
         percent = round(100 * min(done / total, 1)) if total else 100
+        label = f"{stage}: {percent}%"
         with suppress(httpx.HTTPError):  # the work goes on while the server is away
             if stage in bars:
-                update_progress_artifact(bars[stage], percent, description=stage)
+                update_progress_artifact(bars[stage], percent, description=label)
             else:
-                bars[stage] = create_progress_artifact(percent, description=stage)  # type: ignore[assignment]
+                bars[stage] = create_progress_artifact(percent, description=label)  # type: ignore[assignment]
         updated = time.monotonic()
 
     return show

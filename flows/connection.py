@@ -37,7 +37,7 @@ def connected(server: OwnServer | None) -> Iterator[None]:
         updates[settings.PREFECT_API_AUTH_STRING] = server.login
     elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates[settings.PREFECT_API_AUTH_STRING] = login
-    with quiet(), settings.temporary_settings(updates):
+    with _quiet(), settings.temporary_settings(updates):
         if not server:
             _check(address)
         try:
@@ -50,7 +50,7 @@ def connected(server: OwnServer | None) -> Iterator[None]:
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def _quiet() -> Iterator[None]:
     """Keep Prefect's logs off the terminal. Those of runs still reach the server."""
     sink = logging.NullHandler()
     with ExitStack() as restore:

@@ -35,7 +35,6 @@ class Request:
 
     def read_inputs(self) -> "tuple[Study, Cohort]":
         """Check all that can be checked without workers."""
-        from cogvox.storage.cohort import read_cohort
         from cogvox.storage.files import locate
         from cogvox.storage.output import Output
         from cogvox.storage.study_file import read_study
@@ -45,6 +44,8 @@ class Request:
         study = read_study(locate(self.study))
         if self.quick:
             study = study.model_copy(update={"analysis": study.analysis.quick()})
-        cohort = read_cohort(study)
         Output(self.out).check()
-        return study, cohort
+
+        from cogvox.storage.cohort import read_cohort  # slow to import
+
+        return study, read_cohort(study)

@@ -24,7 +24,7 @@ from tzlocal import get_localzone_name
 
 from cogvox.digest import digest
 from cogvox.errors import CogvoxError, InputError
-from cogvox.flows.connection import HEARTBEAT_SECONDS, TAG, connected, quiet, watch_for_silence
+from cogvox.flows.connection import HEARTBEAT_SECONDS, TAG, connected, watch_for_silence
 from cogvox.flows.request import Request
 from cogvox.flows.server import starting_server
 from cogvox.flows.stages import run_stages
@@ -37,6 +37,7 @@ from cogvox.tasks.schedule import MorePermutations
 def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -> None:
     """Serve until interrupted. A server of our own keeps its history in a folder in `homes`."""
     schedule = _schedule(cron) if cron else None
+    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # in each run's process
     out = locate(request.out)
     name = f"{out.name}-{digest(str(out))[:6]}"
     with starting_server(home=homes / name, port=port) as server:
@@ -113,7 +114,6 @@ def _run(request: Request, more: MorePermutations | None) -> None:
             os._exit(1)
 
         threading.Thread(target=follow, daemon=True).start()
-    quiet().__enter__()  # for the life of the process
     try:
         run_stages(request, more=more)
     except CogvoxError as error:

@@ -56,13 +56,12 @@ def run_stages(
         with dask_client(workers=request.workers, cluster=request.cluster, store=store) as client:
             cube = stage("build cube", build_cube)(client, study, cohort, store, progress=progress)
             for attempts_left in (1, 0):
-                store.fs.invalidate_cache()
                 schedule = stage("schedule", schedule_study)(
                     study, cohort, cube, store, estimators=request.estimators, more=more
                 )
-                if output.shows(schedule.digest):
+                if output.shows(digest=schedule.digest, quick=request.quick):
                     announce("Nothing has changed since the last run.")
-                    break
+                    return
                 announce(schedule.describe(max(1, sum(client.nthreads().values()))))
                 try:
                     _compute_and_publish(client, schedule, output, request, progress)
@@ -80,7 +79,6 @@ def _compute_and_publish(
 ) -> None:
     output.reserve({"unit_folders": schedule.unit_folders, "cube": schedule.cube.path.name})
     stage("compute units", compute_units)(client, schedule, progress=progress)
-    output.store.fs.invalidate_cache()
     with output.new_run(schedule.cube.path) as run:
         stage("gather results", gather_results)(
             client, schedule, run, quick=request.quick, progress=progress
@@ -91,7 +89,7 @@ def _compute_and_publish(
 def _prune(output: Output, keep: int) -> None:
     needs = output.prune(keep)
     prune_units(output.store, {folder for run in needs for folder in run["unit_folders"]})
-    prune_cubes(output.store, {output.store / run["cube"] for run in needs})
+    prune_cubes(output.store, {output.store / "cubes" / run["cube"] for run in needs})
 
 
 def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

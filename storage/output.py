@@ -67,13 +67,13 @@ class Output:
         pointer = self._read_pointer()
         return self._runs / pointer.runs[-1] if pointer else None
 
-    def shows(self, digest: str) -> bool:
-        """Whether the current run has this digest, and none of its files has been removed."""
+    def shows(self, **manifest: Any) -> bool:
+        """Whether the current run is whole, and its manifest has these entries."""
         if not (pointer := self._read_pointer()):
             return False
         run = self._runs / pointer.runs[-1]
-        whole = set(pointer.paths) == {*_shown_paths(run), CUBE} and (run / MANIFEST).exists()
-        return whole and json.loads((run / MANIFEST).read_bytes())["digest"] == digest
+        whole = set(pointer.paths) == {*_shown_paths(run), CUBE}
+        return whole and manifest.items() <= (_read(run / MANIFEST) or {}).items()
 
     def check(self) -> None:
         """Refuse, before any work, a folder that results could not be written to."""
@@ -93,7 +93,7 @@ class Output:
                 raise
             raise CogvoxError(
                 f"Could not read or write a file for {self.folder}: {error}\n"
-                "Earlier results and finished work are kept: put that right and run again."
+                "Earlier results and finished work are kept: put that right, and run the same command again."
             ) from error
 
     @contextmanager

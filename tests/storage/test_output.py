@@ -48,7 +48,7 @@ def assert_shows(output, text):
         assert (output.folder / name).read_text() == text
     assert [path.name for path in (output.folder / "results.zarr").iterdir()] == [text]
     assert (current_run(output.folder) / "report.html").read_text() == text
-    assert output.shows(text)
+    assert output.shows(digest=text)
 
 
 def fail():
@@ -59,7 +59,7 @@ def test_the_folder_shows_the_last_run_and_nothing_of_the_one_before(output):
     publish(output, "first", maps=["a", "b"])
     publish(output, "second", maps=["b", "c"])
     assert_shows(output, "second")
-    assert not output.shows("first")
+    assert not output.shows(digest="first")
     assert sorted(path.name for path in (output.folder / "maps").iterdir()) == ["b", "c"]
 
 
@@ -124,7 +124,7 @@ def test_deleted_results_come_back(output):
     output.settle()
     assert_shows(output, "1")
     (output.current / "report.html").unlink()
-    assert not output.shows("1")
+    assert not output.shows(digest="1")
 
 
 @pytest.mark.parametrize("symlinks", [True, False])
@@ -153,7 +153,7 @@ def test_a_second_run_waits_for_the_first(output):
 
     def second():
         with Output(output.folder).turn(lambda who: waiting.set()) as turn:
-            seen.append((turn.waited, output.shows("first")))
+            seen.append((turn.waited, output.shows(digest="first")))
 
     thread = threading.Thread(target=second)
     publish(output, "first", during=lambda: (thread.start(), waiting.wait(30)))
