@@ -168,7 +168,7 @@ def prune_cubes(store: UPath, keep: set[UPath]) -> None:
     kept = {path.stem for path in keep}
     store.fs.invalidate_cache()
     needed: set[str] = set()
-    for path in list((store / "cubes").glob("*")):
+    for path in [path for path in (store / "cubes").glob("*") if path.is_dir()]:
         if path.stem not in kept:
             (path / ROOT).unlink(missing_ok=True)  # first, so that half a cube never counts
             if path.exists():

@@ -15,6 +15,7 @@ from cogvox.imaging.grid import Grid
 from cogvox.imaging.resampling import resampled_grid
 from cogvox.imaging.space import VoxelSpace
 from cogvox.storage.images import read_features, read_map, read_mask, write_map
+from cogvox.storage.resampled import stamp_scans
 from cogvox.study.cohort import Scan
 from tests.imaging.maps import AFFINE, RADIUS, SHAPE, grey_matter, save, shifted
 
@@ -197,6 +198,17 @@ def test_a_written_map_puts_each_value_at_its_coordinates(tmp_path, name):
     y = nib.affines.apply_affine(image.affine, np.argwhere(inside))[:, 1]
     np.testing.assert_array_equal(inside, space.mask)
     np.testing.assert_array_equal(image.get_fdata()[inside], y)
+
+
+def test_a_remote_scans_stamp_changes_with_its_file():
+    folder = UPath("memory://stamps")
+    scans = [Scan(str(folder / name)) for name in ("same.nii", "changed.nii", "late.nii")]
+    for name in ("same.nii", "changed.nii"):
+        (folder / name).write_bytes(WHOLE)
+    before = stamp_scans(scans)
+    for name in ("changed.nii", "late.nii"):
+        (folder / name).write_bytes(stored(2 * PLAIN))
+    assert np.equal(before, stamp_scans(scans)).tolist() == [True, False, False]
 
 
 def test_reading_images_imports_nothing_heavy():

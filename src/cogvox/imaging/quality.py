@@ -47,7 +47,7 @@ def unusable_maps(sketches: np.ndarray, agreement: np.ndarray) -> Iterator[tuple
         return
     # Real but poorly registered OASIS maps lie up to 13 SDs below the rest; those are doubted.
     lowest = max(usual - max(0.3, 20 * spread), min(0, usual - 8 * spread))
-    amounts = np.abs(sketches).mean(axis=1)
+    amounts = np.sqrt(np.einsum("ij,ij->i", sketches, sketches))
     ratios = amounts / np.median(amounts[~empty])
     for row in np.flatnonzero(~empty).tolist():
         if agreement[row] < lowest:
