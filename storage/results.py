@@ -13,8 +13,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.storage.files import locate
 from cogvox.storage.output import current_run
-from cogvox.storage.zarr_stores import _address as store_address
-from cogvox.storage.zarr_stores import drafted, is_complete
+from cogvox.storage.zarr_stores import drafted, is_complete, store_address
 
 FORMAT = 1
 NAME = "results.zarr"

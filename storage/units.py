@@ -9,14 +9,14 @@ and then agree.
 
 import io
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from upath import UPath
 
+from cogvox.digest import digest
 from cogvox.errors import CogvoxError
 from cogvox.storage.files import write_atomic
 
@@ -33,6 +33,7 @@ SCHEMA = {
     "weights": "(unit, row) bootstraps: how much each row counts",
     "metrics": "(unit, metric) permutations, which store nothing else",
 }
+_SEAL_BYTES = 32
 _FILE = re.compile(r"(\d+)-(\d+)\.npz")
 
 
@@ -55,9 +56,8 @@ class Series:
         sparse = maps is not None and np.count_nonzero(maps) < maps.size / 4
         content = io.BytesIO()
         (np.savez_compressed if sparse else np.savez)(content, allow_pickle=False, **units)
-        write_atomic(
-            self._file(range(units["index"][0], units["index"][-1] + 1)), content.getvalue()
-        )
+        archive, index = content.getvalue(), units["index"]
+        write_atomic(self._file(range(index[0], index[-1] + 1)), archive + digest(archive).encode())
 
     def read(self, count: int | None = None) -> dict[str, np.ndarray] | None:
         """All but the maps, of the first `count` units or of all that are stored, in order."""
@@ -78,7 +78,7 @@ class Series:
         ]
         return np.concatenate(parts) if parts else None
 
-    def _parts(self, count: int | None) -> Iterator[tuple["_File", slice]]:
+    def _parts(self, count: int | None) -> Iterator[tuple[NpzFile, slice]]:
         """Each file that is needed, with the units that no earlier file gave."""
         reached = given = 0
         for span in self.spans():
@@ -88,7 +88,7 @@ class Series:
             )
             if start < stop:
                 reached, given = stop, given + stop - start
-                yield _File(self._file(span), span), slice(start - span.start, stop - span.start)
+                yield _load(self._file(span)), slice(start - span.start, stop - span.start)
         if count is not None and given < count:
             raise DamagedUnits(f"Stored units have gone from {self.path}. Run again.")
 
@@ -96,31 +96,14 @@ class Series:
         return self.path / f"{span.start:07d}-{span.stop:07d}.npz"
 
 
-class _File:
-    """A file's arrays, each read when asked for. Any damage, found by checksum, deletes it."""
-
-    def __init__(self, path: UPath, span: range) -> None:
-        self._path = path
-        content = io.BytesIO(path.read_bytes())
-        try:
-            self._archive = zipfile.ZipFile(content)
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            raise self._damaged() from None
-        if self["index"].tolist() != list(span):
-            raise self._damaged()
-
-    def __iter__(self) -> Iterator[str]:
-        return (name.removesuffix(".npy") for name in self._archive.namelist())
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        try:
-            return np.load(io.BytesIO(self._archive.read(f"{name}.npy")), allow_pickle=False)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError):
-            raise self._damaged() from None
-
-    def _damaged(self) -> DamagedUnits:
-        self._path.unlink(missing_ok=True)
-        return DamagedUnits(f"{self._path} was damaged. Run again to compute it anew.")
+def _load(file: UPath) -> NpzFile:
+    """The archive's own checksums leave out its table of contents, so a hash follows it."""
+    content = file.read_bytes()
+    archive, seal = content[:-_SEAL_BYTES], content[-_SEAL_BYTES:]
+    if seal != digest(archive).encode():
+        file.unlink(missing_ok=True)
+        raise DamagedUnits(f"{file} was damaged. Run again to compute it anew.")
+    return np.load(io.BytesIO(archive), allow_pickle=False)
 
 
 def unit_folder(store: UPath, name: str) -> UPath:

@@ -38,15 +38,15 @@ def write_dataset(path: UPath, dataset: xr.Dataset) -> None:
 
 
 def read_dataset(path: UPath) -> xr.Dataset:
-    return xr.open_zarr(**_address(path), consolidated=False, chunks=None).load()
+    return xr.open_zarr(**store_address(path), consolidated=False, chunks=None).load()
 
 
 def open_array(path: UPath, *, writable: bool = False) -> zarr.Array:
-    array = zarr.open_array(**_address(path), mode="r+" if writable else "r", zarr_format=3)
+    array = zarr.open_array(**store_address(path), mode="r+" if writable else "r", zarr_format=3)
     return array.with_config({"write_empty_chunks": True})
 
 
-def _address(path: UPath) -> dict[str, Any]:
+def store_address(path: UPath) -> dict[str, Any]:
     if is_local(path):
         return {"store": path.path}
     return {"store": str(path), "storage_options": dict(path.storage_options) or None}

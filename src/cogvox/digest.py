@@ -12,11 +12,12 @@ def digest(*parts: Any) -> str:
     running = xxhash.xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
-            running.update(f"{part.dtype.str}{part.shape}")
+            running.update(f"{part.dtype.str}{part.shape}".encode())
             running.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         elif isinstance(part, bytes):
-            running.update(f"bytes{len(part)}")
+            running.update(f"bytes{len(part)}".encode())
             running.update(part)
         else:
-            running.update(json.dumps(part, sort_keys=True, default=lambda array: array.tolist()))
+            text = json.dumps(part, sort_keys=True, default=lambda array: array.tolist())
+            running.update(text.encode())
     return running.hexdigest()

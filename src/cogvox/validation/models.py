@@ -101,8 +101,8 @@ def rvr(lesson: Lesson) -> Learned:
     X = lesson.fold.matrix
 
     def solve(y: np.ndarray, weights: np.ndarray) -> tuple[Linear, np.ndarray]:
-        fit = solve_rvr(X, y, weights)
-        model = Linear.of(fit.standardised, fit.intercept, fit.mean, fit.scale)
+        fit = solve_rvr(X, y, weights, lesson.fold.person)
+        model = Linear.of(fit.weights, fit.intercept, fit.mean, fit.scale)
         kept = np.flatnonzero(model.coef)
         return model, X[:, kept] @ model.coef[kept] + model.intercept
 
