@@ -80,6 +80,7 @@ def fluency(
         typer.echo(note, err=True)
     typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
     typer.echo(f"{len(read.review)} entries to review: {review}")
+    typer.echo("To overrule one, fill in its read_as or count_as, and add --overrules.")
 
 
 def _by_task(options: Several) -> dict[str, str]:

@@ -19,15 +19,23 @@ from cogvox.study.labels import NUMBER, column_key
 
 MAX_WORDS = 500
 
-IDS = """id participantid subjectid participant subject sid pid ptid rid subj subjid personid person
-    patientid patient studyid recordid""".split()
-ITEMS = "word response item entry answer words responses items entries answers wordlist".split()
-ITEMS += ["transcript", "list"]
+IDS = [
+    "id", "participantid", "subjectid", "participant", "subject", "sid", "pid", "ptid", "rid",
+    "subj", "subjid", "personid", "person", "patientid", "patient", "studyid", "recordid",
+]  # fmt: skip
+ITEMS = [
+    "word", "response", "item", "entry", "answer", "words", "responses", "items", "entries",
+    "answers", "wordlist", "transcript", "list",
+]  # fmt: skip
 TASKS = ["task", "category", "letter", "taskname"]
 MAYBE_TASKS = ["condition", "cue", "prompt", "test", "type", "trial", "list", "fluency"]
-REPEATS = "listnum listnumber list visit viscode session timepoint wave trial".split()
-POSITIONS = """position pos order serialposition itemnum itemnumber wordnum wordnumber wordorder
-    responsenumber rank""".split()
+REPEATS = [
+    "listnum", "listnumber", "list", "visit", "viscode", "session", "timepoint", "wave", "trial",
+]  # fmt: skip
+POSITIONS = [
+    "position", "pos", "order", "serialposition", "itemnum", "itemnumber", "wordnum", "wordnumber",
+    "wordorder", "responsenumber", "rank",
+]  # fmt: skip
 
 _NUMBERED = re.compile(r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+")
 _NOT_GIVEN = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."}
@@ -137,9 +145,7 @@ def _split_header(source: str, rows: Rows, ids: Sequence[str]) -> tuple[list[str
     body = {
         number: row
         for number, row in rows.items()
-        if number > start
-        and not _COMMENT.match(row[0])
-        and row != header
+        if number > start and not _COMMENT.match(row[0]) and row != header
     }
     if not body:
         raise InputError(f"{source} has no rows of words. Export the lists again.")

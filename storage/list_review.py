@@ -12,7 +12,7 @@ from upath import UPath
 from cogvox.errors import InputError, suggest
 from cogvox.fluency.columns import Wanted
 from cogvox.fluency.entries import key
-from cogvox.fluency.labels import UNKNOWN, Item, Label, Overrule, Overrules
+from cogvox.fluency.labels import OVERRULED, UNKNOWN, Item, Label, Overrule, Overrules
 from cogvox.fluency.lexical import FLOOR, FREQUENCY_SCORES, frequency
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.lists import Labelled
@@ -49,8 +49,20 @@ def review_table(
     found = pd.DataFrame(rows, columns=WHERE + FINDINGS, dtype=object)
     decided = decided.drop(columns=FINDINGS, errors="ignore")
     unplaced = decided[~decided.set_index(WHERE).index.isin(found.set_index(WHERE).index)]
-    placed = found.merge(decided.drop_duplicates(WHERE), on=WHERE, how="left")
+    placed = found.merge(decided.drop_duplicates(), on=WHERE, how="left")
     return pd.concat([placed, unplaced], ignore_index=True).fillna("")
+
+
+def count_stale(review: pd.DataFrame) -> int:
+    """How many decisions about particular people reached no entry."""
+    reached = {
+        (row.id, task, position, key(row.typed))
+        for row in review[review["reason"] == OVERRULED].itertuples()
+        for task in (row.task, "")
+        for position in (row.position, "")
+    }
+    unplaced = review[(review["label"] == "") & (review["id"] != "")].itertuples()
+    return sum((r.id, r.task.lower(), r.position, key(r.typed)) not in reached for r in unplaced)
 
 
 def _doubt(item: Item, scores: tuple[str, ...]) -> str:
@@ -58,7 +70,8 @@ def _doubt(item: Item, scores: tuple[str, ...]) -> str:
         return "said before"
     if FREQUENCY_SCORES[-1] in scores and frequency(item.meaning.word) <= FLOOR:
         return "unknown word: frequency floored"
-    if "syllables_mean" in scores and not in_dictionary(item.meaning.word):
+    listed = bool(item.meaning.subcategories)
+    if "syllables_mean" in scores and not listed and not in_dictionary(item.meaning.word):
         return "pronunciation guessed"
     return ""
 

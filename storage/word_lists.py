@@ -20,7 +20,7 @@ from cogvox.fluency.scorer import FluencyScorer
 from cogvox.fluency.tasks import cue, in_order, is_letter, task_name
 from cogvox.storage.files import locate
 from cogvox.storage.list_layouts import Spoken, read_spoken
-from cogvox.storage.list_review import as_overrules, read_decisions, review_table
+from cogvox.storage.list_review import as_overrules, count_stale, read_decisions, review_table
 from cogvox.storage.tables import read_rows
 from cogvox.storage.word_vectors import NoLanguageModel, word_vectors
 from cogvox.study.fluency import FluencyFeatures
@@ -63,6 +63,11 @@ def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> W
     lexicons = {cue(task): read_lexicon(cue(task), settings) for task in wanted}
     notes = _check_tasks(wanted, found, lexicons, settings)
     decided = read_decisions(locate(settings.overrules) if settings.overrules else None)
+    if settings.overrules and decided.empty:
+        raise InputError(
+            f"{settings.overrules} holds no decisions. Write them in its columns read_as (another "
+            "word) and count_as (another label); changes to other columns have no effect."
+        )
     labelled = _label(spoken, wanted, lexicons, settings, decided)
 
     def embed(texts: Sequence[str]) -> Mapping[str, np.ndarray]:
@@ -79,8 +84,8 @@ def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> W
             f"{unknown} entries are in no lexicon and count as intrusions. The review file of "
             "`cogvox fluency` lists them, with suggestions."
         )
-    if unmatched := ((review["label"] == "") & (review["id"] != "")).sum():
-        notes.append(f"{unmatched} overrules match no entry by id, task, position and typed.")
+    if stale := count_stale(review):
+        notes.append(f"{stale} overrules match no entry by id, task, position and typed.")
     return WordLists(settings, people, review, tuple(notes))
 
 
@@ -97,13 +102,17 @@ def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
             for letters, meaning in own.meanings.items()
             for known in [lexicon.meanings.get(letters, meaning)]
         }
-        lexicon = Lexicon(meanings, {w: r for w, r in lexicon.spellings.items() if w not in meanings})
+        lexicon = Lexicon(
+            meanings, {w: r for w, r in lexicon.spellings.items() if w not in meanings}
+        )
     corrections = {} if settings.snafu else dict(lexicon.spellings)
     if task in spellings:
         for right, wrong in _pairs(spellings[task], "correct,as typed"):
             # SNAFU compares what it has stripped to letters with the list as it stands.
-            if key(wrong) != key(right):
-                corrections[wrong if settings.snafu else key(wrong)] = right
+            if settings.snafu:
+                corrections[wrong] = right
+            elif key(wrong) != key(right):
+                corrections[key(wrong)] = right
     return replace(lexicon, spellings=corrections)
 
 

@@ -66,9 +66,9 @@ def _from_hub() -> tuple[UPath, ...]:
             paths = [hub.hf_hub_download(MODEL, n, revision=REVISION, token=False) for n in names]
         except Exception as error:  # the hub passes on whatever its HTTP clients raise
             raise NoLanguageModel(
-                f"The language model {MODEL} could not be fetched ({type(error).__name__}). Connect "
-                "once, or copy its model.onnx and tokenizer.json into a folder and name that as "
-                "`model_folder` (--model-folder)."
+                f"The language model {MODEL} could not be fetched ({type(error).__name__}). "
+                "Connect once, or copy its model.onnx and tokenizer.json into a folder and name "
+                "that as `model_folder` (--model-folder)."
             ) from None
     return tuple(map(locate, paths))
 
@@ -89,16 +89,16 @@ def _embed(texts: Sequence[str], model: bytes, vocabulary: bytes) -> dict[str, n
     options.intra_op_num_threads = 1
     try:
         session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        tokenizer = tokenizers.Tokenizer.from_buffer(vocabulary)
+        tokenizer = tokenizers.Tokenizer.from_str(vocabulary.decode())
     except Exception as error:  # neither library has a base class for its errors
         raise NoLanguageModel(f"The language model is damaged ({error}). Copy it again.") from None
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.padding = tokenizer.truncation = None
+    encoder = tokenizer.compile()
     by_length: dict[int, dict[str, list[int]]] = defaultdict(dict)
     for text in texts:
-        tokens = tokenizer.encode(text).ids
+        tokens = list(encoder.encode(text).ids)[:MAX_TOKENS]
         by_length[len(tokens)][text] = tokens
-    vectors = {}
+    vectors: dict[str, np.ndarray] = {}
     for alike in by_length.values():
         for start in range(0, len(alike), BATCH):
             batch = list(alike)[start : start + BATCH]
@@ -106,5 +106,7 @@ def _embed(texts: Sequence[str], model: bytes, vocabulary: bytes) -> dict[str, n
             inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
             states = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})[0]
             pooled = states.mean(axis=1)
-            vectors |= dict(zip(batch, pooled / np.linalg.norm(pooled, axis=1)[:, None], strict=True))
+            vectors |= dict(
+                zip(batch, pooled / np.linalg.norm(pooled, axis=1)[:, None], strict=True)
+            )
     return vectors

@@ -29,6 +29,7 @@ def normalise(entry: str) -> str:
     return " ".join(_WORD.findall("".join(c for c in decomposed if not unicodedata.combining(c))))
 
 
+@lru_cache(maxsize=2**16)
 def key(entry: str) -> str:
     """Letters alone, so that `Polar-bear` and `polarbear` are one word."""
     return normalise(entry).replace(" ", "").replace("'", "")

@@ -12,6 +12,7 @@ from cogvox.study.fluency import FluencyFeatures
 
 Label = Literal["correct", "repetition", "intrusion", "ignored"]
 UNKNOWN = "not in the lexicon"
+OVERRULED = "overruled"
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est", "ly")
 
 
@@ -73,7 +74,7 @@ def label_list(
                 label = rule.count_as
             if label == "correct":
                 seen.add(meaning.key)
-            reason = "overruled" if rule.read_as or rule.count_as else fault or meaning.remark
+            reason = OVERRULED if rule.read_as or rule.count_as else fault or meaning.remark
             items.append(Item(position, typed, meaning, label, reason))
     return items
 
@@ -121,7 +122,10 @@ def _read(
     letters = key(text)
     if lexicon.meanings and not literally and (found := lexicon.find(letters)):
         return found, ""
-    word = normalise(lexicon.spellings.get(letters, text))
+    corrected = lexicon.spellings.get(letters, "")
+    word = normalise(corrected or text)
+    if literally and "-" in corrected:  # SNAFU strips hyphens from its scheme, but not from these
+        return Meaning(word, key(word)), UNKNOWN
     meaning = lexicon.meanings.get(key(word)) or Meaning(word, key(word))
     if key(word) != letters:
         meaning = replace(meaning, remark="spelling corrected")

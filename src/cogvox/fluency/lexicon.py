@@ -30,15 +30,27 @@ _PLURALS = [
         ("ae", "a"),
     ]
 ]
-_QUALIFIERS = """
-    black white red green blue yellow brown grey gray golden silver pink purple orange spotted
-    striped horned crested snowy giant great greater lesser little small big large dwarf pygmy
-    miniature baby young male female wild domestic common tame pet house farm barn garden field
-    wood tree ground rock sand snow mountain desert prairie jungle forest swamp marsh river lake
-    sea water freshwater saltwater tropical arctic northern southern eastern western african asian
-    american northamerican australian european indian canadian chinese japanese siberian english
-    french italian spanish mexican irish scottish atlantic pacific california alaskan sweet fresh
-""".split()
+_QUALIFIERS = [
+    "black", "white", "red", "green", "blue", "yellow", "brown", "grey", "gray", "golden", "silver",
+    "pink", "purple", "orange", "spotted", "striped", "horned", "crested", "snowy", "giant",
+    "great", "greater", "lesser", "little", "small", "big", "large", "dwarf", "pygmy", "miniature",
+    "baby", "young", "male", "female", "wild", "domestic", "common", "tame", "pet", "house", "farm",
+    "barn", "garden", "field", "wood", "tree", "ground", "rock", "sand", "snow", "mountain",
+    "desert", "prairie", "jungle", "forest", "swamp", "marsh", "river", "lake", "sea", "water",
+    "freshwater", "saltwater", "tropical", "arctic", "northern", "southern", "eastern", "western",
+    "african", "asian", "american", "northamerican", "australian", "european", "indian", "canadian",
+    "chinese", "japanese", "siberian", "english", "french", "italian", "spanish", "mexican",
+    "irish", "scottish", "atlantic", "pacific", "california", "alaskan", "sweet", "fresh",
+]  # fmt: skip
+# Whatever comes before these names a kind of them. Not so `hot dog`, `teddy bear` or `jelly bean`.
+_FAMILIES = {
+    "terrier", "spaniel", "retriever", "hound", "shark", "whale", "dolphin", "fish", "trout",
+    "salmon", "crab", "owl", "eagle", "hawk", "falcon", "gull", "penguin", "parrot", "finch",
+    "sparrow", "warbler", "woodpecker", "heron", "beetle", "butterfly", "moth", "wasp", "spider",
+    "snake", "viper", "cobra", "python", "frog", "toad", "turtle", "tortoise", "lizard", "iguana",
+    "gecko", "salamander", "monkey", "lemur", "gorilla", "squirrel", "antelope", "gazelle",
+    "lettuce", "squash", "mushroom", "tomato", "cabbage", "onion", "radish", "kale",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -89,9 +101,13 @@ class Lexicon:
                 word = f"{qualifier} {head.word}"
                 return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
         for cut in range(3, len(letters) - 2):
-            kind, head = self.meanings.get(letters[:cut]), self._name(letters[cut:])
-            if kind and head and head.word in kind.definition.split():
-                return replace(kind, remark=f"a kind of {head.word}")
+            if head := self._name(letters[cut:]):
+                remark, kind = f"a kind of {head.word}", self.meanings.get(letters[:cut])
+                if kind and head.word in normalise(kind.definition).split():
+                    return replace(kind, remark=remark)
+                if head.word in _FAMILIES:
+                    word = f"{letters[:cut]} {head.word}"
+                    return replace(head, word=word, key=key(word), remark=remark)
         return None
 
 

@@ -12,10 +12,11 @@ _ALIASES = {name.removesuffix("s"): name for name in CATEGORIES} | {
     "veg": "vegetables",
     "veggies": "vegetables",
 }
-_FILLERS = frozenset(
-    "letter letters word words item items response responses fluency verbal category semantic "
-    "phonemic phonological task list test trial naming sheet starting with".split()
-)
+_FILLERS = [
+    "letter", "letters", "word", "words", "item", "items", "response", "responses", "fluency",
+    "verbal", "category", "semantic", "phonemic", "phonological", "task", "list", "test", "trial",
+    "naming", "sheet", "starting", "with",
+]  # fmt: skip
 
 
 @lru_cache(maxsize=2**10)
