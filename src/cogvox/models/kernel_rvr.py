@@ -17,7 +17,7 @@ def solve_kernel_rvr(kernels: Kernels, y: np.ndarray) -> KernelFit:
     people = kernels.people
     centred, mean = kernels.people.centred(y[kernels.train])
     at_rows, at_people = kernels.shared(_basis)
-    relevance = find_relevance(at_people, people.average(centred))
+    relevance = find_relevance(at_people, people.average(centred), tolerance=2e-6)
     dual = np.zeros(people.count)
     design = at_rows[relevance.kept].T
     dual[relevance.kept] = relevance.posterior_mean(design, centred, people.weights)

@@ -15,8 +15,6 @@ import numpy as np
 from scipy.linalg import get_blas_funcs, lapack
 
 MAX_ITERATIONS = 500
-TOLERANCE = 2e-6
-"""Stop once an update changes the deviance by less than this, per row."""
 FADED = 0.003
 """Drop a function whose best variance is zero once its γ is this share of the average."""
 LEAST_NOISE = {np.dtype(np.float64): 1e-6, np.dtype(np.float32): 1e-3}
@@ -46,8 +44,11 @@ class Relevance:
 NOTHING_RELEVANT = Relevance(np.zeros(0, int), np.zeros(0), noise=1, determined=0)
 
 
-def find_relevance(basis: np.ndarray, y: np.ndarray) -> Relevance:
-    """Maximise the evidence of y (rows,). Each row of `basis` is one centred basis function."""
+def find_relevance(basis: np.ndarray, y: np.ndarray, *, tolerance: float) -> Relevance:
+    """Maximise the evidence of y (rows,). Each row of `basis` is one centred basis function.
+
+    Stops once an update changes the deviance by less than `tolerance` per row.
+    """
     rows = len(y)
     norms = np.einsum("ij,ij->i", basis, basis).astype(np.float64)
     kept = np.flatnonzero(norms)
@@ -61,14 +62,11 @@ def find_relevance(basis: np.ndarray, y: np.ndarray) -> Relevance:
     # function, so the weakest go at a fixed rate instead of being left to fade.
     while len(kept) > 1.5 * rows:
         variances, noise = _wide_update(basis[kept], variances, noise, y)
-        strength = variances * norms[kept]
-        weakest = len(kept) // (2 if len(kept) > 4 * rows else 4)
-        # The margin keeps or drops copies of a function together.
-        strong = strength > np.partition(strength, weakest)[weakest] * (1 + 1e-9)
-        if not strong.any():
-            break
+        weakest = max(len(kept) // (2 if len(kept) > 4 * rows else 4), 1)
+        strong = np.sort(np.argpartition(variances * norms[kept], weakest)[weakest:])
         kept, variances = kept[strong], variances[strong]
-    return _converge(basis[kept].astype(np.float64, copy=False), kept, variances, noise, y)
+    remaining = basis[kept].astype(np.float64, copy=False)
+    return _converge(remaining, kept, variances, noise, y, tolerance)
 
 
 def _wide_update(
@@ -88,7 +86,12 @@ def _wide_update(
 
 
 def _converge(
-    basis: np.ndarray, kept: np.ndarray, variances: np.ndarray, noise: float, y: np.ndarray
+    basis: np.ndarray,
+    kept: np.ndarray,
+    variances: np.ndarray,
+    noise: float,
+    y: np.ndarray,
+    tolerance: float,
 ) -> Relevance:
     """Update through the functions × functions posterior until the evidence settles."""
     rows = len(y)
@@ -111,7 +114,7 @@ def _converge(
         # Given the others, a function's best variance is zero if growth <= undetermined.
         faded = determined * growth < FADED * max(total, 1) / len(kept)
         alive = (growth > undetermined) | ~faded
-        if abs(previous - deviance) < TOLERANCE * rows:
+        if abs(previous - deviance) < tolerance * rows:
             break
         previous, variances = deviance, variances * growth
         noise = max(_noise(misfit - mean @ mean, rows, total), LEAST_NOISE[basis.dtype])

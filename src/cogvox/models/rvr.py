@@ -52,7 +52,8 @@ def solve_rvr(
         basis = people.average(features.T).T
         basis = basis - basis.mean(axis=1, keepdims=True)
 
-    relevance = find_relevance(basis, people.average(centred_y))
+    # Past this tolerance the updates only go on fitting the last of the noise.
+    relevance = find_relevance(basis, people.average(centred_y), tolerance=2e-4)
     relevance = replace(relevance, noise=_noise_after_search(relevance, people.count, len(varying)))
     standardised = np.zeros(X.shape[1])
     design = features[relevance.kept].T
@@ -64,12 +65,12 @@ def _noise_after_search(relevance: Relevance, people: int, candidates: int) -> f
     """The noise variance, allowing for the kept features being the best k of many.
 
     Tipping's estimate charges each one degree of freedom. Picked from p, each has fitted about
-    1 + log(p / k) degrees' worth of noise; ignoring that, the model interpolates pure noise.
+    1 + 2 log(p / k) degrees' worth of noise; ignoring that, the model interpolates pure noise.
     """
     if not len(relevance.kept):
         return relevance.noise
     free = people - 1 - relevance.determined
-    left = free - relevance.determined * np.log(candidates / len(relevance.kept))
+    left = free - 2 * relevance.determined * np.log(candidates / len(relevance.kept))
     return 1 if left <= max(relevance.noise * free, 0) else relevance.noise * free / left
 
 
