@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from cogvox.storage.cells import to_numbers
@@ -13,7 +14,7 @@ PTID = re.compile(r"\d{3}_S_0*(\d+)", re.IGNORECASE)
 
 _RAW_COLUMN = re.compile(r"AV(TOT|ERR|DEL).*|MMSCORE|PTEDUCAT|PTGENDER|VISCODE2?|.*DATE", re.I)
 _MISSING_CODES = ["-1", "-4", "-1.0", "-4.0"]
-_VISITS = {"sc": "bl", "scmri": "bl", "m0": "bl", "y1": "m12", "nv": None}
+_VISITS = {"m0": "bl", "sc": "bl", "scmri": "bl", "y1": "m12", "nv": None}
 _STATES = {"1": "CN", "2": "MCI", "3": "Dementia"}
 _CHANGES = {"4": "MCI", "5": "Dementia", "6": "Dementia", "7": "CN", "8": "MCI", "9": "CN"}
 
@@ -51,8 +52,13 @@ def visit_code(code: str) -> str | None:
     return _VISITS.get(canonical(code), canonical(code))
 
 
-def is_screening(table: pd.DataFrame) -> pd.Series:
-    return _column(table, VISIT).map(canonical).isin(["sc", "scmri"])
+def precedence(table: pd.DataFrame) -> np.ndarray:
+    """From 0 to 1, lowest for the row that speaks for a visit: its proper code, then the first."""
+    aliases = {code: place for place, code in enumerate(_VISITS, start=1)}
+    alias = _column(table, VISIT).map(canonical).map(aliases).fillna(0)
+    date = pd.to_datetime(_column(table, DATE), format="mixed", errors="coerce", utc=True)
+    order = date.rank(method="dense", na_option="bottom", pct=True)
+    return ((alias + order / 2) / (len(aliases) + 1)).to_numpy(float)
 
 
 def age_at_visit(table: pd.DataFrame) -> pd.Series | None:
@@ -65,10 +71,12 @@ def age_at_visit(table: pd.DataFrame) -> pd.Series | None:
 
 
 def diagnosis_at_visit(table: pd.DataFrame) -> pd.Series:
-    """`DX`, which ADNIMERGE leaves blank at some baselines that `DX_bl` describes."""
+    """`DX`, or `DX_bl` where a baseline's is blank. Baseline overrules screening."""
     diagnosis = _column(table, "DX").str.replace(r"^.* to ", "", regex=True)  # "MCI to Dementia"
-    at_baseline = _column(table, "DX_bl").where(_column(table, VISIT).map(canonical) == "bl")
-    return diagnosis.where(diagnosis.notna(), at_baseline)
+    person, visit = _column(table, PERSON), _column(table, VISIT).map(canonical)
+    diagnosis = diagnosis.where(diagnosis.notna(), _column(table, "DX_bl").where(visit == "bl"))
+    overruled = person.isin(person[(visit == "bl") & diagnosis.notna()])
+    return diagnosis.mask(overruled & (visit != "bl") & (visit.map(visit_code) == "bl"))
 
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:

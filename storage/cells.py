@@ -15,7 +15,7 @@ _ONLY_COMMA = re.compile(
 _ONLY_POINT = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)(\d+|\d{1,3}([, ]\d{3})+)\.\d+")
 _COMMA_NUMBER = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
 _POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
-_BOUND = re.compile(r"^[<>≤≥]=? ?|\+$")
+_BOUNDED = re.compile(rf"(?:[<>≤≥]=? ?)?({NUMBER.pattern})\+?", re.ASCII)
 _NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
 _CODES = [-9999, -999, -99, 999, 9999]
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
@@ -49,18 +49,22 @@ def _decimal_marks(cells: np.ndarray) -> set[str]:
 
 def to_numbers(column: pd.Series) -> pd.Series:
     """Floats, NaN for whatever is not a finite number. A bound such as `>1700` is that number."""
-    return column.map(_number, na_action="ignore").astype(float)
+    codes, cells = pd.factorize(column)
+    values = np.array([*map(_number, cells.tolist()), np.nan])[codes]  # a missing cell's code is -1
+    return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index, name=column.name)
 
 
 def _number(cell: object) -> float:
-    text = _BOUND.sub("", str(cell))
-    return value if NUMBER.fullmatch(text) and np.isfinite(value := float(text)) else np.nan
+    match = _BOUNDED.fullmatch(str(cell))
+    return float(match[1]) if match else np.nan
 
 
 def is_numeric(column: pd.Series) -> bool:
     """Whether most of a column's values are numbers, so that the rest are mistakes."""
-    numerals = column.dropna().astype(str).str.replace(",", "")
-    return bool(2 * to_numbers(numerals).count() > len(numerals))
+    cells = column.dropna()
+    others = [str(cell).casefold() for cell in cells[to_numbers(cells).isna()]]
+    words = [c for c in others if c not in _NO_NUMBER and not NUMBER.fullmatch(c.replace(",", ""))]
+    return len(cells) - sum(cell in _NO_NUMBER for cell in others) > 2 * len(words)
 
 
 def numbers(column: pd.Series) -> pd.Series:

@@ -52,6 +52,9 @@ def read_cohort(study: Study) -> Cohort:
     people, targets = study.participants, list(study.analysis.targets)
     table = read_participants(people, findings, expect=study.columns)
     derived = ["conversion"] if study.conversion else []
+    if table.columns.isin(derived).any():
+        findings.notes.append("The table's `conversion` is replaced by that of the visit history.")
+        table = table.drop(columns=derived)
     table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
     data = read_features(study.features, table, people, findings)
     table = with_covariates(table.loc[data.ids], people, findings)

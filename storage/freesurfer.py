@@ -132,7 +132,7 @@ def _values(file: Path) -> np.ndarray:
             stored = nib.MGHImage.from_stream(stream).dataobj
             if not 0 < np.prod(stored.shape, dtype=float) <= MAX_VERTICES:
                 raise ValueError(f"its shape {stored.shape} is not 1 to {MAX_VERTICES:,} vertices")
-            values = np.array(stored)
+            values = np.asarray(stored)
     else:
         values = nib.freesurfer.read_morph_data(file)
     if values.size == 0 or values.size != len(values):

@@ -69,8 +69,9 @@ def match_table(
         pairs = _within_window(pairs, rows, table, people.date or "", settings)
         lacking += f" within {settings.window:g} days"
     else:
-        by_visit = any(map(_is_visit_code, theirs.columns))
-        pairs["rank"] = by_visit & adni.is_screening(table).to_numpy()[pairs["theirs"]]
+        pairs["rank"] = 0.0
+    if adni.is_adni(table) and (settings.date or any(map(_is_visit_code, theirs.columns))):
+        pairs["rank"] += 0.25 * adni.precedence(table)[pairs["theirs"]]
     values = table.drop(columns=used)
     _refuse_repeats(pairs, values)
     if not whole_rows:
@@ -179,8 +180,7 @@ def _within_window(
     gap = (
         days(table[theirs]).to_numpy()[pairs["theirs"]] - days(rows[ours]).to_numpy()[pairs["ours"]]
     )
-    rank = np.abs(gap) + 0.25 * (gap > 0)  # of two equally near, the earlier
-    rank += 0.125 * adni.is_screening(table).to_numpy()[pairs["theirs"]]
+    rank = np.abs(gap) + 0.5 * (gap > 0)  # of two equally near, the earlier
     return pairs.assign(rank=rank)[np.abs(gap) <= settings.window]
 
 

@@ -1,6 +1,7 @@
 """Finding each row's file from a pattern such as `gm/{site}/mwp1{id}_*.nii`."""
 
 import glob
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -71,6 +72,8 @@ def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[st
             "{id} where the ID stands; for one 4D file, list the IDs in `volume_ids`."
         )
     values = _field_values(rows, fields)
+    if len(tokens) == 1 and fields != ["id"]:
+        return _files_in_column(folder, rows[require_columns(rows, fields)[0]], findings)
     anyone = re.compile(_expression(tokens, fields, given=False), re.IGNORECASE)
     names = {unicodedata.normalize("NFKC", name): name for name in list_files(folder, relative)}
     shaped = {name: match for name in names if (match := anyone.fullmatch(name))}
@@ -88,6 +91,30 @@ def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[st
         findings.strays[stray] = f"the file {name} belongs to no participant"
     findings.unmatched(rows.index.difference(list(files)), strays, lacking=f"no file {relative}")
     return {id_: f"{str(folder).rstrip('/')}/{names[found[0]]}" for id_, found in files.items()}
+
+
+def _files_in_column(folder: UPath, paths: pd.Series, findings: Findings) -> dict[str, str]:
+    """For a pattern that is one column: its cells are paths, which may lead to any folder."""
+    files = {id_: resolve(path, folder) for id_, path in paths.dropna().items()}
+    found = {id_: str(file) for id_, file in files.items() if file.is_file()}
+    if not found:
+        raise InputError(
+            f"No file in '{paths.name}' exists: {some(list(files.values()), shown=3)}."
+        )
+    _refuse_ambiguity(f"'{paths.name}'", {id_: [path] for id_, path in found.items()})
+    for id_ in paths.index.difference(list(found)):
+        findings.exclude([id_], f"no file {files.get(id_, f'in {paths.name}')}")
+    return found
+
+
+def resolve(path: str, folder: UPath) -> UPath:
+    """A path as a user wrote it: a URL, absolute, or relative to a folder; with either slash."""
+    plain = path.replace("\\", "/")
+    stands_alone = "://" in plain or os.path.isabs(os.path.expanduser(plain))
+    try:
+        return locate(plain if stands_alone else folder / plain)
+    except ValueError as error:
+        raise InputError(f"Cannot use the path '{path}': {error}") from None
 
 
 def split_pattern(pattern: str) -> tuple[UPath, str]:

@@ -158,9 +158,16 @@ def _guess_feature_table(draft: Draft, table: pd.DataFrame, file: UPath) -> list
     ours = layouts.id_column(table, layouts.pieces_of(texts), source=file.name)
     draft.name, draft.features = "measures", {"table": str(file), "id": theirs}
     draft.guesses.append(f"{file.name} is a table of features, with IDs in '{theirs}'.")
+    right = file.with_name(re.sub("(?<![a-z])lh(?![a-z])", "rh", file.name))
+    if right != file and right.is_file():
+        draft.features = {"table": [str(file), str(right)]}
+        draft.guesses.append(f"{right.name} is its other hemisphere.")
     visit = layouts.session_column(table, ours)
     if visit and (their_visit := find_column(measures, visit)):
-        draft.features = {"table": str(file), "on": {ours: theirs, visit: their_visit}}
+        draft.features = {
+            "table": draft.features["table"],
+            "on": {ours: theirs, visit: their_visit},
+        }
         return [ours, visit]
     return [ours]
 

@@ -12,6 +12,7 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.files import locate
+from cogvox.storage.patterns import resolve
 from cogvox.storage.tables import read_text
 from cogvox.study.inputs import FEATURE_KINDS
 from cogvox.study.section import Section
@@ -36,8 +37,8 @@ def read_study(path: str | os.PathLike[str] | UPath) -> Study:
         at = re.search(r"at line (\d+)", str(error))
         line = " in: " + text.split("\n")[int(at[1]) - 1][:80] if at else ""
         raise InputError(
-            f"{file} is not valid TOML: {error}{line}\nPut text in straight quotes, give each key once, "
-            "and write paths with forward slashes."
+            f"{file} is not valid TOML: {error}{line}\nPut text in straight quotes, "
+            "give each key once, and write paths with forward slashes."
         ) from None
     problems = list(_section_problems(Study, document, ""))
     if not problems:
@@ -113,11 +114,4 @@ def _with_absolute_paths(value: Any, folder: UPath, *, is_path: bool = False) ->
         return {k: _with_absolute_paths(v, folder, is_path=is_path) for k, v in value.items()}
     if isinstance(value, tuple):
         return tuple(_with_absolute_paths(item, folder, is_path=is_path) for item in value)
-    if not (is_path and isinstance(value, str)):
-        return value
-    path = value.replace("\\", "/")
-    stands_alone = "://" in path or os.path.isabs(os.path.expanduser(path))
-    try:
-        return str(locate(path if stands_alone else folder / path))
-    except ValueError as error:
-        raise InputError(f"Cannot use the path '{value}': {error}") from None
+    return str(resolve(value, folder)) if is_path and isinstance(value, str) else value

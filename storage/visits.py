@@ -53,7 +53,8 @@ def read_conversion(
         findings.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
     visits = visits.dropna(subset=["person", "months"])
     status = label_conversion(visits, horizon=settings.horizon)
-    is_baseline = _is_baseline(rows, persons, settings, persons.map(baseline_months(visits)))
+    in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
+    is_baseline = _is_baseline(rows, persons, in_rows, persons.map(baseline_months(visits)))
     label = persons.map(status["status"]).where(lambda s: (s != "unknown") & is_baseline)
     if "conversion" in study.analysis.targets:
         why = persons.map(status["reason"]).where(is_baseline, "not the baseline visit")

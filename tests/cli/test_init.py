@@ -8,6 +8,8 @@ from cogvox.storage.cohort import read_cohort
 from cogvox.storage.study_file import read_study
 from tests.storage.lab import people, touch
 from tests.storage.test_adni import adnimerge
+from tests.storage.test_freesurfer import STATS
+from tests.storage.test_real_tables import HEMISPHERE
 
 CLINICA = "sub-{0}/ses-{1}/sub-{0}_ses-{1}_T1w_segm-graymatter_space-Ixi549Space_modulated-{2}"
 PREPPED = "sub-{0}/anat/sub-{0}_"
@@ -118,8 +120,26 @@ def test_odd_column_names_are_quoted_and_no_file_is_overwritten(tmp_path):
         ("oasis1/oasis_cross-sectional.csv", "oasis1/ants_thickness.csv", "MMSE", 234),
         ("oasis2/oasis_longitudinal.csv", "oasis2/oasis_longitudinal_hippocampus.csv", "MMSE", 371),
         ("aomic/participants.tsv", "aomic/vbm", "raven_score", 10),
+        ("aomic/participants.tsv", HEMISPHERE.format("lh"), "raven_score", 225),
     ],
 )
 def test_public_data(tmp_path, real_data, table, images, target, n):
     study, cohort = written(tmp_path, init(tmp_path, str(real_data / table), real_data / images))
     assert (study.analysis.targets, len(cohort.table)) == ((target,), n)
+
+
+def test_a_freesurfer_subjects_folder(tmp_path):
+    for i, id_ in enumerate(people()["ID"]):
+        (stats := tmp_path / "subjects" / id_ / "stats").mkdir(parents=True)
+        for side in ("lh", "rh"):
+            (stats / f"{side}.aparc.stats").write_text(STATS.format(i).replace("lh", side))
+        touch(stats.parent, ["mri/orig.mgz", "mri/aseg.mgz", "mri/brain.mgz"])
+    _, cohort = written(tmp_path, init(tmp_path, people(), tmp_path / "subjects"))
+    assert cohort.tables["thickness"].shape == (24, 4)
+
+
+@pytest.mark.parametrize("name", ["sub-{0}/anat/sub-{0}_T1w.nii.gz", "ADNI_{0}_MR_S1_I99.nii"])
+def test_t1_scans_are_not_taken_for_maps(tmp_path, name):
+    touch(tmp_path / "raw", [name.format(id_) for id_ in people()["ID"]])
+    study, cohort = written(tmp_path, init(tmp_path, people(), tmp_path / "raw"))
+    assert study.features["grey_matter"].t1 and len(cohort.table) == 24

@@ -171,3 +171,20 @@ def test_a_history_in_a_clinics_own_words(tmp_path):
     read = cohort(tmp_path, table, more=settings + 'dementia = "Alzheimer"', **files)
     assert read.table["conversion"].to_dict() == {"A": 1, "B": 0}
     np.testing.assert_allclose(read.visits["months"], [0, 12, 0, 37], atol=0.1)
+
+
+def test_baseline_overrules_screening_and_the_first_of_two_sittings_counts(tmp_path):
+    screening = pd.DataFrame({"RID": [2], "VISCODE2": "sc", "DIAGNOSIS": 1})
+    again = neurobat()[-1:].assign(EXAMDATE="2010-03-01", AVTOT1=15)
+    read = cohort(
+        tmp_path,
+        adnimerge(),
+        ids='"RID"',
+        participants=BASELINE + JOIN,
+        targets='"RAVLT_immediate"',
+        more='[conversion]\nvisits = "visits.csv"',
+        visits=pd.concat([screening, dxsum("DIAGNOSIS")]),
+        NEUROBAT=pd.concat([again, neurobat()]),
+    )
+    assert read.table.loc["2", "conversion"] == "progressive"
+    assert read.table.loc["10002", "RAVLT_immediate"] == 36

@@ -203,3 +203,11 @@ def test_features_and_covariates_are_read_without_targets(tmp_path):
     assert data.tables["set"].shape == (1, 2)
     assert with_covariates(rows, study.participants, findings)["Age"].dtype == float
     assert not findings.problems
+
+
+def test_word_lists_follow_the_rows(tmp_path):
+    lists = pd.DataFrame({"id": ["s02", "S01", "S99"], "task": "f", "item": ["fig", "fog", "fun"]})
+    read = cohort(tmp_path, features='fluency = "lists.csv"\nscores = "raw"', lists=lists)
+    assert list(read.table.index) == ["S01", "S02"]
+    assert ["fog" in repr(person) for person in read.word_lists["set"]] == [True, False]
+    assert "word lists" in reasons(read)["S99"]

@@ -83,3 +83,10 @@ def test_a_4d_file_follows_its_list_and_never_the_table(tmp_path):
     assert [scan.volume for scan in read.scans["set"]] == list(range(23, -1, -1))
     (tmp_path / "order.txt").write_text("".join(lines[1:]))
     assert "23 lines" in refusal(tmp_path, features=settings)
+
+
+def test_a_column_may_hold_whole_paths(tmp_path):
+    touch(tmp_path, ["a/b/x.nii", "y.nii"])
+    paths = ["a\\b\\x.nii", f"{tmp_path}/y.nii", "gone.nii", None]
+    found = match(tmp_path, "{file}", ["S1", "S2", "S3", "S4"], file=paths)
+    assert found == {"S1": "a/b/x.nii", "S2": "y.nii"}

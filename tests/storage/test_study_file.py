@@ -1,7 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from cogvox.errors import InputError
 from cogvox.storage.study_file import read_study
+from cogvox.study.analysis import AnalysisSettings, Correction
+from cogvox.study.inputs import FEATURE_KINDS, Conversion, Join, Participants
 
 STUDY = """
 [participants]
@@ -81,3 +85,11 @@ def test_each_mistake_is_reported_once_and_all_together(tmp_path):
     with pytest.raises(InputError) as caught:
         read(tmp_path, 'sexx = "S"', "table = true", "folds = 1")
     assert len(caught.value.problems) == 3
+
+
+def test_the_manual_names_every_key():
+    manual = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    kinds = [kind for key, kind in FEATURE_KINDS.items() if key != "fluency"]
+    sections = [Participants, Join, Conversion, AnalysisSettings, Correction, *kinds]
+    keys = {key for section in sections for key in section.model_fields} - {"join"}
+    assert [key for key in keys if f"`{key}`" not in manual] == []
