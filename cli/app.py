@@ -8,6 +8,7 @@ from cogvox.cli.demo import demo
 from cogvox.cli.init import init
 from cogvox.cli.fluency import fluency
 from cogvox.cli.run import run
+from cogvox.cli.segment import segment
 from cogvox.cli.serve import serve
 from cogvox.errors import CogvoxError
 
@@ -29,6 +30,7 @@ app.command()(init)
 app.command()(run)
 app.command()(serve)
 app.command()(fluency)
+app.command()(segment)
 
 
 def main() -> None:
