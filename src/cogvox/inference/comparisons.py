@@ -60,12 +60,10 @@ def holm(p: pd.Series) -> pd.Series:
 
 def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[Analysis]:
     """The baseline, and what differs only in having the first model, features or correction."""
-    peers = [other for other in analyses if other.population is analysis.population]
-    baselines = [other for other in peers if not other.sets]
     if not analysis.sets:
-        yield from baselines[1:] if analysis is baselines[0] else []
         return
-    yield baselines[0]
+    peers = [other for other in analyses if other.population is analysis.population]
+    yield next(other for other in peers if not other.sets)
     if analysis.model.endswith(WITH_DEMOGRAPHICS):
         return
     for label in ("model", "features", "correction"):

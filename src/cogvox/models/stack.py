@@ -26,7 +26,8 @@ def elastic_net_share(
     error, difference = y - process, net - process
     noise = weights @ error**2 / weights.sum()
     precision = weights @ difference**2 + _PRIOR_PRECISION * noise
-    return float(np.clip(weights @ (difference * error) / precision, 0, 1)) if precision else 0.0
+    share = weights @ (difference * error) / precision if precision else 0.0
+    return round(float(np.clip(share, 0, 1)), 2)  # further digits are the solver's tolerance
 
 
 class Stack(LinearRegressor):

@@ -16,6 +16,8 @@ MAPS = (
     "association",
     "association_p",
 )
+_STORED_AS = {"id": "row_id", "metric": "row_metric"}
+"""A child of the results would inherit the root's coordinates of these names."""
 _PAPER = ["paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value"]
 
 
@@ -24,12 +26,15 @@ def child_table(results: xr.DataTree, name: str) -> pd.DataFrame:
     if name not in results.children:
         return pd.DataFrame()
     stored = results.children[name].to_dataset(inherit=False)
-    return stored.to_dataframe()[stored.attrs["columns"]].reset_index(drop=True)
+    return pd.DataFrame({c: stored[_STORED_AS.get(c, c)].values for c in stored.attrs["columns"]})
 
 
 def as_child(table: pd.DataFrame) -> xr.Dataset:
     columns = {
-        name: ("row", column.to_numpy() if column.dtype.kind in "biuf" else _text(column))
+        _STORED_AS.get(name, name): (
+            "row",
+            column.to_numpy() if column.dtype.kind in "biuf" else _text(column),
+        )
         for name, column in table.items()
     }
     return xr.Dataset(columns, attrs={"columns": list(table.columns)})

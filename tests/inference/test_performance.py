@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy import stats
+
+from cogvox.inference.comparisons import compare, holm
+from cogvox.inference.importance import haufe_pattern, weight_summaries
+from cogvox.inference.performance import interval, p_values
+
+
+def test_p_counts_the_permutations_that_did_at_least_as_well():
+    null = np.array([[0.1, 2.0], [0.3, 1.0], [0.5, 3.0], [0.0, 4.0]])
+    assert p_values(np.array([0.3, 0.5]), null, ("r", "mae")).tolist() == [3 / 5, 1 / 5]
+
+
+def test_the_interval_carries_the_resamples_spread_to_the_estimate_unreflected():
+    skewed = np.append(np.linspace(0.1, 0.2, 38), 0.9)[:, None, None]
+    low, high = interval(np.array([[0.5]]), skewed, ("r",)).ravel()
+    assert low == pytest.approx(0.5 + 0.1 - skewed.mean())
+    assert high == 1
+
+
+def assessed(value, refitted, unrefitted):
+    return xr.Dataset(
+        {
+            "value": (("group", "metric"), [[value]]),
+            "repeats": (("repeat", "metric"), [[value]]),
+            "bootstraps": (("bootstrap", "metric"), np.c_[refitted]),
+            "unrefitted": (("bootstrap", "metric"), np.c_[unrefitted]),
+        },
+        coords={"metric": ["q2"]},
+    )
+
+
+def test_a_comparison_averages_two_variances():
+    first, second = assessed(0.5, [0, 0.2, 0.4], [0, 0.1, 0.2]), assessed(0.1, [0] * 3, [0] * 3)
+    difference, error, low, _, p, _ = compare(first, second, "q2")
+    assert (difference, error) == pytest.approx((0.4, np.sqrt((0.04 + 0.01) / 2)))
+    assert p == pytest.approx(2 * stats.t.sf(0.4 / error, 2))
+    assert low == pytest.approx(0.4 - stats.t.ppf(0.975, 2) * error)
+    assert compare(first, first, "q2")[4] == 1
+
+
+def test_holm_steps_down_and_passes_over_what_is_untested():
+    adjusted = holm(pd.Series([0.04, np.nan, 0.01, 0.03, 0.6]))
+    np.testing.assert_allclose(adjusted, [0.09, np.nan, 0.04, 0.09, 0.6])
+
+
+def test_weight_summaries():
+    fits = np.array([[1, 0, -2], [3, 0, 2], [0, 0, -2], [0, 0, -2]], dtype="f4")
+    found = {name: values.tolist() for name, values in weight_summaries(fits, fits[:2]).items()}
+    assert found["weight"] == [1, 0, -1] and found["magnitude"] == [1, 0, 2]
+    assert found["magnitude_low"] == [0, 0, 2] and found["magnitude_high"] == [3, 0, 2]
+    assert found["selection"] == [0.5, 0, 1] and found["sign_consistency"] == [1, 0, 0.75]
+    assert found["bootstrap_sd"] == pytest.approx([2**0.5, 0, 8**0.5])
+
+
+def test_the_pattern_ignores_a_feature_that_only_cancels_noise():
+    signal, noise = np.random.default_rng(0).normal(size=(2, 4000))
+    X = np.column_stack([signal + noise, 10 * noise])
+    blocks, weights = (lambda: [X[:, :1], X[:, 1:]]), np.array([2**0.5, -1])
+    assert haufe_pattern(blocks, np.ones(4000), weights) == pytest.approx([0.5**0.5, 0], abs=0.05)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from upath import UPath
+
+from cogvox.storage.units import DamagedUnits, Series, prune_units, stored_series, unit_folder
+
+
+def units(span):
+    index = np.asarray(span)
+    return {"index": index, "maps": index[:, None, None] * np.ones((1, 2, 5))}
+
+
+@pytest.fixture
+def series(tmp_path):
+    series = Series(unit_folder(UPath(tmp_path), "abc") / "repeat")
+    for span in (range(5), range(3, 10), range(4, 6), range(20, 22)):
+        series.write(units(span))
+    return series
+
+
+def test_overlapping_files_give_each_unit_once(series):
+    assert series.read()["index"].tolist() == [*range(10), 20, 21]
+    assert series.read(7)["index"].tolist() == [*range(7)]
+    assert series.read_maps(6, slice(1, 3)).tolist() == [[i // 2] * 2 for i in range(12)]
+    assert series.read(0) is None
+
+
+def test_a_gap_is_not_passed_over(series):
+    with pytest.raises(DamagedUnits, match="gone"):
+        series.read(21)
+
+
+def test_damage_anywhere_in_a_file_is_harmless_or_deletes_it(tmp_path):
+    series = Series(UPath(tmp_path))
+    series.write(units(range(2)))
+    (file,) = tmp_path.iterdir()
+    whole = file.read_bytes()
+    flipped = [whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :] for at in range(len(whole))]
+    for content in (b"", whole[:-30], *flipped):
+        file.write_bytes(content)
+        try:
+            index, maps = series.read(2)["index"], series.read_maps(2, slice(None))
+        except DamagedUnits:
+            assert not file.exists()
+        else:
+            assert index.tolist() == [0, 1] and maps.tolist() == [[i // 2] * 5 for i in range(4)]
+
+
+def test_pruning_spares_what_is_kept(series, tmp_path):
+    Series(unit_folder(UPath(tmp_path), "stale") / "repeat").write(units(range(1)))
+    prune_units(UPath(tmp_path), {"abc"})
+    assert stored_series(UPath(tmp_path) / "units") == {"abc"}

@@ -1,0 +1,210 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+
+from cogvox.inference.performance import assess
+from cogvox.models import GaussianProcess
+from cogvox.validation.corrections import Covariates
+from cogvox.validation.engine import compute_units
+from cogvox.validation.learner import Learner, platt
+from cogvox.validation.plans import KINDS, Sample
+from cogvox.validation.predictors import FeatureSet, Predictors, Streamed
+
+MODELS = ["elastic_net", "gaussian_process", "kernel_rvr", "rvr", "stack"]
+
+
+def cohort(n=80, p=300, *, signal=1.0, seed=0):
+    """Synthetic: correlated features, and a score that follows their first factor."""
+    rng = np.random.default_rng(seed)
+    factors = rng.normal(size=(n, 5))
+    X = factors @ rng.normal(size=(5, p)) + 2 * rng.normal(size=(n, p))
+    return X.astype(np.float32), signal * factors[:, 0] + rng.normal(size=n)
+
+
+def predictors_of(X, *, person=None, demographics=None, covariates=None, **kind):
+    n = X.shape[0]
+    person = np.arange(n) if person is None else person
+    demographics = np.empty((n, 0)) if demographics is None else demographics
+    return Predictors((FeatureSet(X, **kind),), person, demographics, covariates)
+
+
+def repeats(y, predictors, model, count=1, *, with_demographics=False, **settings):
+    sample = Sample(y, predictors.person, **settings)
+    learners = [Learner(model, with_demographics)]
+    return sample, compute_units(sample, predictors, learners, "repeat", range(count))[0]
+
+
+def score(metric, *arguments, **settings):
+    sample, units = repeats(*arguments, **settings)
+    found = assess(sample, units, None, {}, {"all": np.ones(len(sample.y), bool)})
+    return found["value"].sel(group="all", metric=metric).item()
+
+
+@pytest.mark.parametrize("two_valued", [False, True])
+@pytest.mark.parametrize("model", [*MODELS, "demographics", Ridge()], ids=str)
+def test_a_test_folds_scores_never_reach_its_predictions(model, two_valued):
+    X, y = cohort(48, 60)
+    y = (y > 0).astype(float) if two_valued else y
+    folds, predictors = np.arange(48) % 3, predictors_of(X, demographics=X[:, :2].astype(float))
+    changed = np.where(folds == 0, 1 - y, y)
+    settings = dict(fixed_folds=folds, two_valued=two_valued)
+    settings["with_demographics"] = model != "demographics"
+    before, after = (repeats(target, predictors, model, **settings)[1] for target in (y, changed))
+    for name in {"predicted", "cuts"} & set(before):
+        np.testing.assert_array_equal(before[name][..., folds == 0], after[name][..., folds == 0])
+    assert (before["predicted"][0, folds != 0] != after["predicted"][0, folds != 0]).any()
+
+
+@pytest.mark.parametrize("model", ["elastic_net", "gaussian_process"])
+def test_no_step_learns_from_a_test_rows_features(model):
+    X, y = cohort(60, 40, signal=3)
+    X[np.random.default_rng(0).random(X.shape) < 0.05] = np.nan
+    folds, age, site = np.arange(60) % 4, np.linspace(60, 90, 60), np.resize(list("abc"), 60)
+
+    def first_fold(X, age):
+        covariates = Covariates(age[:, None], np.ones(60, bool), site)
+        predictors = predictors_of(
+            X, covariates=covariates, demographics=age[:, None], may_be_missing=True
+        )
+        units = repeats(y, predictors, model, fixed_folds=folds, with_demographics=True)[1]
+        return units["predicted"][0, folds == 0]
+
+    before = first_fold(X, age)
+    X[0], age[0] = 500, 20
+    after = first_fold(X, age)
+    np.testing.assert_allclose(after[1:], before[1:], atol=1e-4)
+    assert abs(after[0] - before[0]) > 1
+
+
+@pytest.mark.parametrize("model", ["elastic_net", "gaussian_process"])
+def test_two_scans_of_each_person_do_not_predict_noise(model):
+    found = []
+    for seed in range(6):
+        X, y = cohort(60, signal=0, seed=seed)
+        person = np.tile(np.arange(60), 2)
+        scans = X[person] + np.random.default_rng(seed).normal(0, 0.5, (120, 300)).astype("f4")
+        found.append(score("r", y[person], predictors_of(scans, person=person), model))
+    assert np.mean(found) < 0.1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_unit_is_the_same_whatever_it_is_computed_with(kind):
+    X, y = cohort(60, 100)
+    sample, predictors = Sample(y, np.arange(60), folds=4), predictors_of(X)
+    learners = [Learner(model) for model in ("gaussian_process", "elastic_net", "stack")]
+    together = compute_units(sample, predictors, learners, kind, range(48, 52))
+    for learner, block in zip(learners, together, strict=True):
+        (alone,) = compute_units(sample, predictors_of(X), [learner], kind, [49])
+        for name, values in alone.items():
+            np.testing.assert_array_equal(values[0], block[name][1])
+
+
+def test_the_engine_predicts_what_the_estimator_does():
+    X, y = cohort()
+    folds = np.arange(80) % 4
+    _, units = repeats(y, predictors_of(X), "gaussian_process", fixed_folds=folds)
+    model = GaussianProcess().fit(X[folds != 0], y[folds != 0])
+    np.testing.assert_allclose(units["predicted"][0, folds == 0], model.predict(X[::4]), atol=1e-4)
+    standardised = model.coef_ * X[folds != 0].std(axis=0) / y[folds != 0].std()
+    np.testing.assert_allclose(units["maps"][0, 0], standardised, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", ["elastic_net", "gaussian_process"])
+def test_a_streamed_cube_gives_the_same_as_one_in_memory(model):
+    X, y = cohort(60, 1000)
+    covariates = Covariates(X[:, :1].astype(float), np.ones(60, bool), np.resize(["a", "b"], 60))
+    streamed = Streamed(lambda rows, columns: X[rows, columns], np.arange(60), 1000, 300)
+    sample = Sample(y, np.arange(60), folds=3)
+    held, read = (
+        compute_units(
+            sample, predictors_of(data, covariates=covariates), [Learner(model)], "bootstrap", [0]
+        )[0]
+        for data in (X, streamed)
+    )
+    np.testing.assert_allclose(read["predicted"], held["predicted"], atol=1e-3)
+    np.testing.assert_allclose(read["maps"], held["maps"], atol=1e-4)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("case", ["noise", "duplicates", "twelve people", "one below 30"])
+def test_no_model_blows_up(model, case):
+    X, y = cohort(12 if case == "twelve people" else 150, 400, signal=0)
+    if case == "duplicates":
+        X[75:] = X[:75]
+    if case == "one below 30":
+        y = np.where(np.arange(150) == 3, 24.0, 30.0)
+    q2 = score("q2", y, predictors_of(X), model)
+    assert np.isfinite(q2)
+    if len(y) == 150:
+        assert q2 > (-1.5 if "rvr" in model else -0.15)
+
+
+@pytest.mark.parametrize(
+    "model", ["elastic_net", "gaussian_process", LogisticRegression(C=0.01)], ids=str
+)
+def test_two_classes_get_calibrated_probabilities(model):
+    X, y = cohort(200, signal=2)
+    y = (y > 1).astype(float)
+    assert score("auc", y, predictors_of(X), model, two_valued=True, folds=4) > 0.85
+    _, units = repeats(y, predictors_of(X), model, two_valued=True, folds=4)
+    assert units["predicted"].mean() == pytest.approx(y.mean(), abs=0.03)
+    assert np.mean((units["predicted"] - y) ** 2) < 0.65 * y.var()
+
+
+def test_platt_is_logistic_regression_on_softened_labels():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=5000)
+    y = (rng.logistic(size=5000) < 2 * x - 3).astype(float)
+    reference = LogisticRegression(C=1e9).fit(x[:, None], y)
+    expected = (reference.coef_[0, 0], reference.intercept_[0])
+    assert platt(y, x, np.ones(5000)) == pytest.approx(expected, rel=0.02)
+    assert platt(y, -x, np.ones(5000))[0] == 0
+
+
+def test_an_estimator_without_weights_is_never_given_a_row_twice():
+    X, y = cohort(60, signal=0)
+    sample = Sample(y, np.arange(60))
+    (units,) = compute_units(
+        sample, predictors_of(X), [Learner(KNeighborsRegressor(1))], "bootstrap", [0]
+    )
+    drawn = units["weights"][0] > 0
+    assert units["weights"].max() > 1
+    assert not np.isclose(units["predicted"][0], y)[drawn].any()
+
+
+def test_demographics_are_not_lost_among_the_voxels():
+    X, noise = cohort(150, 2000, signal=0)
+    age = np.random.default_rng(1).normal(size=(150, 1))
+    predictors, y = predictors_of(X, demographics=age), age[:, 0] + noise
+    alone = score("q2", y, predictors, "demographics")
+    joined = score("q2", y, predictors, "gaussian_process", with_demographics=True)
+    assert alone > 0.35 and joined > alone - 0.03
+
+
+def test_leaving_a_site_out_exposes_a_site_effect_that_tracks_the_score():
+    rng = np.random.default_rng(0)
+    site = np.arange(240) % 12
+    X, noise = cohort(240, signal=0)
+    X += 2 * rng.normal(size=(12, 300)).astype("f4")[site]
+    y = 2 * rng.normal(size=12)[site] + noise
+    predictors = predictors_of(X)
+    harmonised = replace(
+        predictors, covariates=Covariates(np.empty((240, 0)), np.ones(240, bool), site.astype(str))
+    )
+    assert score("q2", y, predictors, "gaussian_process") > 0.5
+    assert score("q2", y, predictors, "gaussian_process", fixed_folds=site) < 0.05
+    assert score("q2", y, harmonised, "gaussian_process") < 0.05
+
+
+def test_age_correction_removes_what_the_brain_says_only_about_age():
+    rng = np.random.default_rng(0)
+    X, noise = cohort(200, signal=0)
+    age = rng.normal(size=(200, 1))
+    X += (age * rng.normal(size=300)).astype("f4")
+    y, controls = 2 * age[:, 0] + noise, np.arange(200) % 2 == 0
+    corrected = predictors_of(X, covariates=Covariates(age, controls))
+    assert score("q2", y, predictors_of(X), "elastic_net") > 0.65
+    assert score("q2", y, corrected, "elastic_net") < 0.25

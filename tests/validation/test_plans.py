@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cogvox.validation.folds import stratified_folds
+from cogvox.validation.plans import KINDS, PERMUTATIONS_PER_SPLIT, Sample
+
+
+def sample_of(people=120, *, visits=1, seed=0, **settings):
+    rng = np.random.default_rng(seed)
+    person = rng.permutation(np.repeat(np.arange(people), rng.integers(1, visits + 1, people)))
+    return Sample(rng.normal(size=len(person)), person, **settings)
+
+
+@given(st.integers(10, 80), st.integers(1, 3), st.sampled_from(KINDS), st.integers(0, 500))
+def test_a_person_is_never_split_and_counts_once_per_draw(people, visits, kind, index):
+    sample = sample_of(people, visits=visits)
+    plan = sample.plan(kind, index)
+    assert all(len(set(plan.folds[sample.person == who])) == 1 for who in range(people))
+    counts = np.bincount(sample.person, plan.weights)
+    np.testing.assert_allclose(counts, counts.round(), atol=1e-9)
+    assert counts.sum() == pytest.approx(people)
+    np.testing.assert_array_equal(plan.folds < 0, plan.weights == 0)
+    np.testing.assert_array_equal(np.sort(plan.y), np.sort(sample.y))
+
+
+def test_folds_hold_one_person_from_each_stretch_of_the_score():
+    y = np.random.default_rng(0).normal(size=100)
+    folds = stratified_folds(y, None, 10, np.random.default_rng(1))
+    hands = folds[y.argsort()].reshape(10, 10)
+    assert (np.sort(hands) == np.arange(10)).all()
+    assert len({tuple(hand) for hand in hands}) == 10
+
+
+def test_permutations_move_whole_people_within_strata():
+    sample = sample_of(200, visits=3)
+    strata = sample.person % 3
+    plan = sample.plan("permutation", 7, strata)
+
+    def histories(y):
+        return sorted((who % 3, *y[sample.person == who]) for who in range(200))
+
+    assert histories(plan.y) == histories(sample.y)
+    assert (plan.y != sample.y).mean() > 0.7
+
+
+def test_permutations_share_the_folds_of_one_repeat_after_another():
+    sample = sample_of()
+    for index, repeat in ((0, 0), (PERMUTATIONS_PER_SPLIT - 1, 0), (PERMUTATIONS_PER_SPLIT, 1)):
+        plan = sample.plan("permutation", index)
+        np.testing.assert_array_equal(plan.folds, sample.plan("repeat", repeat).folds)
+        np.testing.assert_allclose(
+            np.bincount(plan.folds, plan.y), np.bincount(plan.folds, sample.y)
+        )
+
+
+@pytest.mark.parametrize("settings", [{"fixed_folds": np.arange(30)}, {}], ids=["loo", "small"])
+def test_folds_too_small_to_shuffle_are_permuted_across(settings):
+    sample = Sample(np.arange(30.0), np.arange(30), **settings)
+    moved = [(sample.plan("permutation", index).y != sample.y).mean() for index in range(20)]
+    assert np.mean(moved) > 0.9
+
+
+def test_a_resample_keeps_a_rare_class():
+    sample = Sample(np.arange(60.0) < 4, np.arange(60), two_valued=True)
+    assert {sample.plan("bootstrap", index).weights[:4].sum() for index in range(50)} == {4}
+
+
+def test_each_seed_and_index_has_its_own_folds():
+    plans = [sample_of(seed=0).plan("repeat", index) for index in (0, 0, 1)]
+    reseeded = Sample(plans[0].y, sample_of().person, seed=1).plan("repeat", 0)
+    np.testing.assert_array_equal(plans[0].folds, plans[1].folds)
+    assert (plans[0].folds != plans[2].folds).any() and (plans[0].folds != reseeded.folds).any()
