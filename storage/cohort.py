@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, labels, measures
+from cogvox.storage.cells import is_numeric, labels
 from cogvox.storage.clinical_tables import require_labels
 from cogvox.storage.feature_tables import read_feature_table
 from cogvox.storage.findings import Findings, nothing_matches, some
@@ -19,7 +19,7 @@ from cogvox.storage.participants import (
     with_covariates,
 )
 from cogvox.storage.patterns import match_scans
-from cogvox.storage.targets import leaks, read_target, two_classes
+from cogvox.storage.targets import leaks, read_measure, read_target, two_classes
 from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.fluency import FluencyFeatures
@@ -58,12 +58,9 @@ def read_cohort(study: Study) -> Cohort:
     table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
     data = read_features(study.features, table, people, findings)
     table = with_covariates(table.loc[data.ids], people, findings)
-    for target in targets:
-        if target in table:
-            with findings.collecting():
-                table[target] = read_target(table[target], findings)
+    table = _with_targets(table, targets, findings)
     visits = None
-    if study.conversion:
+    if study.conversion and (not people.person or people.person in table):
         with findings.collecting():
             visits, table["conversion"] = read_conversion(study, study.conversion, table, findings)
     table = _with_design_columns(table, study, findings)
@@ -139,6 +136,15 @@ def _word_lists(
     return found
 
 
+def _with_targets(table: pd.DataFrame, targets: list[str], findings: Findings) -> pd.DataFrame:
+    """A target that cannot be read is dropped, so that later checks do not blame it again."""
+    read = {}
+    for name in table.columns.intersection(targets):
+        with findings.collecting():
+            read[name] = read_target(table[name], findings)
+    return table.assign(**read).drop(columns=list(set(targets) - set(read)), errors="ignore")
+
+
 def _with_design_columns(table: pd.DataFrame, study: Study, findings: Findings) -> pd.DataFrame:
     """Type the confounds, and the columns that group rows, unless a role or target did."""
     done = {*study.participants.roles.values(), *study.analysis.targets}
@@ -146,7 +152,8 @@ def _with_design_columns(table: pd.DataFrame, study: Study, findings: Findings) 
         if name in table and name not in done:
             with findings.collecting():
                 is_measure = name not in study.grouping_columns and is_numeric(table[name])
-                table[name] = measures(table[name]) if is_measure else labels(table[name])
+                column = table[name]
+                table[name] = read_measure(column, findings) if is_measure else labels(column)
     return table
 
 
@@ -169,6 +176,9 @@ def _check_design(
     people, analysis = study.participants, study.analysis
     with findings.collecting():
         refuse_unnamed_repeats(table, people)
+    for name in table.columns.intersection(study.columns).difference(analysis.targets):
+        if table[name].isna().all():
+            findings.problems.append(f"'{name}' has no value for anyone in the study. Remove it.")
     if people.diagnosis in table:
         wanted = {f"subsets.{name}": groups for name, groups in analysis.subsets.items()}
         for setting, groups in {**wanted, "controls": (people.controls,)}.items():
@@ -180,7 +190,7 @@ def _check_design(
             _check_folds(table[split_by], table.get(people.person))
     classes = {}
     for target in analysis.targets:
-        if target in table and not (table[target].dtype != float and is_numeric(table[target])):
+        if target in table:
             with findings.collecting():
                 controls = people.controls if target == people.diagnosis else None
                 pair = two_classes(

@@ -6,13 +6,14 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, measures
+from cogvox.storage.cells import is_numeric
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.freesurfer import is_summary
 from cogvox.storage.joins import match_table
 from cogvox.storage.participants import PERSON_COLUMN
 from cogvox.storage.tables import find_column, require_columns
+from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants, TableFeatures
 from cogvox.study.labels import column_key
 from cogvox.study.section import as_list
@@ -32,12 +33,15 @@ def read_feature_table(
         findings.strays.update(dict.fromkeys(matched.strays, stray))
         files[path] = matched.values[matched.found]
     text = _side_by_side(files)
+    if not len(text):
+        missed = matched.lacking if len(files) == 1 else "no row in one of them"
+        raise InputError(f"Cannot use {text.attrs['source']}: every participant has {missed}.")
     chosen = _named(text, settings.columns) or _likely_features(text, people, findings)
     dropped = set(_named(text, settings.drop))
     columns = {}
     for name in sorted(set(chosen) - dropped):  # the order of a file's columns must not matter
         with findings.collecting():
-            columns[name] = measures(text[name])
+            columns[name] = read_measure(text[name], findings)
     features = pd.DataFrame(columns, index=text.index).dropna(axis=1, how="all")
     if features.empty:
         raise InputError(f"{text.attrs['source']} has no columns of numbers for the participants.")

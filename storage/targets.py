@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogvox.clinical.scores import gives_away, known_range, known_score
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, labels, measures, numbers
+from cogvox.storage.cells import is_numeric, labels, measures, numbers, to_numbers
 from cogvox.storage.findings import Findings, some
 from cogvox.study.labels import canonical, column_key
 
@@ -21,29 +21,40 @@ _USUALLY_POSITIVE = {"progressive", "pmci", "converter", "ad", "dementia", "deme
 def read_target(column: pd.Series, findings: Findings) -> pd.Series:
     """A score as floats within its known range, or else a column of labels."""
     name = str(column.name)
-    limits = known_range(name)
-    findings.exclude(column.index[column.isna()], f"no {name}", target=name)
     if column.dtype == float:  # an age or education, read already
-        return column
-    if not (limits or is_numeric(column)):
-        return labels(column)
-    values = numbers(column) if limits else measures(column)
-    findings.exclude(values.index[values.isna() & column.notna()], f"no {name}", target=name)
-    if not limits:
-        return values
+        values = column
+    elif known_score(name) or is_numeric(column):
+        values = read_measure(column, findings)
+    else:
+        values = labels(column)
+    for id_, stated in to_numbers(column[values.isna()]).items():
+        reason = f"no {name}" if np.isnan(stated) else f"{name} is {stated:g}, {_outside(name)}"
+        findings.exclude([id_], reason, target=name)
+    return values
+
+
+def read_measure(column: pd.Series, findings: Findings) -> pd.Series:
+    """Floats. A known score's impossible values are missing, be it target, confound or feature."""
+    name = str(column.name)
+    if not (limits := known_range(name)):
+        return measures(column)
+    values = numbers(column)
     outside = values.notna() & ~values.between(*limits)
-    span = f"outside its range of {limits[0]:g} to {limits[1]:g}"
     # A few codes are missing values; many different values are another scale.
     if values[outside].nunique() > max(5, 0.2 * values.count()):
         raise InputError(
-            f"{int(outside.sum())} values of {name} are {span}. If the column is a z-score or "
-            f"another scale, rename it, for example to {name}_z."
+            f"{int(outside.sum())} values of {name} are {_outside(name)}. If the column is a "
+            f"z-score or another scale, rename it, for example to {name}_z."
         )
-    for id_, value in values[outside].items():
-        findings.exclude([id_], f"{name} is {value:g}, {span}", target=name)
     if outside.any():
-        findings.notes.append(f"{name} is {span} for {some(values.index[outside])}; not fitted.")
+        findings.notes.append(
+            f"{name} is {_outside(name)}, and counts as missing, for {some(values.index[outside])}."
+        )
     return values.mask(outside)
+
+
+def _outside(score: str) -> str:
+    return "outside its range of {:g} to {:g}".format(*known_range(score) or ())
 
 
 def two_classes(

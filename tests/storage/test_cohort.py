@@ -211,3 +211,26 @@ def test_word_lists_follow_the_rows(tmp_path):
     assert list(read.table.index) == ["S01", "S02"]
     assert ["fog" in repr(person) for person in read.word_lists["set"]] == [True, False]
     assert "word lists" in reasons(read)["S99"]
+
+
+def test_an_impossible_score_is_no_feature_or_confound_either(tmp_path):
+    adas = [99, *range(23)]
+    read = cohort(
+        tmp_path,
+        people().assign(ADAS11=adas),
+        more='[corrections.severity]\nconfounds = "ADAS11"',
+        measures=measures(people()["ID"]).assign(ADAS13=adas),
+    )
+    assert np.isnan(read.table.loc["S00", "ADAS11"])
+    assert np.isnan(read.tables["set"].loc["S00", "ADAS13"])
+
+
+def test_a_mistake_is_named_once_and_stops_no_other_check(tmp_path):
+    message = refusal(
+        tmp_path,
+        people().assign(MMSE="refused", Years=None),
+        participants='person = "Who"\neducation = "Years"',
+        more='[conversion]\nvisits = "people.csv"',
+    )
+    for part in ("3 problems", "no column 'Who'", "holds 'refused'", "'Years' has no value"):
+        assert part in message
