@@ -1,0 +1,86 @@
+"""The parts of a report, and the page that holds them. All text is escaped on its way in."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from cogvox import __version__
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure with its caption."""
+
+    name: str
+    """The stem of its file under figures/."""
+    svg: str
+    title: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame
+    """Already written as text."""
+    title: str
+    caption: str = ""
+    labels: int = 1
+    """How many columns name the row. The others hold numbers."""
+    folded: bool = False
+    """Closed on screen until it is asked for."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Caution:
+    text: str
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """An interactive page of its own, left out of print."""
+
+    html: str
+    caption: str
+
+
+Block = Plate | Table | Heading | Caution | Viewer | str
+"""A string is a paragraph."""
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    blocks: list[Block]
+
+
+def render(template_name: str, **context: Any) -> str:
+    """Fill a template. Those that extend `base.html` are given a `title` and `sections`."""
+    return _environment().get_template(template_name).render(version=__version__, **context)
+
+
+def inline_svg(svg: str) -> Markup:
+    """An SVG file from `figures.drawn`, whose text matplotlib has escaped, as part of a page."""
+    return Markup(svg[svg.index("<svg") :])
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("cogvox.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"inline_svg": inline_svg, "kind": lambda block: type(block).__name__}
+    return environment
