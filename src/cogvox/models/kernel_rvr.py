@@ -8,6 +8,8 @@ import numpy as np
 from cogvox.models.kernels import KernelFit, KernelRegressor, Kernels
 from cogvox.models.relevance import find_relevance
 
+TOLERANCE = 2e-6
+
 
 def solve_kernel_rvr(kernels: Kernels, y: np.ndarray) -> KernelFit:
     """Fit y (n,) on the sum of the feature sets' kernels.
@@ -17,7 +19,7 @@ def solve_kernel_rvr(kernels: Kernels, y: np.ndarray) -> KernelFit:
     people = kernels.people
     centred, mean = kernels.people.centred(y[kernels.train])
     at_rows, at_people = kernels.shared(_basis)
-    relevance = find_relevance(at_people, people.average(centred), tolerance=2e-6)
+    relevance = find_relevance(at_people, people.average(centred), tolerance=TOLERANCE)
     dual = np.zeros(people.count)
     design = at_rows[relevance.kept].T
     dual[relevance.kept] = relevance.posterior_mean(design, centred, people.weights)

@@ -11,6 +11,8 @@ from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
 from cogvox.models.people import People, checked_groups
 from cogvox.models.relevance import Relevance, find_relevance
 
+TOLERANCE = 2e-4
+"""Past this, the updates only go on fitting the last of the noise."""
 SKETCH = 2000
 """Copies of a scan are recognised from about this many of its features."""
 
@@ -52,8 +54,7 @@ def solve_rvr(
         basis = people.average(features.T).T
         basis = basis - basis.mean(axis=1, keepdims=True)
 
-    # Past this tolerance the updates only go on fitting the last of the noise.
-    relevance = find_relevance(basis, people.average(centred_y), tolerance=2e-4)
+    relevance = find_relevance(basis, people.average(centred_y), tolerance=TOLERANCE)
     relevance = replace(relevance, noise=_noise_after_search(relevance, people.count, len(varying)))
     standardised = np.zeros(X.shape[1])
     design = features[relevance.kept].T

@@ -1,0 +1,75 @@
+"""Whether kernel RVR should centre its kernel: `python -m benchmarks.kernel_centring`.
+
+Prints the table in docs/models.md. Needs the real test data in COGVOX_TEST_DATA.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import r2_score
+
+from cogvox.imaging.resampling import smooth_and_resample
+from cogvox.imaging.space import MASK_THRESHOLD
+from cogvox.models.kernel_rvr import TOLERANCE
+from cogvox.models.linear import moments, reciprocal
+from cogvox.models.relevance import find_relevance
+from cogvox.storage.cohort import read_cohort
+from cogvox.storage.images import read_map
+from cogvox.storage.study_file import read_study
+from cogvox.synthetic.cohort import synthetic_features
+from cogvox.validation.folds import stratified_folds
+
+REPEATS, FOLDS = 3, 10
+
+
+def problems() -> Iterator[tuple[str, np.ndarray, pd.Series]]:
+    for signal in (1, 2):
+        X, table = synthetic_features(people=300, voxels=8000, signal=signal)
+        yield f"synthetic maps, signal {signal}", X, table["RAVLT_immediate"]
+
+    folder = Path(os.environ["COGVOX_TEST_DATA"]) / "oasis1"
+    clinical = pd.read_csv(folder / "oasis_cross-sectional.csv", index_col="ID")
+    cohort = read_cohort(read_study(folder / "study.toml"))
+    volumes = (read_map(scan).volume for scan in cohort.scans["grey_matter"])
+    maps = np.array([smooth_and_resample(v, smoothing_fwhm=8, voxel_size=4) for v in volumes])
+    maps = maps[:, maps.mean(axis=0) >= MASK_THRESHOLD]
+    thickness = pd.read_csv(folder / "ants_thickness.csv", index_col="Subject").dropna()
+    thickness.index = thickness.index.str[:13]
+    thickness = thickness[thickness.index.str.endswith("MR1")]
+    for score in ("MMSE", "Age"):
+        yield "OASIS-1 maps", maps, clinical.loc[cohort.table.index, score]
+    for score in ("MMSE", "Age"):
+        yield "OASIS-1 thickness", thickness.to_numpy(), clinical.loc[thickness.index, score]
+
+
+def cross_validate(X: np.ndarray, y: np.ndarray, *, centred: bool) -> tuple[float, float]:
+    """Mean Q², and mean share of relevance vectors."""
+    q2, shares = [], []
+    for repeat in range(REPEATS):
+        folds = stratified_folds(y, None, FOLDS, np.random.default_rng(repeat))
+        predicted = np.empty(len(y))
+        for fold in range(FOLDS):
+            train = folds != fold
+            mean, scale = moments(X, train.astype(float))
+            Z = (X - mean * centred) * reciprocal(scale)
+            design = Z @ Z[train].T
+            design -= design[train].mean(axis=0)  # the intercept
+            found = find_relevance(design[train].T, y[train], tolerance=TOLERANCE)
+            kept, intercept = design[:, found.kept], y[train].mean()
+            dual = found.posterior_mean(kept[train], y[train] - intercept, np.ones(train.sum()))
+            predicted[~train] = kept[~train] @ dual + intercept
+            shares.append(len(found.kept) / train.sum())
+        q2.append(r2_score(y, predicted))
+    return float(np.mean(q2)), float(np.mean(shares))
+
+
+if __name__ == "__main__":
+    print("| features | score | people | centred | uncentred |\n|---|---|---|---|---|")
+    for name, features, scores in problems():
+        known = scores.notna().to_numpy()
+        X, y = features[known], scores[known].to_numpy(float)
+        cells = ("{:.3f} ({:.0%})".format(*cross_validate(X, y, centred=c)) for c in (True, False))
+        print("|", " | ".join([name, str(scores.name), str(len(y)), *cells]), "|", flush=True)
