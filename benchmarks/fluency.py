@@ -11,7 +11,10 @@ import snafu
 
 from benchmarks.measure import Row, cpu_seconds
 from cogvox.fluency import entries, lexical, sounds
-from cogvox.storage.word_lists import score_fluency
+from cogvox.storage.files import locate
+from cogvox.storage.list_layouts import Spoken, read_spoken
+from cogvox.storage.word_lists import prepare_word_lists, score_fluency
+from cogvox.study.fluency import FluencyFeatures
 
 SHARED_SCORES = ("switching", "clustering", "intrusions", "repetitions")
 
@@ -23,44 +26,51 @@ def rows() -> Iterator[Row]:
         for name in ("snafu_sample", "animals_snafu_scheme", "animals_snafu_spellfile")
     )
     lists = ["animals", *(f"animals_{number}" for number in range(2, 10))]
+    settings = FluencyFeatures(
+        fluency=sample,
+        scores=tuple(f"{task}_{score}" for task in lists for score in SHARED_SCORES),
+        schemes={"animals": scheme},
+        spellings={"animals": spellings},
+        snafu=True,
+    )
 
-    def peer() -> None:
-        said = snafu.load_fluency_data(
-            sample, category="animals", spell=spellings, removeNonAlphaChars=True
-        ).labeledlists
+    def peer_read() -> list[list[str]]:
+        options = {"category": "animals", "spell": spellings, "removeNonAlphaChars": True}
+        return snafu.load_fluency_data(sample, **options).labeledlists
+
+    def our_read() -> Spoken:
+        return read_spoken([locate(sample)], settings)
+
+    said, spoken = peer_read(), our_read()
+
+    def peer_score() -> None:
         snafu.clusterSwitch(said, scheme, "static")
         snafu.clusterSize(said, scheme, "static")
         snafu.intrusions(said, scheme)
         snafu.perseverations(said)
 
-    def as_snafu() -> None:
+    def our_score() -> None:
         _forget_words()
-        score_fluency(
-            sample,
-            scores=[f"{task}_{score}" for task in lists for score in SHARED_SCORES],
-            schemes={"animals": scheme},
-            spellings={"animals": spellings},
-            snafu=True,
-        )
+        prepare_word_lists(spoken, settings).scores()
 
     def everything() -> None:
         _forget_words()
         score_fluency(folder / "taler" / "long.csv")
 
     everything()  # compiles, loads the dictionaries and stores the word vectors
-    peer_seconds = cpu_seconds(peer, runs=1)
+    theirs, ours = cpu_seconds(peer_score, runs=1), cpu_seconds(our_score)
     name = f"SNAFU {snafu.__version__}"
+    yield Row(f"Clusters, switches and errors of {len(said)} animal lists", name, theirs, ours, 50)
     yield Row(
-        "Read SNAFU's animal lists; clusters, switches and errors",
+        "The same, with reading the file",
         name,
-        peer_seconds,
-        cpu_seconds(as_snafu),
-        target=50,
+        theirs + cpu_seconds(peer_read),
+        ours + cpu_seconds(our_read),
     )
     yield Row(
-        "All 63 scores of the 1,090 Taler lists",
-        f"{name}, the work above",
-        peer_seconds,
+        "Reading the 1,090 Taler lists, and all their scores",
+        f"{name}, scoring its {len(said)} lists",
+        theirs,
         cpu_seconds(everything),
         target=1,
         remark="dictionaries loaded and word vectors stored by an earlier run",

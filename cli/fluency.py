@@ -73,13 +73,13 @@ def fluency(
                 f"The reference has no lists of {', '.join(sorted(lacking))}. "
                 "Add some, or choose the other tasks with --task."
             )
-    result = read.scores(scorer)
+    result, doubts = read.scores(scorer), read.review()
     write_csv(table, result.convert_dtypes().reset_index())
-    write_csv(review, read.review)
+    write_csv(review, doubts)
     for note in read.notes:
         typer.echo(note, err=True)
     typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
-    typer.echo(f"{len(read.review)} entries to review: {review}")
+    typer.echo(f"{len(doubts)} entries to review: {review}")
     typer.echo("To overrule one, fill in its read_as or count_as, and add --overrules.")
 
 

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import groupby, islice
+from operator import itemgetter
 
 import openpyxl
 from upath import UPath
@@ -15,7 +16,7 @@ from cogvox.fluency.entries import key, split_entries
 from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
 from cogvox.storage.tables import HEADER_WITHIN, Rows, _filled_rows, read_bytes, read_rows
 from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.labels import NUMBER, column_key
+from cogvox.study.labels import NUMBER, column_key, identifier
 
 MAX_WORDS = 500
 
@@ -40,8 +41,10 @@ POSITIONS = [
 _NUMBERED = re.compile(r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+")
 _NOT_GIVEN = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."}
 _COMMENT = re.compile(r"#(?!\d)")
-_FOOTER = re.compile(r"(grand )?totals?:?|sum|mean|average|\S+( \S+){2,}", re.IGNORECASE)
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
+Heading = tuple[str, str, tuple[str, ...]]
+"""Whose list it is, the task as written, and which visit or trial."""
 Spoken = dict[str, dict[str, list[str]]]
 """The cells of each list in spoken order, by person and task."""
 
@@ -60,27 +63,31 @@ class Layout:
 
 @dataclass
 class Piece:
-    """What one row holds of one list."""
+    """What some adjacent rows hold of one list."""
 
     source: str
     row: int
-    turn: int
-    """Counts the changes of person or task down the file."""
     person: str
     task: str
     repeat: tuple[str, ...]
-    position: str
-    cells: list[str]
+    rows: list[tuple[str, list[str]]]
+    """The position, if any is given, and the cells of each row."""
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell for _, cells in self.rows for cell in cells]
 
 
 def read_spoken(files: Sequence[UPath], settings: FluencyFeatures) -> Spoken:
     """Everybody's lists. A person's second list of a task is named like `animals_2`."""
     problems: list[str] = []
+    spellings: dict[str, str] = {}
     lists: dict[tuple[str, str], dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
     for file in files:
         try:
             for piece in _file_pieces(file, settings):
-                lists[piece.person, piece.task].setdefault(piece.repeat, []).append(piece)
+                person = spellings.setdefault(identifier(piece.person), piece.person)
+                lists[person, piece.task].setdefault(piece.repeat, []).append(piece)
         except InputError as error:
             problems += error.problems
     spoken: Spoken = defaultdict(dict)
@@ -137,10 +144,11 @@ def _holds_lists(rows: Rows, expect: Sequence[str]) -> bool:
 def _split_header(source: str, rows: Rows, ids: Sequence[str]) -> tuple[list[str], Rows]:
     """The headings, which are blank if there are none, and the rows below, all of one width."""
     width = max(map(len, rows.values()), default=0)
-    rows = {number: row + [""] * (width - len(row)) for number, row in rows.items()}
+    for row in rows.values():
+        row.extend([""] * (width - len(row)))
     top = dict(islice(rows.items(), HEADER_WITHIN))
-    candidates = [number for number, row in top.items() if _is_header(row, ids)]
-    start = min(candidates, key=lambda n: (sum(map(bool, top[n])) < 2, n), default=0)
+    ranks = {number: _header_rank(row, ids) for number, row in top.items()}
+    start = max((number for number in top if ranks[number]), key=ranks.__getitem__, default=0)
     header = rows.get(start, [""] * width)
     body = {
         number: row
@@ -158,18 +166,16 @@ def _split_header(source: str, rows: Rows, ids: Sequence[str]) -> tuple[list[str
     return header, body
 
 
-def _is_header(row: list[str], ids: Sequence[str]) -> bool:
-    """`subject` and `word` are also things to say, so one such cell is not enough."""
-    names = [column_key(cell) for cell in row if cell]
-    if names[0] in ids:
-        return True
-    telling = [
-        name
-        for name in names[1:]
-        if name in (*ids, *ITEMS, *TASKS) or (_NUMBERED.fullmatch(name) and not name.isdigit())
-    ]
-    telling += [cell for cell in row[1:] if task_name(cell) in CATEGORIES]
-    return bool(telling) and not re.search(r"\d", names[0]) and not _COMMENT.match(row[0])
+def _header_rank(row: list[str], ids: Sequence[str]) -> int:
+    """How much a row looks like headings; 0 if not at all. `subject` is also a thing to say."""
+    first, *names = [column_key(cell) for cell in row if cell]
+    if first in ids:
+        return 4 if names else 3
+    if re.search(r"\d", first) or _COMMENT.match(row[0]):
+        return 0
+    numbered = sum(bool(_NUMBERED.fullmatch(name)) and not name.isdigit() for name in names)
+    known = sum(name in (*ITEMS, *TASKS) or task_name(name) in CATEGORIES for name in names)
+    return 2 if set(names) & set(ids) else int(numbered > 1 or known > 0)
 
 
 def _layout(
@@ -209,8 +215,8 @@ def _layout(
         words.pop("", None)
     if not words:
         raise InputError(
-            f"{source}: none of the columns {', '.join(filter(None, header[:12]))} seems to hold "
-            "words. Head them `item`, or `word1`, `word2`, ..., or with a task such as `animals`."
+            f"{source}: no column of words among ({', '.join(filter(None, header[:12]))}). "
+            "Head them `item`, or `word1`, `word2`, ..., or with a task such as `animals`."
         )
     repeats = [at for at in columns(REPEATS) if at not in (*tasks, *items)]
     position = columns(POSITIONS) or [at for at in columns(["item"]) if at not in items]
@@ -231,30 +237,46 @@ def _heads_task(task: str, body: Rows, at: int, categories: Collection[str]) -> 
 
 
 def _pieces(source: str, layout: Layout, body: Rows) -> Iterator[Piece]:
-    person, cue, repeat, turn = "", "", tuple[str, ...](), 0
-    for number, row in body.items():
-        if _FOOTER.fullmatch(row[layout.id]) and sum(bool(key(cell)) for cell in row) == 1:
-            continue
-        before = (person, task_name(cue), repeat)
-        own_cue = " ".join(row[at] for at in layout.tasks).strip()
-        own_repeat = tuple(row[at] for at in layout.repeats)
-        if row[layout.id] not in ("", person):
-            person, cue, repeat = row[layout.id], "", ()
-        # Merged cells leave the ID and task blank below a list's first row.
-        cue, repeat = own_cue or cue, own_repeat if any(own_repeat) else repeat
-        turn += before != (person, task_name(cue), repeat)
-        position = "" if layout.position is None else row[layout.position]
+    for (person, cue, repeat), numbers in _blocks(layout, body):
         for task, columns in layout.words.items():
-            filled = [row[at] for at in columns if row[at]]
-            cells = [cell for cell in filled if cell not in _NOT_GIVEN]
-            unnamed = task or not row[layout.id] or (layout.tasks and not own_cue)
-            if not cells and (filled or unnamed):
+            rows, blank = [], True
+            for row in map(body.__getitem__, numbers):
+                if filled := [row[at] for at in columns if row[at]]:
+                    blank = False
+                    if cells := [cell for cell in filled if cell not in _NOT_GIVEN]:
+                        rows.append(
+                            ("" if layout.position is None else row[layout.position], cells)
+                        )
+            # Only rows that stand for one task can say that its list was empty.
+            if not rows and (not blank or task or not person or (layout.tasks and not cue)):
                 continue
             if not person:
-                raise InputError(f"{source}, row {number}: words without an ID. Fill it in.")
+                raise InputError(f"{source}, row {numbers[0]}: words without an ID. Fill it in.")
             trial = (*repeat, *re.findall(r"\d+", cue))
-            name = task or task_name(cue)
-            yield Piece(source, number, turn, person, name, trial, position, cells)
+            yield Piece(source, numbers[0], person, task or task_name(cue), trial, rows)
+
+
+def _blocks(layout: Layout, body: Rows) -> list[tuple[Heading, list[int]]]:
+    """Adjacent rows with one heading. Merged cells leave it blank below a list's first row."""
+    blocks: list[tuple[Heading, list[int]]] = []
+    heading_cells = itemgetter(layout.id, *layout.tasks, *layout.repeats)
+    ids = {row[layout.id] for row in body.values() if any(row[layout.id + 1 :])}
+    spaced_ids = any(" " in id_ for id_ in ids)
+    person, cue, repeat = "", "", tuple[str, ...]()
+    for _, adjacent in groupby(body, key=lambda number: heading_cells(body[number])):
+        numbers = list(adjacent)
+        row = body[numbers[0]]
+        remark = _SUMMARY.fullmatch(row[layout.id]) or (" " in row[layout.id] and not spaced_ids)
+        if remark and sum(bool(key(cell)) for cell in row) == 1:  # a subtitle or a footer
+            continue
+        if row[layout.id] and identifier(row[layout.id]) != identifier(person):
+            person, cue, repeat = row[layout.id], "", ()
+        cue = " ".join(row[at] for at in layout.tasks).strip().casefold() or cue
+        repeat = tuple(row[at] for at in layout.repeats if row[at]) or repeat
+        if not blocks or blocks[-1][0] != (person, cue, repeat):
+            blocks.append(((person, cue, repeat), []))
+        blocks[-1][1].extend(numbers)
+    return blocks
 
 
 def _with_tasks(pieces: list[Piece], named: set[str]) -> list[Piece]:
@@ -280,22 +302,22 @@ def _join(pieces: list[Piece]) -> list[str]:
     """One list's cells, unless its rows turn out to be two lists."""
     first, last = pieces[0], pieces[-1]
     where = f"{first.source}, row {first.row}: the {first.task} list of {first.person}"
-    positions = [piece.position for piece in pieces if piece.cells]
+    rows = [row for piece in pieces for row in piece.rows]
+    positions = [position for position, _ in rows]
+    twice = len(pieces) > 1
     if any(positions):
         if not all(map(NUMBER.fullmatch, positions)):
             raise InputError(f"{where} has a position that is not a number. Correct it.")
-        pieces = sorted((p for p in pieces if p.cells), key=lambda piece: float(piece.position))
+        rows.sort(key=lambda row: float(row[0]))
         twice = len(set(map(float, positions))) < len(positions)
-    else:
-        twice = any(b.turn != a.turn for a, b in pairwise(pieces))
-    wide = len(pieces) > 1 and all(len(split_entries(piece.cells)) > 1 for piece in pieces)
+    wide = len(rows) > 1 and all(len(split_entries(cells)) > 1 for _, cells in rows)
     if twice or wide or first.source != last.source:
+        also = f" (also {last.source}, row {last.row})" if len(pieces) > 1 else ""
         raise InputError(
-            f"{where} is given twice (also {last.source}, row {last.row}). Delete one, or "
-            "number the lists in a column `visit`."
+            f"{where} is given twice{also}. Delete one, or number the lists in a column `visit`."
         )
-    cells = [cell for piece in pieces for cell in piece.cells]
-    if (count := sum(len(re.findall(r"\w+", cell)) for cell in cells)) > MAX_WORDS:
+    cells = [cell for _, own in rows for cell in own]
+    if (count := len(re.findall(r"\w+", " ".join(cells)))) > MAX_WORDS:
         raise InputError(f"{where} has {count:,} words; the limit is {MAX_WORDS}. Is it one list?")
     return cells
 

@@ -105,6 +105,8 @@ def as_overrules(decided: pd.DataFrame, source: str) -> Overrules:
             )
         elif row["position"] and not row["position"].isdecimal():
             problems.append(f"{source}, row {number}: position must be a whole number or blank.")
+        elif row["read_as"] and not key(row["read_as"]):
+            problems.append(f"{source}, row {number}: read_as holds no word. Use count_as ignored.")
         else:
             place = row["id"], row["task"].lower(), int(row["position"] or 0)
             overrules[key(row["typed"])].append(Overrule(*place, row["read_as"], count_as or None))

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,8 @@ log = logging.getLogger(__name__)
 class WordLists:
     settings: FluencyFeatures
     people: dict[str, PersonLists]
-    review: pd.DataFrame
+    review: Callable[[], pd.DataFrame]
+    """Makes the table of entries that a person might check."""
     notes: tuple[str, ...]
     """What a user should know, though it stops nothing."""
 
@@ -57,10 +59,14 @@ def read_fluency_features(settings: FluencyFeatures) -> dict[str, PersonLists]:
 def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> WordLists:
     """Read, label and prepare the lists in `settings.fluency` and in any `more` files."""
     files = [file for pattern in (settings.fluency, *more) for file in _matching(pattern)]
-    spoken = read_spoken(files, settings)
+    return prepare_word_lists(read_spoken(files, settings), settings)
+
+
+def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
+    """The same for lists in memory, such as `{"P1": {"animals": ["dog", "cat"]}}`."""
     found = in_order(task for lists in spoken.values() for task in lists)
     wanted = wanted_scores(settings, found)
-    lexicons = {cue(task): read_lexicon(cue(task), settings) for task in wanted}
+    lexicons = {task: read_lexicon(task, settings) for task in in_order(map(cue, wanted))}
     notes = _check_tasks(wanted, found, lexicons, settings)
     decided = read_decisions(locate(settings.overrules) if settings.overrules else None)
     if settings.overrules and decided.empty:
@@ -78,13 +84,14 @@ def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> W
             return {}
 
     people = prepare_lists(labelled, wanted, lexicons, settings, embed)
-    review = review_table(labelled, wanted, lexicons, decided)
-    if unknown := (review["reason"] == UNKNOWN).sum():
+    review = partial(review_table, labelled, wanted, lexicons, decided)
+    said = (item for lists in labelled.values() for items in lists.values() for item in items)
+    if unknown := sum(item.reason == UNKNOWN for item in said):
         notes.append(
             f"{unknown} entries are in no lexicon and count as intrusions. The review file of "
             "`cogvox fluency` lists them, with suggestions."
         )
-    if stale := count_stale(review):
+    if settings.overrules and (stale := count_stale(review())):
         notes.append(f"{stale} overrules match no entry by id, task, position and typed.")
     return WordLists(settings, people, review, tuple(notes))
 

@@ -81,4 +81,4 @@ def test_the_lexicons_are_consistent(category, size):
 def test_task_names():
     typed = ["Animal fluency", "VEG", "Letter F", "letterA", "S-words", "semantic", "Fruit"]
     assert [task_name(t) for t in typed] == ["animals", "vegetables", "f", "a", "s", "", "fruits"]
-    assert in_order(["l", "s", "a", "f", "animals_2", "animals"]) == ("animals", "animals_2", *"fasl")
+    assert in_order([*"lsaf", "animals_2", "animals"]) == ("animals", "animals_2", *"fasl")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cogvox.fluency.entries import is_note, key, normalise, split_entries
 from cogvox.fluency.lexicon import Lexicon, Meaning, singulars
@@ -27,12 +27,12 @@ class Overrule:
     count_as: Label | None = None
 
 
+_NO_RULE = Overrule()
 Overrules = Mapping[str, Sequence[Overrule]]
 """By the key of the entry as it was typed."""
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     position: int
     typed: str
     meaning: Meaning
@@ -56,8 +56,9 @@ def label_list(
     items: list[Item] = []
     seen: set[str] = set()
     for position, typed in enumerate(entries, start=1):
-        rule = _overrule((overrules or {}).get(key(typed), ()), person, task, position)
-        for text in split_entries([rule.read_as]) or [typed]:
+        rules = overrules.get(key(typed)) if overrules else None
+        rule = _overrule(rules, person, task, position) if rules else _NO_RULE
+        for text in split_entries([rule.read_as]) if rule.read_as else [typed]:
             meaning, fault = _read(text, task, lexicon, seen, literally=settings.snafu)
             if settings.strict_letters and is_letter(task) and not fault:
                 if capitals_tell and position > 1 and text.istitle():
@@ -65,7 +66,7 @@ def label_list(
                 elif any(_same_stem(meaning.key, earlier) for earlier in seen):
                     fault = "same stem as an earlier word"
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
-            if not meaning.key or (is_note(text) and not settings.snafu and not rule.count_as):
+            if not meaning.key or (not settings.snafu and not rule.count_as and is_note(text)):
                 label, fault = "ignored", "not a response"
             elif label == "correct" and meaning.key in seen:
                 label = "repetition"
@@ -112,7 +113,7 @@ def _overrule(rules: Sequence[Overrule], person: str, task: str, position: int) 
         and rule.task in ("", task, cue(task) if not rule.id else task)
         and rule.position in (0, position)
     ]
-    return max(matching, key=lambda r: (r.position, r.id, r.task), default=Overrule())
+    return max(matching, key=lambda r: (r.position, r.id, r.task), default=_NO_RULE)
 
 
 def _read(
@@ -129,10 +130,10 @@ def _read(
     meaning = lexicon.meanings.get(key(word)) or Meaning(word, key(word))
     if key(word) != letters:
         meaning = replace(meaning, remark="spelling corrected")
-    if is_letter(task):
-        return meaning, "" if meaning.key.startswith(cue(task)) else "another first letter"
     if lexicon.meanings:
         return meaning, "" if key(word) in lexicon.meanings else UNKNOWN
+    if is_letter(task):
+        return meaning, "" if meaning.key.startswith(cue(task)) else "another first letter"
     if not literally:  # with no lexicon, a plural is known only beside its singular
         for earlier in sorted(seen):
             if earlier in singulars(meaning.key) or meaning.key in singulars(earlier):

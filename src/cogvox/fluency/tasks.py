@@ -44,9 +44,8 @@ def in_order(tasks: Iterable[str]) -> tuple[str, ...]:
 
 def evident_task(entries: Sequence[str]) -> str | None:
     """The task that most of these entries answer, if there is one."""
-    keys = [letters for letters in map(key, entries) if letters]
-    answers = Counter(letters[0] for letters in keys)
-    for category in BUILT_IN:
-        answers[category] = sum(built_in(category).find(letters) is not None for letters in keys)
+    keys = [letters for letters in map(key, entries[:: 1 + len(entries) // 500]) if letters]
+    answers = Counter({c: sum(built_in(c).find(k) is not None for k in keys) for c in BUILT_IN})
+    answers.update(letters[0] for letters in keys)
     task, count = answers.most_common(1)[0]
     return task if count > 0.6 * len(keys) else None

@@ -85,10 +85,11 @@ class FluencyCohort:
 def fluency_cohort(*, seed: int = 0) -> FluencyCohort:
     rng = np.random.default_rng(seed)
     links = {task: _links(task) for task in WORDS}
-    people, items, brains = [], [], []
+    people: list[tuple[object, ...]] = []
+    items, brains = [], []
     for group in GROUPS:
         for sex in ["M"] * group.men + ["F"] * group.women:
-            id_: str = f"S{len(people) + 1:03}"
+            id_ = f"S{len(people) + 1:03}"
             age, education = round(rng.normal(*group.age), 1), round(rng.normal(*group.education))
             people.append((id_, group.diagnosis, group.conversion, age, sex, education))
             ability = rng.normal()
