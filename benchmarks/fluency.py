@@ -4,10 +4,12 @@ Needs the real test data in COGVOX_TEST_DATA, and `snafu` (Zemla et al. 2020) on
 """
 
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import snafu
+from huggingface_hub import constants
 
 from benchmarks.measure import Row, cpu_seconds
 from cogvox.fluency import entries, lexical, sounds
@@ -75,6 +77,11 @@ def rows() -> Iterator[Row]:
         target=1,
         remark="dictionaries loaded and word vectors stored by an earlier run",
     )
+    usual = constants.HF_ASSETS_CACHE
+    with tempfile.TemporaryDirectory() as constants.HF_ASSETS_CACHE:
+        first_time = cpu_seconds(everything, runs=1)
+    constants.HF_ASSETS_CACHE = usual
+    yield Row("The same, with no word vectors stored", name, theirs, first_time)
 
 
 def _forget_words() -> None:

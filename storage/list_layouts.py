@@ -158,10 +158,11 @@ def _split_header(source: str, rows: Rows, ids: Sequence[str]) -> tuple[list[str
     if not body:
         raise InputError(f"{source} has no rows of words. Export the lists again.")
     first = [row[0] for row in islice(body.values(), 2)]
-    if not start and not re.fullmatch(r"\S*\d\S*", first[0]) and first[1:] != first[:1]:
+    like_ids = all(re.fullmatch(r"\S*\d\S*", cell) for cell in first) or first[1:] == first[:1]
+    if not start and not like_ids:
         raise InputError(
-            f"{source}, row {min(body)}: found '{first[0]:.40}' where the heading of the IDs was "
-            "expected. Head that column `id`, or name it with the setting `id` (--id)."
+            f"{source}, row {min(body)}: expected a heading of the IDs, or a column of IDs, but "
+            f"found {first!r:.80}. Head the column `id`, or name it with the setting `id` (--id)."
         )
     return header, body
 

@@ -115,6 +115,7 @@ def test_settings_name_what_the_file_does_not(read):
         ("id,item / P1,hammer / P1,saw", "no task is named"),
         ("id,age / P1,70", r"no column of words among \(id, age\)"),
         ("Kennung,Gruppe,, / P1,1,dog,cat", "heading of the IDs"),
+        ("P1,P2 / dog,cow / cat,pig", "heading of the IDs"),
         ("dog,P1 / cat,P1", "heading of the IDs"),
         ("id,task,item", "no rows of words"),
         ("id,task,item / P1,f," + "fun " * 501, "the limit is 500"),
