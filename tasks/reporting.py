@@ -6,7 +6,6 @@ from upath import UPath
 
 from cogvox.imaging.space import VoxelSpace
 from cogvox.progress import Progress
-from cogvox.report.summary import headline_table
 from cogvox.storage.files import write_atomic
 
 
@@ -18,4 +17,10 @@ def write_report(
     *,
     progress: Progress,
 ) -> None:
-    write_atomic(run / "report.html", headline_table(results).to_html(index=False).encode())
+    """The driver draws: a worker would spend longer importing matplotlib than it could save."""
+    from cogvox.report.contents import compose_report  # workers import this module too
+
+    page, plates = compose_report(results, spaces, progress=progress)
+    for plate in plates:
+        write_atomic(run / "figures" / f"{plate.name}.svg", plate.svg.encode())
+    write_atomic(run / "report.html", page.encode())

@@ -40,7 +40,7 @@ _STYLE = {
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
-_LEFT, _RIGHT, _BELOW, _ABOVE, _KEY = 0.55, 0.12, 0.45, 0.4, 0.25
+_LEFT, _RIGHT, _BELOW, _KEY = 0.55, 0.12, 0.45, 0.25
 
 
 def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
@@ -48,7 +48,7 @@ def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
     @wraps(draw)
     def as_svg(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
-        with style.context(["default", _STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the reader's fonts draw the text, not ours
             svg = StringIO()
             unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -59,7 +59,13 @@ def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
 
 
 def panels(
-    count: int, *, columns: int = 3, height: float = 1.8, left: float = _LEFT, keyed: bool = False
+    count: int,
+    *,
+    columns: int = 3,
+    height: float = 1.8,
+    left: float = _LEFT,
+    above: float = 0.4,
+    keyed: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A grid with fixed margins in inches, since a layout engine would double the drawing time.
 
@@ -67,13 +73,15 @@ def panels(
     """
     columns, rows = min(count, columns), -(-count // columns)
     across = WIDTH / columns if count > 1 or left > _LEFT else 3.4
-    down = _BELOW + height + _ABOVE
+    down = _BELOW + height + above
     width, tall = across * columns, down * rows + _KEY * keyed
     figure, axes = Figure(figsize=(width, tall)), []
     for place in range(count):
         row, column = divmod(place, columns)
         x, y = column * across + left, tall - (row + 1) * down + _BELOW
-        panel = figure.add_axes((x / width, y / tall, (across - left - _RIGHT) / width, height / tall))
+        panel = figure.add_axes(
+            (x / width, y / tall, (across - left - _RIGHT) / width, height / tall)
+        )
         panel.locator_params(nbins=5)
         axes.append(panel)
     return figure, axes
@@ -91,7 +99,8 @@ def colours_of(labels: Iterable[str]) -> dict[str, str]:
 def short(text: object, length: int = 36) -> str:
     """Anyone's text as a label: one line that fits, without the characters that XML forbids."""
     plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    return plain if len(plain) <= length else f"{plain[: length - 1]}…"
+    kept = (length - 1) // 2  # at each end, since IDs often differ only in the last
+    return plain if len(plain) <= length else f"{plain[:kept]}…{plain[-kept:]}"
 
 
 def set_title(panel: Axes, text: str) -> None:

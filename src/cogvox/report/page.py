@@ -49,6 +49,8 @@ class Viewer:
     """An interactive page of its own, left out of print."""
 
     html: str
+    aspect: float
+    """Its width over its height."""
     caption: str
 
 

@@ -37,7 +37,10 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
     colours = colours_of(labels) if 1 < len(labels) <= len(COLOURS) else {}
     count = len(scatters)
     figure, axes = panels(
-        count, columns=2 if count == 4 else 3, height=2.5 if count in (1, 2, 4) else 1.75, keyed=True
+        count,
+        columns=2 if count == 4 else 3,
+        height=2.5 if count in (1, 2, 4) else 1.75,
+        keyed=True,
     )
     everything = np.concatenate([values for s in scatters for values in (s.observed, s.predicted)])
     margin = 0.05 * np.ptp(everything) or 1
@@ -60,7 +63,9 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
             line = np.polyval(np.polyfit(observed, predicted, 1), ends)
             panel.plot(ends, line, color=INK, linewidth=1)
         panel.text(0.04, 0.97, remark, transform=panel.transAxes, va="top")
-        panel.set(xlim=limits, ylim=limits, xlabel=f"Observed {short(score, 26)}", ylabel="Predicted")
+        panel.set(
+            xlim=limits, ylim=limits, xlabel=f"Observed {short(score, 26)}", ylabel="Predicted"
+        )
         set_title(panel, title)
     if handles:
         add_key(figure, handles)
@@ -70,7 +75,7 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
 @drawn
 def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     """By label, the false and true positive rates."""
-    figure, [panel] = panels(1, height=2.6, left=0.6)
+    figure, [panel] = panels(1, height=2.6, left=0.6, above=0.1)
     box = panel.get_position()
     panel.set_position((box.x0, box.y0, 2.6 / figure.get_figwidth(), box.height))
     panel.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.7)

@@ -1,106 +1,105 @@
 """The results in a few lines and one short table."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.tables import LABELS, child_table, metric_table
+from cogvox.report.run import Analysis, Run, model_name
+from cogvox.report.tables import LABELS
+from cogvox.report.wording import METRIC_NAMES, estimate, measure, p_phrase, p_text
 
 NO_SIGNAL = "no signal: the model predicts the mean"
-MOSTLY_CONSTANT = 0.9
-"""From this share of fits predicting the mean, r shows only how the folds' means differ."""
-METRIC_NAMES = {"r": "r", "q2": "Q²", "mae": "MAE", "auc": "AUC", "brier": "Brier"}
+ALPHA = 0.05
+_IN_UNITS = ("mae", "rmse")
 
 
 def headline_table(results: xr.DataTree) -> pd.DataFrame:
     """A row of text per analysis. Labels that are the same in every row are left out."""
-    metrics = metric_table(results)
-    everyone = metrics[metrics["group"] == "all"].groupby(LABELS, sort=False)
-    rows = []
-    flat = _constant_shares(results)
-    for labels, found in everyone:
-        found = found.set_index("metric")
-        first, *others = ("auc", "brier") if "auc" in found.index else ("r", "q2", "mae")
-        row = dict(zip(LABELS, labels, strict=True)) | {"n": str(found["n"].iloc[0])}
-        if first in found.index:
-            silent = flat[labels] >= MOSTLY_CONSTANT
-            row[f"{METRIC_NAMES[first]} [95% CI]"] = (
-                "no signal" if silent else estimate(found.loc[first])
-            )
-            row["p"] = "" if silent else p_text(found.loc[first, "p_value"])
-        shown = found.index.intersection(others)
-        rows.append(row | {METRIC_NAMES[m]: number(found.loc[m, "value"]) for m in shown})
-    table = pd.DataFrame(rows).fillna("")
-    fitted = table[~table["model"].isin(["mean", "demographics"])]
-    same = [label for label in LABELS[:-1] if fitted[label].nunique() == 1]
-    return table.drop(columns=same)
+    run = Run(results)
+    rows = [
+        dict(zip(LABELS, analysis.labels, strict=True)) | score_cells(run, analysis)
+        for analysis in run.analyses
+    ]
+    same = [label for label in LABELS[:-1] if len({getattr(a, label) for a in run.fitted()}) == 1]
+    return pd.DataFrame(rows).fillna("").drop(columns=same)
+
+
+def score_cells(
+    run: Run, analysis: Analysis, *, group: str = "all", intervals: bool = False
+) -> dict[str, str]:
+    """n, the main metric and its p, then the others, with `intervals` if there is room."""
+    main = run.main_metric(analysis.target)
+    found = run.metric(analysis, main, group)
+    others = {
+        name: run.metric(analysis, name, group)
+        for name in (("brier",) if main == "auc" else ("q2", "mae"))
+    }
+    error = others["brier" if main == "auc" else "mae"]  # known even where a group has no spread
+    cells = {
+        "n": f"{error['n']:.0f}",
+        f"{METRIC_NAMES[main]} [95% CI]": "no signal" if analysis.silent else estimate(found),
+        "p": "" if analysis.silent else p_text(found["p_value"]),
+    }
+    for name, row in others.items():
+        shown = row if intervals else row | {"ci_low": np.nan}
+        cells[METRIC_NAMES[name]] = estimate(shown, in_units=name in _IN_UNITS)
+    return cells
 
 
 def plain_answers(results: xr.DataTree) -> list[str]:
-    """For each target: how well the first model did, how sure that is, and against demographics."""
-    metrics, comparisons = metric_table(results), child_table(results, "comparisons")
-    everyone = metrics[(metrics["group"] == "all") & (metrics["subset"] == "all")]
-    flat = _constant_shares(results)
-    answers = []
-    for (target, features), found in everyone.groupby(["target", "features"], sort=False):
-        if features in ("none", "demographics"):
-            continue
-        lead = found[found["metric"].isin(["r", "auc"])]
-        first = lead.iloc[lead["p_value"].notna().argmax()]
-        opening = f"{target} from {features} ({first['model']}, {first['n']} people): "
-        if flat[tuple(first[LABELS])] >= MOSTLY_CONSTANT:
-            answers.append(f"{opening}{NO_SIGNAL}.")
-            continue
-        p = first["p_value"]
-        chance = ""
-        if not np.isnan(p):
-            chance = f", {'better than' if p <= 0.05 else 'not distinguishable from'} chance"
-            chance += f" (p = {p_text(p)})"
-        added = _beyond_demographics(comparisons, target, features)
-        answers.append(
-            f"{opening}{METRIC_NAMES[first['metric']]} = {estimate(first)}{chance}.{added}"
+    return [f"{question}: {answer}" for question, answer in answers(Run(results))]
+
+
+def answers(run: Run) -> Iterator[tuple[str, str]]:
+    """For each target and feature set: how well, how sure, and whether beyond demographics."""
+    for target in run.targets:
+        for lead in run.leads(target):
+            people = run.metric(lead)["n"]
+            question = f"{target} from {lead.features} ({model_name(lead.model)}, {people} people)"
+            if lead.silent:
+                yield question, f"{NO_SIGNAL}."
+            else:
+                parts = _chance(run, lead), _usefulness(run, lead), _beyond_demographics(run, lead)
+                yield question, " ".join(filter(None, parts))
+
+
+def _chance(run: Run, lead: Analysis) -> str:
+    found = run.metric(lead)
+    score, p = f"{METRIC_NAMES[found['metric']]} = {estimate(found)}", found["p_value"]
+    if np.isnan(p):
+        return f"{score}, not tested against chance."
+    if 1 / (found["permutations"] + 1) > ALPHA:
+        return f"{score}, with too few permutations to test it against chance."
+    within = run.study.analysis.permute_within
+    verdict = "Predicted better than chance" if p <= ALPHA else "Not shown to beat chance"
+    return f"{verdict}{f' within {within}' if within else ''}, with {score}, {p_phrase(p)}."
+
+
+def _usefulness(run: Run, lead: Analysis) -> str:
+    if classes := run.classes.get(lead.target):
+        found, cleared = (run.metric(lead, m)["value"] for m in ("sensitivity", "specificity"))
+        return (
+            f"It recognises {found:.0%} of those who are '{classes[1]}' and {cleared:.0%} of "
+            f"those who are '{classes[0]}'."
         )
-    return answers
+    [mean] = run.where(target=lead.target, subset="all", model="mean")
+    error, guessed = (measure(run.metric(analysis, "mae")["value"]) for analysis in (lead, mean))
+    return f"A prediction is off by {error} on average, against {guessed} for guessing the mean."
 
 
-def _constant_shares(results: xr.DataTree) -> pd.Series:
-    shares = results.dataset["constant_share"].to_dataframe()
-    return shares.set_index(LABELS)["constant_share"].sort_index()
-
-
-def _beyond_demographics(comparisons: pd.DataFrame, target: str, features: str) -> str:
-    rows = comparisons[
-        (comparisons["target"] == target)
-        & (comparisons["subset"] == "all")
-        & (comparisons["features"] == features)
-        & (comparisons["reference_model"] == "demographics")
-        & comparisons["metric"].isin(["q2", "auc"])
-    ]
+def _beyond_demographics(run: Run, lead: Analysis) -> str:
+    peers = run.where(target=lead.target, subset="all", features=lead.features)
+    joint = next((analysis for analysis in peers if analysis.adds_demographics), lead)
+    rows = run.table("comparisons", joint)
+    rows = rows[(rows["reference_model"] == "demographics") & rows["metric"].isin(["q2", "auc"])]
     if rows.empty:
         return ""
-    row = rows.iloc[rows["model"].str.endswith("+demographics").argmax()]
-    change = f"{METRIC_NAMES[row['metric']]} {row['difference']:+.2f}"
+    row = rows.iloc[0]
+    change = f"{METRIC_NAMES[row['metric']]} changes by {estimate(row, value='difference')}"
     if np.isnan(row["p_holm"]):
-        return f" Added to demographics: {change}, untested without bootstraps."
-    verdict = "It adds to demographics"
-    if row["p_holm"] > 0.05 or row["difference"] <= 0:
-        verdict = "It was not shown to add to demographics"
-    limits = f"[{number(row['ci_low'])}, {number(row['ci_high'])}]"
-    return f" {verdict} ({change} {limits}, Holm's p = {p_text(row['p_holm'])})."
-
-
-def estimate(row: pd.Series) -> str:
-    limits = f" [{number(row['ci_low'])}, {number(row['ci_high'])}]"
-    return number(row["value"]) + ("" if np.isnan(row["ci_low"]) else limits)
-
-
-def number(value: float) -> str:
-    if np.isnan(value):
-        return ""
-    return f"{round(value, 2) + 0.0:.2f}" if abs(value) < 100 else f"{value:.0f}"
-
-
-def p_text(p: float) -> str:
-    if np.isnan(p):
-        return ""
-    return f"{p:.2f}" if p >= 0.1 else f"{p:.3f}" if p >= 0.001 else f"{p:.0e}"
+        return f"Added to demographics, {change}, untested without bootstraps."
+    adds = row["p_holm"] <= ALPHA and row["difference"] > 0
+    verdict = "It adds to demographics" if adds else "It was not shown to add to demographics"
+    return f"{verdict}: {change}, Holm's {p_phrase(row['p_holm'])}."

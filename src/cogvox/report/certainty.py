@@ -1,0 +1,144 @@
+"""Is it real, how sure is it, and is one model better than another?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels, short
+from cogvox.report.page import Block, Heading, Plate, Table
+from cogvox.report.performance import OPEN_ROWS
+from cogvox.report.run import DRAWN_TARGETS, Analysis, Run
+from cogvox.report.summary import ALPHA
+from cogvox.report.tables import LABELS
+from cogvox.report.wording import METRIC_NAMES, counted, estimate, number, p_phrase, p_text
+
+_MOST_ROWS = 3
+
+
+def certainty_blocks(run: Run) -> Iterator[Block]:
+    for place, target in enumerate(run.targets):
+        if len(run.targets) > 1:
+            yield Heading(target)
+        if place < DRAWN_TARGETS:
+            yield from _distributions(run, target)
+        yield _comparisons(run, target)
+        yield from _paper_variants(run, target)
+
+
+def _distributions(run: Run, target: str) -> Iterator[Plate]:
+    leads = [lead for lead in run.leads(target) if not lead.silent][:_MOST_ROWS]
+    drawable = [
+        (lead, name, values)
+        for lead in leads
+        for name in ("null", "bootstraps")
+        if len(values := _resampled(run, lead, name)) > 1
+    ]
+    explained = {
+        "null": "For the null distribution the scores were shuffled between people and the models "
+        "refitted; ± is the Monte Carlo error of p, which more permutations shrink.",
+        "bootstraps": "For the bootstrap, people were resampled and the models refitted; the "
+        "values are centred on the estimate, and the bar is the 95% interval.",
+    }
+    if drawable:
+        caption = " ".join(dict.fromkeys(explained[name] for _, name, _ in drawable))
+        yield Plate(
+            f"distributions__{leads[0].target_stem}",
+            _histograms(run, drawable),
+            f"Chance and uncertainty for {target}",
+            f"The orange line is the estimate. {caption}",
+        )
+
+
+def _resampled(run: Run, analysis: Analysis, name: str) -> np.ndarray:
+    values = run.array(name, analysis).sel(metric=run.main_metric(analysis.target))
+    if name == "null":
+        values = values.reindex(strata=[run.results.attrs["strata"]])
+    return values.values[~np.isnan(values.values)]
+
+
+@drawn
+def _histograms(run: Run, drawable: list[tuple[Analysis, str, np.ndarray]]) -> Figure:
+    figure, axes = panels(len(drawable), columns=2, height=1.15)
+    for panel, (analysis, name, values) in zip(axes, drawable, strict=True):
+        found = run.metric(analysis)
+        if name == "null":
+            error = f" ± {found['p_error']:.{3 if found['p_error'] >= 0.001 else 5}f}"
+            title = f"{counted(len(values), 'permutation')}: {p_phrase(found['p_value'])}{error}"
+            _histogram(panel, values)
+        else:
+            title = f"{counted(len(values), 'bootstrap')}: {estimate(found)}"
+            _histogram(panel, values - values.mean() + found["value"])
+            limits = found["ci_low"], found["ci_high"]
+            panel.plot(limits, [0, 0], color=BLUE, linewidth=3, clip_on=False, zorder=3)
+        panel.axvline(found["value"], color=ORANGE)
+        panel.set_title(f"{short(run.label(analysis), 48)}\n{title}")
+        panel.set(xlabel=METRIC_NAMES[found["metric"]], ylabel="Count")
+    return figure
+
+
+def _histogram(panel: Axes, values: np.ndarray) -> None:
+    bins = int(np.clip(1.5 * np.sqrt(len(values)), 5, 40))
+    panel.stairs(*np.histogram(values, bins), fill=True, color=PALE)
+    panel.locator_params(axis="y", nbins=3, integer=True)
+
+
+def _comparisons(run: Run, target: str) -> Table:
+    table = run.table("comparisons")
+    metric = "auc" if target in run.classes else "q2"
+    by_labels = {analysis.labels: analysis for analysis in run.analyses}
+    rows = []
+    for row in table[(table["target"] == target) & (table["metric"] == metric)].to_dict("records"):
+        reference = tuple(row.get(f"reference_{label}", row[label]) for label in LABELS)
+        verdict = "better" if row["difference"] > 0 else "worse"
+        if not row["p_holm"] <= ALPHA:
+            verdict = "untested" if np.isnan(row["p_holm"]) else "unclear"
+        rows.append(
+            {
+                "Model": run.label(by_labels[tuple(row[label] for label in LABELS)]),
+                "Against": run.label(by_labels[reference]._replace(subset="all")),
+                "Verdict": verdict,
+                f"{METRIC_NAMES[metric]} difference": estimate(row, value="difference"),
+                "Holm's p": p_text(row["p_holm"]),
+                "Paper's p": p_text(row["paper_p_value"]),
+            }
+        )
+    paper = "DeLong's test on fixed predictions" if metric == "auc" else "a test across repeats"
+    return Table(
+        pd.DataFrame(rows),
+        f"Paired comparisons for {target}",
+        "Both models saw the same people, folds and resamples. Holm's p allows for the number of "
+        "comparisons and the 95% interval does not; “unclear” does not mean equal. The paper's "
+        f"variant of p, {paper}, is overconfident and only for comparison.",
+        labels=3,
+        folded=len(rows) > OPEN_ROWS,
+    )
+
+
+def _paper_variants(run: Run, target: str) -> Iterator[Table]:
+    name, rows = METRIC_NAMES[run.main_metric(target)], []
+    for analysis in run.fitted(target=target):
+        if not analysis.silent:
+            ours = run.metric(analysis)
+            paper = {key.removeprefix("paper_"): ours[key] for key in ours if "paper_" in key}
+            rows.append(
+                {
+                    "Model": run.label(analysis),
+                    f"{name} [95% CI]": estimate(ours),
+                    "p": p_text(ours["p_value"]),
+                    f"Paper's {name} [95% CI]": estimate(paper),
+                    "Paper's p": p_text(paper["p_value"]),
+                    "SD over repeats": number(ours["split_sd"]),
+                }
+            )
+    if rows:
+        yield Table(
+            pd.DataFrame(rows),
+            f"The papers' variants for {target}",
+            "Moradi et al. (2017) resample and shuffle against one run's fixed predictions, which "
+            "is overconfident. The SD over repeats is noise from the folds, not uncertainty. Use "
+            "these only to compare with published tables.",
+            folded=True,
+        )

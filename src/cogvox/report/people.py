@@ -1,0 +1,98 @@
+"""Who was in and out, and what they were like."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from cogvox.clinical.scores import known_range
+from cogvox.report.page import Block, Table
+from cogvox.report.run import Run
+from cogvox.report.wording import counted, measure
+
+_MOST_GROUPS = 6
+_MOST_REASONS = 12
+
+
+def people_blocks(run: Run) -> Iterator[Block]:
+    excluded, rows = run.table("excluded"), run.participants
+    people = rows["person"].nunique() if "person" in rows else len(rows)
+    out = int((excluded["target"] == "all").sum())
+    scans = f", with {counted(len(rows), 'row')} between them" if people < len(rows) else ""
+    left_out = f"{counted(out, 'row was', 'rows were')} left out" if out else "Nobody was left out"
+    yield f"The study has {counted(people, 'person', 'people')}{scans}. {left_out}."
+    if len(excluded):
+        yield _reasons(excluded)
+    yield _cohort(run)
+    yield from (f"Note: {note}" for note in run.results.attrs["notes"])
+
+
+def _reasons(excluded: pd.DataFrame) -> Table:
+    groups = sorted(excluded.groupby(["reason", "target"])["id"], key=lambda item: -len(item[1]))
+    rows = [
+        {
+            "Reason": reason,
+            "Left out of": "everything" if target == "all" else target,
+            "Who": ", ".join(ids[:3]) + ", …" * (len(ids) > 3),
+            "Rows": len(ids),
+        }
+        for (reason, target), ids in groups[:_MOST_REASONS]
+    ]
+    shown = f"The {len(rows)} commonest of {len(groups)} reasons. " * (len(rows) < len(groups))
+    return Table(
+        pd.DataFrame(rows), "Who was left out", f"{shown}excluded.csv has every ID.", labels=3
+    )
+
+
+def _cohort(run: Run) -> Table:
+    columns = {"Everyone": run.participants.index}
+    diagnosis = run.groups("diagnosis")
+    if diagnosis is not None and 1 < diagnosis.nunique() <= _MOST_GROUPS:
+        columns |= diagnosis.groupby(diagnosis).groups
+    elif run.classes:
+        target, labels = next(iter(run.classes.items()))
+        observed = run.observed(target)
+        columns |= {label: observed.index[observed == code] for code, label in enumerate(labels)}
+    cells = pd.DataFrame({name: dict(_describe(run, ids)) for name, ids in columns.items()})
+    caption = "Mean (SD) and range, or count (share)." + " Every scan counts." * ("person" in run.participants)
+    return Table(cells.fillna("").reset_index(names=""), "The cohort", caption)
+
+
+def _describe(run: Run, ids: pd.Index) -> Iterator[tuple[str, str]]:
+    rows, names = run.participants.loc[ids], run.study.participants.roles
+    yield "n", f"{len(rows):,}"
+    for role in ("age", "education"):
+        if role in rows and rows[role].dtype.kind == "f":
+            yield names[role], _spread(rows[role])
+    for role in ("sex", "site"):
+        if role not in rows:
+            continue
+        labels = sorted(set(run.participants[role]) - {""})
+        if len(labels) > _MOST_GROUPS:
+            yield f"{names[role]}: how many", str(len(set(rows[role]) - {""}))
+        else:
+            yield from (
+                (f"{names[role]}: {label}", _share(rows[role] == label)) for label in labels
+            )
+    for target in run.targets:
+        everyone = run.observed(target)
+        values = everyone[ids].dropna()
+        if target in run.classes:
+            yield f"{target}: {run.classes[target][1]}", _share(values == 1)
+            continue
+        yield target, _spread(values)
+        for end, limit in zip(("floor", "ceiling"), known_range(target) or (), strict=False):
+            if (everyone == limit).any():
+                yield f"{target} at its {end} of {limit:g}", _share(values == limit)
+
+
+def _spread(values: pd.Series) -> str:
+    if values.count() < 2:
+        return measure(values.mean())
+    mean, sd = (
+        f"{v:.1f}" if values.std() >= 1 else measure(v) for v in values.agg(["mean", "std"])
+    )
+    return f"{mean} ({sd})\n{values.min():.4g} to {values.max():.4g}"
+
+
+def _share(holds: pd.Series) -> str:
+    return f"{holds.sum():,} ({holds.mean():.0%})" if len(holds) else ""

@@ -1,0 +1,142 @@
+"""A run's results as a reader meets them: which analyses there are, and which of them lead."""
+
+import json
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogvox.report.tables import LABELS, child_table, metric_table
+from cogvox.study.settings import BASELINES, Study
+
+MOSTLY_CONSTANT = 0.9
+"""From this share of fits predicting the mean, r shows only how the folds' means differ."""
+DRAWN_TARGETS = 4
+"""Later targets get their tables, but no figures."""
+_MODEL_NAMES = {
+    "gaussian_process": "Gaussian process",
+    "elastic_net": "elastic net",
+    "kernel_rvr": "kernel RVR",
+    "rvr": "RVR",
+    "clark_ensemble": "Clark's ensemble",
+    "demographics": "demographics alone",
+    "mean": "training mean",
+}
+_ADDED = "+demographics"
+
+
+class Analysis(NamedTuple):
+    name: str
+    target: str
+    subset: str
+    features: str
+    correction: str
+    model: str
+    silent: bool
+    """Whether it predicted the training mean in nearly every fit."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.target, self.subset, self.features, self.correction, self.model
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model in BASELINES
+
+    @property
+    def adds_demographics(self) -> bool:
+        return self.model.endswith(_ADDED)
+
+    @property
+    def target_stem(self) -> str:
+        """The target as part of a file name."""
+        return self.name.partition("__")[0]
+
+
+class Run:
+    def __init__(self, results: xr.DataTree) -> None:
+        self.results, self.root = results, results.to_dataset()
+        self.study = Study.model_validate_json(results.attrs["study"])
+        self.classes: dict[str, list[str]] = json.loads(results.attrs["classes"])
+        columns = [self.root[name].values.tolist() for name in ("analysis", *LABELS)]
+        silent = (self.root["constant_share"].values >= MOSTLY_CONSTANT).tolist()
+        self.analyses = list(map(Analysis._make, zip(*columns, silent, strict=True)))
+        self.targets = list(dict.fromkeys(analysis.target for analysis in self.analyses))
+        self._metrics = {
+            tuple(row[key] for key in (*LABELS, "group", "metric")): row
+            for row in metric_table(results).to_dict("records")
+        }
+
+    def where(self, **labels: str) -> list[Analysis]:
+        return [a for a in self.analyses if all(getattr(a, k) == v for k, v in labels.items())]
+
+    def fitted(self, **labels: str) -> list[Analysis]:
+        """The models that the study asked for, uncorrected first."""
+        asked = [a for a in self.where(**labels) if not (a.is_baseline or a.adds_demographics)]
+        return sorted(asked, key=lambda analysis: analysis.correction != "none")
+
+    def leads(self, target: str) -> list[Analysis]:
+        """For each feature set, the first tested model: chosen by the study file, not by result."""
+        fitted = self.fitted(target=target, subset="all", correction="none")
+        return [
+            min(
+                (analysis for analysis in fitted if analysis.features == features),
+                key=lambda analysis: np.isnan(self.metric(analysis)["p_value"]),
+            )
+            for features in dict.fromkeys(analysis.features for analysis in fitted)
+        ]
+
+    def main_metric(self, target: str) -> str:
+        return "auc" if target in self.classes else "r"
+
+    def metric(self, analysis: Analysis, name: str = "", group: str = "all") -> dict[str, Any]:
+        """A row of metrics.csv, by default the main metric's. All NaN if it has no such row."""
+        key = (*analysis.labels, group, name or self.main_metric(analysis.target))
+        return self._metrics.get(key) or dict.fromkeys(next(iter(self._metrics.values())), np.nan)
+
+    def array(self, name: str, analysis: Analysis) -> xr.DataArray:
+        return self.root[name].sel(analysis=analysis.name)
+
+    def table(self, name: str, analysis: Analysis | None = None) -> pd.DataFrame:
+        table = child_table(self.results, name)
+        if analysis is None or table.empty:
+            return table
+        return table[(table[LABELS] == analysis.labels).all(axis=1)]
+
+    def children(self, name: str) -> dict[str, xr.Dataset]:
+        nodes = self.results.children[name].children if name in self.results.children else {}
+        return {key: node.to_dataset(inherit=False) for key, node in nodes.items()}
+
+    @cached_property
+    def participants(self) -> pd.DataFrame:
+        """By role, along the results' `id`."""
+        return self.table("participants").set_index("id").reindex(self.root["id"].values)
+
+    def observed(self, target: str) -> pd.Series:
+        return self.array("observed", self.where(target=target, subset="all")[0]).to_series()
+
+    def groups(self, role: str) -> pd.Series | None:
+        """Each row's label. A number alone says little, so it gets its column's name."""
+        if role not in self.participants:
+            return None
+        column = self.study.participants.roles[role]
+        labels = self.participants[role].fillna("").replace("", "not given")
+        return labels.where(~labels.str.fullmatch(r"[\d.-]+"), f"{column} " + labels)
+
+    def label(self, analysis: Analysis) -> str:
+        """What tells an analysis from the others of its target."""
+        parts = [model_name(analysis.model)]
+        if not analysis.is_baseline and len({a.features for a in self.fitted()}) > 1:
+            parts.insert(0, analysis.features)
+        if analysis.correction != "none":
+            parts.append(f"corrected ({analysis.correction})")
+        if analysis.subset != "all":
+            parts.append(f"in {analysis.subset}")
+        return ", ".join(parts)
+
+
+def model_name(model: str) -> str:
+    plain = model.removesuffix(_ADDED)
+    return _MODEL_NAMES.get(plain, plain) + " + demographics" * (plain != model)

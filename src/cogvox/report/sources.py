@@ -1,0 +1,239 @@
+"""Where the predictions come from: voxels, regions, components and named features."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cogvox.imaging.regions import STRONG, UNLABELLED
+from cogvox.imaging.space import VoxelSpace
+from cogvox.report.brains import Layer, slices, surface, viewer
+from cogvox.report.figures import BLUE, INK, ORANGE, drawn, panels, short
+from cogvox.report.page import Block, Heading, Plate, Table
+from cogvox.report.run import DRAWN_TARGETS, Analysis, Run, model_name
+from cogvox.report.summary import ALPHA
+from cogvox.report.tables import MAPS
+from cogvox.report.wording import counted, measure, p_text
+
+_MOST_REGIONS = 10
+_MOST_NAMED = 15
+_SHOWN_SHARE = 0.1
+"""Of a dense map's voxels, or it would hide the anatomy."""
+_RARELY_SELECTED = 0.1
+
+
+def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]:
+    if "feature_set" not in run.root.coords:
+        return
+    yield (
+        "Weights show what a model used and how steadily. They are not tests, and a feature may "
+        "get weight for cancelling noise. The association of each feature with the target is a "
+        "separate test, which involves no model."
+    )
+    viewed = False
+    for target in run.targets[:DRAWN_TARGETS]:
+        for name in run.study.features:
+            analyses = run.fitted(target=target, subset="all", features=name, correction="none")
+            found = {analysis: _importances(run, analysis, name) for analysis in analyses}
+            weighted = {
+                a: table for a, table in found.items() if "magnitude" in table and not a.silent
+            }
+            yield Heading(f"{target} from {name}")
+            if not weighted:
+                yield "No model has weights to show: each predicts the mean, or reports none."
+            if name not in spaces:
+                yield from _named(run, found[analyses[0]], _dense_and_sparse(run, weighted))
+                yield from _component(run, analyses[0], found[analyses[0]])
+                continue
+            space = spaces[name]
+            anatomy, ground = _anatomy(run, name, space)
+            for analysis, table in _dense_and_sparse(run, weighted).items():
+                layers = _layers(table)
+                yield Plate(
+                    f"weights__{analysis.name}",
+                    slices(space, anatomy, layers),
+                    f"Voxels used by the {model_name(analysis.model)}",
+                    f"{_explained(run, analysis, table)} {ground}{_doubt(run, analysis)}",
+                )
+                if not viewed:
+                    viewed = True
+                    yield viewer(space, anatomy, layers[0])
+                yield from _regions(run, analysis)
+            yield from _association(analyses[0], found[analyses[0]], space, anatomy, ground)
+    yield "Every analysis, drawn here or not, has its weights in maps/ or importances.csv."
+
+
+def _importances(run: Run, analysis: Analysis, name: str) -> pd.DataFrame:
+    inside = run.root["feature_set"].values == name
+    columns = {kind: run.array(kind, analysis).values[inside] for kind in MAPS if kind in run.root}
+    table = pd.DataFrame(columns, index=run.root["feature_name"].values[inside])
+    return table.dropna(axis=1, how="all")
+
+
+def _is_sparse(table: pd.DataFrame) -> bool:
+    return table["selection"].mean() < 0.5
+
+
+def _dense_and_sparse(
+    run: Run, weighted: dict[Analysis, pd.DataFrame]
+) -> dict[Analysis, pd.DataFrame]:
+    """The first model of each kind, leads before others: more of one kind would look alike."""
+    first: dict[bool, Analysis] = {}
+    for analysis in sorted(weighted, key=lambda a: a not in run.leads(a.target)):
+        first.setdefault(_is_sparse(weighted[analysis]), analysis)
+    return {analysis: weighted[analysis] for analysis in first.values()}
+
+
+def _anatomy(run: Run, name: str, space: VoxelSpace) -> tuple[np.ndarray, str]:
+    """What maps are drawn on, and a sentence that says so."""
+    mean = run.children("mean_maps").get(name)
+    ground = "the analysis mask" if mean is None else "the cohort's own mean map"
+    values = np.ones(space.mask.sum()) if mean is None else mean["mean"].values
+    return values, f"Drawn on {ground}; sides and millimetres are those of the images' headers."
+
+
+def _layers(table: pd.DataFrame) -> list[Layer]:
+    size, title = ("weight", "Mean weight") if "weight" in table else ("magnitude", "Importance")
+    if not _is_sparse(table):
+        titles = {"pattern": "Haufe pattern", size: title}
+        return [
+            Layer(name, _largest(table[kind])) for kind, name in titles.items() if kind in table
+        ]
+    kept = table.where(table["selection"] >= min(_RARELY_SELECTED, table["selection"].max()))
+    return [
+        Layer(title, kept[size].to_numpy()),
+        Layer("Selection probability", kept["selection"].to_numpy(), signed=False, limit=1),
+    ]
+
+
+def _largest(values: pd.Series) -> np.ndarray:
+    return values.where(values.abs() >= values.abs().quantile(1 - _SHOWN_SHARE)).to_numpy()
+
+
+def _explained(run: Run, analysis: Analysis, table: pd.DataFrame) -> str:
+    classes = run.classes.get(analysis.target)
+    higher = f"being '{classes[1]}'" if classes else f"a higher {analysis.target}"
+    weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
+    if _is_sparse(table):
+        return (
+            f"{weights} Selection probability is the share of fits that used the voxel; those "
+            f"under {_RARELY_SELECTED:.0%} are hidden."
+        )
+    return (
+        f"{weights} The pattern, a voxel's covariance with the prediction, is easier to interpret. "
+        f"The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
+    )
+
+
+def _doubt(run: Run, analysis: Analysis) -> str:
+    unproven = run.metric(analysis)["p_value"] > ALPHA
+    return " This model was not shown to beat chance, so this may be noise." * unproven
+
+
+def _regions(run: Run, analysis: Analysis) -> Iterator[Table]:
+    table = run.table("regions", analysis)
+    if table.empty:
+        return
+    ranked_by = table["ranked_by"].iloc[0]
+    table = table[table["x"].notna() & (table["region"] != UNLABELLED)][:_MOST_REGIONS]
+    digits = 3 if table["magnitude"].max() >= STRONG else 5
+    rows = [
+        {
+            "Region": row["region"],
+            "Voxels": f"{row['voxels']:,}",
+            "Strong voxels": f"{row['strong_voxels']:,}",
+            "Largest magnitude": f"{row['magnitude']:.{digits}f} "
+            f"[{row['magnitude_low']:.{digits}f}, {row['magnitude_high']:.{digits}f}]",
+            "Pattern": measure(row["pattern"]),
+            "Sign": "+" if row["sign"] > 0 else "−",
+            "Peak (mm)": ", ".join(str(round(row[axis])) for axis in "xyz"),
+        }
+        for row in table.to_dict("records")
+    ]
+    if rows:
+        unnamed = (
+            "" if run.study.analysis.atlas else " Name an atlas in the study file for regions."
+        )
+        yield Table(
+            pd.DataFrame(rows),
+            f"Leading {'clusters' if unnamed else 'regions'}: {run.label(analysis)}",
+            f"Ranked by {ranked_by}. Strong voxels have a mean absolute weight (magnitude) of at "
+            f"least {STRONG}. Brackets hold 95% of fits, and are not confidence intervals. "
+            f"regions.csv has the rest.{unnamed}",
+        )
+
+
+def _association(
+    analysis: Analysis, table: pd.DataFrame, space: VoxelSpace, anatomy: np.ndarray, ground: str
+) -> Iterator[Block]:
+    if "association_p" not in table:
+        return
+    significant = table["association_p"] <= ALPHA
+    found = f"associated with {analysis.target} at a family-wise p of {ALPHA} or less"
+    if not significant.any():
+        yield f"No single voxel is {found}."
+        return
+    values = table["association"].where(significant).to_numpy()
+    yield Plate(
+        f"association__{analysis.target_stem}__{analysis.features}",
+        slices(space, anatomy, [Layer("Association: correlation with the target", values)]),
+        "Association, not model weights",
+        f"{counted(significant.sum(), 'voxel is', 'voxels are')} {found}, with no confound "
+        f"removed. {ground}",
+    )
+
+
+def _named(
+    run: Run, first: pd.DataFrame, weighted: dict[Analysis, pd.DataFrame]
+) -> Iterator[Block]:
+    for analysis, table in weighted.items():
+        top = table.dropna(subset="magnitude").nlargest(_MOST_NAMED, "magnitude")
+        yield Plate(
+            f"importances__{analysis.name}",
+            _bars(top),
+            f"Features used most by the {model_name(analysis.model)}",
+            "Bars are means over fits, and lines hold 95% of fits. "
+            + "Orange raises the prediction and blue lowers it. " * ("weight" in top)
+            + f"importances.csv has every feature.{_doubt(run, analysis)}",
+        )
+    if "association_p" in first:
+        top = first.loc[first["association"].abs().nlargest(_MOST_NAMED).index]
+        cells = {
+            "Feature": top.index,
+            "Correlation": top["association"].map(measure),
+            "Family-wise p": top["association_p"].map(p_text),
+        }
+        yield Table(
+            pd.DataFrame(cells), "Association of single features, not model weights", folded=True
+        )
+
+
+@drawn
+def _bars(top: pd.DataFrame) -> Figure:
+    figure, [panel] = panels(1, height=0.17 * max(len(top), 3), left=2.6, above=0.05)
+    rows = np.arange(len(top))
+    signed = "weight" in top
+    colours = np.where(top["weight"] > 0, ORANGE, BLUE) if signed else "#9aa7b4"
+    panel.barh(rows, top["magnitude"], color=colours, alpha=0.75)
+    panel.hlines(rows, top["magnitude_low"], top["magnitude_high"], color=INK, linewidth=0.7)
+    panel.set_yticks(rows, [short(name, 44) for name in top.index])
+    panel.invert_yaxis()
+    panel.set_xlabel("Mean absolute standardised weight" if signed else "Mean importance")
+    return figure
+
+
+def _component(run: Run, analysis: Analysis, table: pd.DataFrame) -> Iterator[Plate]:
+    components = run.children("components").get(analysis.features)
+    if components is None or components.attrs["target"] != analysis.target:
+        return
+    associations = table["association"].reindex(components["component"].values).fillna(0)
+    name = associations.abs().idxmax()
+    loadings = components["loading"].sel(component=name)
+    yield Plate(
+        f"component__{analysis.target_stem}__{analysis.features}",
+        surface({side: loadings.sel(side=side).values for side in loadings["side"].values}),
+        f"The thickness component most associated with {analysis.target}",
+        f"Loadings of {name} (r = {measure(associations[name])}) on fsaverage. It was fitted on "
+        "everyone for this picture; each model fitted its own components in its training fold.",
+    )
