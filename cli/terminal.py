@@ -65,8 +65,8 @@ class Terminal:
             self.say(f"{stage}: {done / total:.0%}, {left}" if left else f"{stage}...")
 
     def table(self, rows: "pd.DataFrame") -> None:
-        table = Table(*map(str, rows.columns), box=box.SIMPLE_HEAD, pad_edge=False)
+        table = Table(*map(str, rows.columns), box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for row in rows.itertuples(index=False):
             table.add_row(*row)
         # As wide as it needs to be: a number that is cut short is worse than a long line.
-        Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+        Console(markup=False, highlight=False, emoji=False, width=1000).print("", table, "")

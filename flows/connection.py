@@ -1,10 +1,9 @@
 """Pointing Prefect at a server for a while, quietly, and without changing any profile."""
 
-import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -18,6 +17,7 @@ from prefect.logging.handlers import APILogWorker
 
 from cogvox.errors import CogvoxError
 from cogvox.flows.server import OwnServer
+from cogvox.tasks.logs import silenced
 
 TAG = "cogvox"
 HEARTBEAT_SECONDS = 30
@@ -37,7 +37,8 @@ def connected(server: OwnServer | None) -> Iterator[None]:
         updates[settings.PREFECT_API_AUTH_STRING] = server.login
     elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates[settings.PREFECT_API_AUTH_STRING] = login
-    with _quiet(), settings.temporary_settings(updates):
+    # The logs of runs still reach the server.
+    with silenced("prefect", "EventsWorker", "APILogWorker"), settings.temporary_settings(updates):
         if not server:
             _check(address)
         try:
@@ -47,19 +48,6 @@ def connected(server: OwnServer | None) -> Iterator[None]:
             with ThreadPoolExecutor(1) as pool:
                 for service in (EventsWorker, APILogWorker):
                     pool.submit(service.drain_all, timeout=5, at_exit=False)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Keep Prefect's logs off the terminal. Those of runs still reach the server."""
-    sink = logging.NullHandler()
-    with ExitStack() as restore:
-        for logger in map(logging.getLogger, ("prefect", "EventsWorker", "APILogWorker")):
-            restore.callback(setattr, logger, "propagate", logger.propagate)
-            restore.callback(logger.removeHandler, sink)
-            logger.propagate = False
-            logger.addHandler(sink)
-        yield
 
 
 def watch_for_silence() -> None:

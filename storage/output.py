@@ -93,7 +93,7 @@ class Output:
                 raise
             raise CogvoxError(
                 f"Could not read or write a file for {self.folder}: {error}\n"
-                "Earlier results and finished work are kept: put that right, and run the same command again."
+                "Finished work is kept: put that right, and run the same command again."
             ) from error
 
     @contextmanager

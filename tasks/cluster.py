@@ -1,6 +1,5 @@
 """The Dask cluster that does the work."""
 
-import logging
 import os
 import re
 import sys
@@ -18,6 +17,7 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.child import Child
+from cogvox.tasks.logs import silenced
 from cogvox.tasks.remote import check_workers, queued_client, scheduler_client
 from cogvox.tasks.worker_settings import CONFIG, ONE_THREAD
 
@@ -40,7 +40,8 @@ def dask_client(
     if workers and cluster:
         raise InputError("Give --workers for this machine or --cluster for others, not both.")
     with ExitStack() as running:
-        running.enter_context(_quiet())
+        # Dask logs the faults that it recovers from. The rest reach the caller as errors.
+        running.enter_context(silenced("distributed", "dask_jobqueue", "tornado", "asyncio"))
         running.enter_context(dask.config.set(CONFIG))
         if cluster:
             connect = scheduler_client if _ADDRESS.fullmatch(cluster) else queued_client
@@ -54,17 +55,6 @@ def dask_client(
 def usable_cores() -> int:
     """The cores that this process may use, as far as there is memory for a worker on each."""
     return max(1, min(cpu_count(), memory_limit() // WORKER_MEMORY))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Dask logs the faults that it recovers from. The rest reach the caller as errors."""
-    with ExitStack() as restore:
-        for name in ("distributed", "dask_jobqueue", "tornado", "asyncio"):
-            logger = logging.getLogger(name)
-            restore.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)
-        yield
 
 
 @contextmanager

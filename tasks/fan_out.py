@@ -1,8 +1,9 @@
 """Running one function over many jobs on a cluster."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -55,8 +56,8 @@ def fan_out(
                 continue
             if not running:
                 return
-            batch = _next_finished(client, finished)
-            for future, (result, error) in zip(batch, client.gather(batch), strict=True):
+            batch = _wait(client, lambda: _take(finished))
+            for future, (result, error) in zip(batch, _fetch(client, batch), strict=True):
                 if error:
                     raise error
                 future.release()
@@ -78,19 +79,39 @@ def fan_out(
                 client.set_metadata(name, None)
 
 
-def _next_finished(client: Client, finished: SimpleQueue[Future]) -> list[Future]:
-    """Wait for some jobs to finish, but not for ever on a cluster that has lost its workers."""
+def _fetch(client: Client, batch: list[Future]) -> list[tuple[Any, CogvoxError | None]]:
+    """A result that is lost with its worker is computed again, so this too may have to wait."""
+
+    async def gather() -> Any:
+        return await client.gather(batch, asynchronous=True)
+
+    fetching = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+    try:
+        _wait(client, lambda: wait([fetching], timeout=1).done)
+        return fetching.result()
+    finally:
+        fetching.cancel()
+
+
+def _take(finished: SimpleQueue[Future]) -> list[Future]:
+    try:
+        first = finished.get(timeout=1)
+    except Empty:
+        return []
+    return [first, *(finished.get() for _ in range(min(finished.qsize(), _BATCH - 1)))]
+
+
+def _wait(client: Client, poll: Callable[[], Result]) -> Result:
+    """Wait until `poll` gives something, but not for ever on a cluster without workers."""
     staffed = time.monotonic()
-    while True:
-        with suppress(Empty):
-            first = finished.get(timeout=1)
-            return [first, *(finished.get() for _ in range(min(finished.qsize(), _BATCH - 1)))]
+    while not (found := poll()):
         if client.status != "running":
             raise ConnectionError
         if client.nthreads():
             staffed = time.monotonic()
         elif time.monotonic() - staffed > patience():
             raise CogvoxError(f"The cluster has had no worker for {patience():g} s. {_RESUME}")
+    return found
 
 
 def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
