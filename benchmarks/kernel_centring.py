@@ -3,22 +3,16 @@
 Prints the table in docs/models.md. Needs the real test data in COGVOX_TEST_DATA.
 """
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score
 
-from cogvox.imaging.resampling import smooth_and_resample
-from cogvox.imaging.space import MASK_THRESHOLD
+from benchmarks.oasis import oasis_problems
 from cogvox.models.kernel_rvr import TOLERANCE
 from cogvox.models.linear import moments, reciprocal
 from cogvox.models.relevance import find_relevance
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.images import read_map
-from cogvox.storage.study_file import read_study
 from cogvox.synthetic.cohort import synthetic_features
 from cogvox.validation.folds import stratified_folds
 
@@ -30,19 +24,7 @@ def problems() -> Iterator[tuple[str, np.ndarray, pd.Series]]:
         X, table = synthetic_features(people=300, voxels=8000, signal=signal)
         yield f"synthetic maps, signal {signal}", X, table["RAVLT_immediate"]
 
-    folder = Path(os.environ["COGVOX_TEST_DATA"]) / "oasis1"
-    clinical = pd.read_csv(folder / "oasis_cross-sectional.csv", index_col="ID")
-    cohort = read_cohort(read_study(folder / "study.toml"))
-    volumes = (read_map(scan).volume for scan in cohort.scans["grey_matter"])
-    maps = np.array([smooth_and_resample(v, smoothing_fwhm=8, voxel_size=4) for v in volumes])
-    maps = maps[:, maps.mean(axis=0) >= MASK_THRESHOLD]
-    thickness = pd.read_csv(folder / "ants_thickness.csv", index_col="Subject").dropna()
-    thickness.index = thickness.index.str[:13]
-    thickness = thickness[thickness.index.str.endswith("MR1")]
-    for score in ("MMSE", "Age"):
-        yield "OASIS-1 maps", maps, clinical.loc[cohort.table.index, score]
-    for score in ("MMSE", "Age"):
-        yield "OASIS-1 thickness", thickness.to_numpy(), clinical.loc[thickness.index, score]
+    yield from oasis_problems()
 
 
 def cross_validate(X: np.ndarray, y: np.ndarray, *, centred: bool) -> tuple[float, float]:

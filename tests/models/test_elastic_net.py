@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,9 +5,11 @@ from hypothesis import strategies as st
 from sklearn.model_selection import GroupKFold, PredefinedSplit, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks.oasis import oasis_maps
 from cogvox.models import ElasticNetRegressor, GaussianProcess, Stack
 from cogvox.models.path.design import products
 from tests.reference import glmnet
+from tests.system.rig import tool
 
 
 @parametrize_with_checks([ElasticNetRegressor(), Stack()])
@@ -19,7 +20,8 @@ def test_scikit_learn_contract(estimator, check):
 def assert_agrees(X, y, weights, folds, expected):
     model = ElasticNetRegressor(cv=PredefinedSplit(folds)).fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(model.lambdas_, glmnet.grid(X.astype(float), y, weights), rtol=1e-5)
-    np.testing.assert_allclose(model.errors_, expected["errors"][: len(model.errors_)], rtol=1e-3)
+    shared = model.errors_.argmin() + 10  # beyond that, each may have left the path
+    np.testing.assert_allclose(model.errors_[:shared], expected["errors"][:shared], rtol=1e-3)
     assert model.lambda_ == pytest.approx(expected["penalty"], rel=1e-5)
     assert np.abs(model.predict(X) - expected["predicted"]).max() < 0.001 * y.std()
 
@@ -33,9 +35,9 @@ def test_agrees_with_stored_glmnet(case):
 
 @pytest.mark.system
 @pytest.mark.parametrize("weighted", [False, True])
-def test_agrees_with_glmnet_on_real_brains(oasis_maps, tool, weighted):
+def test_agrees_with_glmnet_on_real_brains(real_data, weighted):
     tool("Rscript")
-    X, table = oasis_maps
+    X, table = oasis_maps()
     y, rng = table["MMSE"].to_numpy(), np.random.default_rng(0)
     weights = rng.integers(0, 4, len(y)).astype(float) if weighted else np.ones(len(y))
     folds = rng.permutation(len(y)) % 10

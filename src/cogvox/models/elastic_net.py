@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_consistent_length
 
-from cogvox.models.linear import LinearRegressor, centre
+from cogvox.models.linear import LinearRegressor, centre, reciprocal
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import TunedFit, tune_elastic_net
 from cogvox.validation.folds import inner_folds, person_numbers, split_weights
@@ -111,24 +111,40 @@ def inner_splits(
 def polished(
     fit: TunedFit, X: np.ndarray, y: np.ndarray, weights: np.ndarray, l1_ratio: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Penalties, coefficients and intercept, taken from float32 to full precision.
-
-    With the selected voxels and their signs known, one Newton step lands on the optimum.
-    """
+    """Penalties, coefficients and intercept, taken from float32 to full precision."""
     share = weights / weights.sum()
     coef = np.zeros(X.shape[1])
     if fit.penalties[0] == 0:
         return fit.penalties, coef, fit.intercept
-    columns = np.column_stack([y, X[:, fit.leader], X[:, fit.selected]])
-    centred, mean, scale = centre(columns, weights)
-    target, z = centred[:, 0], centred[:, 1:] / scale[1:]
-    penalties = fit.penalties / fit.penalties[0] * abs(share * target @ z[:, 0]) / l1_ratio
-    z, beta, penalty = z[:, 1:], fit.standardised, penalties[fit.best]
-    hessian = z.T * share @ z + penalty * (1 - l1_ratio) / scale[0] * np.eye(len(beta))
-    slope = share * target @ z - hessian @ beta - penalty * l1_ratio * np.sign(beta)
-    # The lasso's Hessian is singular for duplicate voxels.
-    step = np.linalg.solve(hessian + 1e-10 * np.eye(len(beta)), slope)
-    if (np.sign(beta + step) == np.sign(beta)).all():
-        beta = beta + step
-    coef[fit.selected] = beta / scale[2:]
-    return penalties, coef, float(mean[0] - coef[fit.selected] @ mean[2:])
+    # Narrow data reach penalties so small that float32 can misjudge which weights are zero.
+    narrow = X.shape[1] <= np.count_nonzero(weights) and fit.best > 0
+    candidates = np.arange(X.shape[1]) if narrow else fit.selected
+    centred, mean, scale = centre(np.column_stack([y, X[:, fit.leader], X[:, candidates]]), weights)
+    z = centred[:, 1:] * reciprocal(scale[1:])
+    covariance = share * centred[:, 0] @ z
+    penalties = fit.penalties / fit.penalties[0] * abs(covariance[0]) / l1_ratio
+    l1, z = penalties[fit.best] * l1_ratio, z[:, 1:]
+    hessian = z.T * share @ z + (penalties[fit.best] - l1) / scale[0] * np.eye(len(candidates))
+    coef[fit.selected] = fit.standardised
+    beta = _newton(hessian, covariance[1:], l1, coef[candidates])
+    coef[candidates] = beta * reciprocal(scale[2:])
+    return penalties, coef, float(mean[0] - coef[candidates] @ mean[2:])
+
+
+def _newton(hessian: np.ndarray, covariance: np.ndarray, l1: float, near: np.ndarray) -> np.ndarray:
+    """With the right signs one step lands on the optimum; a few borderline ones may be wrong."""
+    signs = np.sign(near)
+    for _ in range(10):
+        on = signs != 0
+        beta = near * on
+        slope = covariance - hessian @ beta - l1 * signs
+        # The lasso's Hessian is singular for duplicate voxels.
+        beta[on] += np.linalg.solve(hessian[on][:, on] + 1e-12 * np.eye(on.sum()), slope[on])
+        gradient = covariance - hessian @ beta
+        if (flipped := beta * signs < 0).any():
+            signs[flipped] = 0
+        elif (entering := ~on & (np.abs(gradient) > l1 * (1 + 1e-9))).any():
+            signs[entering] = np.sign(gradient[entering])
+        else:
+            return beta
+    return near

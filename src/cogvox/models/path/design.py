@@ -34,7 +34,7 @@ class Design:
     @classmethod
     def joining(cls, blocks: Iterable[np.ndarray], rows: int, features: int) -> Self:
         """From (rows, any) blocks in column order, of which only one is held at a time."""
-        voxels = np.empty((features, -(-rows // _LANES) * _LANES), dtype=np.float32)
+        voxels = aligned(features, rows)
         centre, unit = np.empty((2, features))
         start = 0
         for block in blocks:
@@ -47,9 +47,18 @@ class Design:
 
     def pad(self, values: np.ndarray) -> np.ndarray:
         """Per-row values, (k, rows), extended with zeros to the padded length."""
-        padded = np.zeros((len(values), self.voxels.shape[1]), dtype=np.float32)
+        padded = aligned(*values.shape)
         padded[:, : self.rows] = values
         return padded
+
+
+@kernel
+def aligned(rows: int, columns: int) -> np.ndarray:
+    """Zeros, with rows that start on a cache line and are padded to whole SIMD vectors."""
+    columns = -(-columns // _LANES) * _LANES
+    room = np.zeros(rows * columns + _LANES, np.float32)
+    start = -np.int64(room.ctypes.data) // 4 % _LANES
+    return room[start : start + rows * columns].reshape(rows, columns)
 
 
 @kernel
@@ -67,8 +76,6 @@ def _transpose(X: np.ndarray, centre: np.ndarray, voxels: np.ndarray) -> np.ndar
             size = np.float32(0)
             for i in range(rows):
                 size += abs(voxel[i])
-            for i in range(rows, len(voxel)):
-                voxel[i] = 0
             if size > 1e9 or 0 < size < 1e-9:  # its squares might leave float32's range
                 unit[j] = size
                 for i in range(rows):
@@ -116,24 +123,26 @@ def standardise(
     fits, features = len(weights), len(voxels)
     mean = np.empty((fits, features), np.float32)
     inverse_sd, correlation = np.empty_like(mean), np.empty_like(mean)
-    weighted = weights * targets
-    squares = np.empty((_TILE, voxels.shape[1]), np.float32)
-    sums = np.empty((3, fits, _TILE), np.float32)
+    vectors, squares = aligned(2 * fits, voxels.shape[1]), aligned(_TILE, voxels.shape[1])
+    for f in range(fits):
+        for i in range(voxels.shape[1]):
+            vectors[f, i], vectors[fits + f, i] = weights[f, i], weights[f, i] * targets[f, i]
+    sums = np.empty((3 * fits, _TILE), np.float32)
     for start in range(0, features, _TILE):
         tile = voxels[start : start + _TILE]
         everyone = np.arange(len(tile))
         for j in range(len(tile)):
             for i in range(tile.shape[1]):
                 squares[j, i] = tile[j, i] * tile[j, i]
-        products(tile, everyone, weights, sums[0])
-        products(squares, everyone, weights, sums[1])
-        products(tile, everyone, weighted, sums[2])
+        products(tile, everyone, vectors, sums)
+        products(squares, everyone, weights, sums[2 * fits :])
         for f in range(fits):
             for j in range(len(tile)):
-                variance = sums[1, f, j] - sums[0, f, j] * sums[0, f, j]
-                varies = variance > np.float32(1e-5) * sums[1, f, j]
+                square = sums[2 * fits + f, j]
+                variance = square - sums[f, j] * sums[f, j]
+                varies = variance > np.float32(1e-5) * square
                 inverse = np.float32(1) / np.sqrt(variance) if varies else np.float32(0)
-                mean[f, start + j] = sums[0, f, j]
+                mean[f, start + j] = sums[f, j]
                 inverse_sd[f, start + j] = inverse
-                correlation[f, start + j] = sums[2, f, j] * inverse
+                correlation[f, start + j] = sums[fits + f, j] * inverse
     return mean, inverse_sd, correlation

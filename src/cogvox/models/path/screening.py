@@ -4,13 +4,15 @@ A voxel stays at zero while its gradient, its covariance with the residuals, is 
 penalty. All gradients are known for a few earlier residuals, the anchors. New residuals are a
 blend of the anchors plus a remainder, and a standardised voxel's covariance with the remainder is
 at most the remainder's norm (Cauchy-Schwarz). Only voxels that this bound leaves in doubt are read.
+
+Only a voxel parallel to the remainder attains that bound, so `caution` scales it: 1 is a proof.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import kernel, products
+from cogvox.models.path.design import aligned, kernel, products
 from cogvox.models.path.working_set import Fit
 
 _ROUNDING = 2e-6
@@ -44,14 +46,20 @@ def first_anchors(targets: np.ndarray, correlation: np.ndarray) -> Anchors:
 
 @kernel
 def bound_gradients(
-    anchors: Anchors, fits: list[Fit], residuals: np.ndarray, l1: np.ndarray, bounds: np.ndarray
+    anchors: Anchors,
+    fits: list[Fit],
+    residuals: np.ndarray,
+    l1: np.ndarray,
+    bounds: np.ndarray,
+    caution: float,
 ) -> None:
     """Fill `bounds` (fits, voxels) with limits on |gradient|, exact wherever one reaches `l1`."""
     voxels, features = fits[0].voxels, bounds.shape[1]
     doubtful = np.zeros(features, np.bool_)
-    weighted = np.empty_like(residuals)
+    weighted = aligned(*residuals.shape)
     for f, fit in enumerate(fits):
         a, b, c, remainder = _blend(anchors.residuals[:, f], residuals[f], fit.weights)
+        remainder *= np.float32(caution)
         limit, known = np.float32(l1[f]), anchors.gradients
         for j in range(features):
             bound = abs(a * known[0, f, j] + b * known[1, f, j] + c * known[2, f, j]) + remainder
@@ -85,20 +93,25 @@ def bound_gradients(
 
 @kernel
 def violators(
-    fit: Fit, bounds: np.ndarray, bounded: np.ndarray, residuals: np.ndarray, l1: float
+    fit: Fit,
+    bounds: np.ndarray,
+    bounded: np.ndarray,
+    residuals: np.ndarray,
+    l1: float,
+    caution: float,
 ) -> np.ndarray:
     """The voxels whose gradient exceeds `l1`, given `bounds` that hold at residuals `bounded`."""
-    weighted = np.empty((1, len(residuals)), np.float32)
+    weighted = aligned(1, len(residuals))
     moved = np.float32(0)
     for i in range(len(residuals)):
         weighted[0, i] = fit.weights[i] * residuals[i]
         moved += fit.weights[i] * (residuals[i] - bounded[i]) ** 2
-    safe = np.float32(l1) - np.sqrt(moved)
+    safe = np.float32(l1 - caution * np.sqrt(moved))
     chosen, count = np.empty(len(bounds) + 1, np.int64), 0
     for start in range(0, len(bounds), 64):
-        run, doubts = bounds[start : start + 64], 0
+        run, doubts = bounds[start : start + 64], False
         for j in range(len(run)):
-            doubts += run[j] > safe
+            doubts |= run[j] > safe
         if doubts:
             for j in range(len(run)):
                 chosen[count] = start + j

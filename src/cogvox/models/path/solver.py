@@ -5,18 +5,19 @@ Each fit minimises, as glmnet does, over voxels z and a target t standardised by
     sum(w * (t - z @ beta)**2) / 2 + penalty / sd(y) * (l1_ratio * |beta|_1
                                                         + (1 - l1_ratio) * |beta|_2**2 / 2).
 
-The answer is exact: at every penalty each fit is shown to be optimal over all voxels.
+The fit that is returned is proved optimal over all voxels.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from cogvox.models.path.design import Design, kernel, standardise
+from cogvox.models.path.descent import descend
+from cogvox.models.path.design import Design, aligned, kernel, standardise
 from cogvox.models.path.screening import bound_gradients, first_anchors, violators
 from cogvox.models.path.working_set import (
     Fit,
-    descend,
+    WorkingSet,
     empty_set,
     enlarged,
     extrapolate,
@@ -26,7 +27,9 @@ from cogvox.models.path.working_set import (
 
 PENALTIES = 100
 _PATIENCE = 10
-_TOLERANCE, _INNER_TOLERANCE = 1e-6, 1e-4
+_TOLERANCE, _CAUTION = 3e-3, 0.3
+"""Along the path, relative to the L1 penalty and to a proof. Inner errors are good to 1e-4."""
+_FINAL_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,9 @@ def _follow_path(
     ]
     sets = [empty_set() for _ in fits]
     anchors, bounds = first_anchors(targets, correlation), np.empty_like(correlation)
-    left, earlier, guess = targets.copy(), targets.copy(), targets.copy()
+    left, earlier, guess = aligned(*targets.shape), targets.copy(), targets.copy()
+    for f, fit in enumerate(fits):
+        residuals(sets[f], fit, left[f])
     errors, best = np.zeros(len(penalties)), 0
     members, beta, best_left = sets[0].members, sets[0].beta, left
 
@@ -146,23 +151,23 @@ def _follow_path(
                 guess[f, i] = left[f, i] + reach * (left[f, i] - earlier[f, i])
                 earlier[f, i] = left[f, i]
         l1 = penalty * l1_ratio
-        bound_gradients(anchors, fits, guess, l1, bounds)
+        bound_gradients(anchors, fits, guess, l1, bounds, _CAUTION)
 
         for f, fit in enumerate(fits):
             working = pruned(sets[f])
             extrapolate(working, reach)
-            for j in working.members:
-                bounds[f, j] = -np.inf
-            entering, solved = violators(fit, bounds[f], guess[f], guess[f], l1[f]), False
-            while len(entering) or not solved:
-                for j in entering:
-                    bounds[f, j] = -np.inf
-                working = enlarged(working, entering, fit)
-                tolerance = _INNER_TOLERANCE if f else _TOLERANCE
-                descend(working, fit, l1[f], penalty[f] - l1[f], tolerance)
-                residuals(working, fit, left[f])
-                entering, solved = violators(fit, bounds[f], guess[f], left[f], l1[f]), True
-            sets[f] = working
+            tolerance = max(1e-5, _TOLERANCE * l1[f])
+            sets[f] = _settle(
+                working,
+                fit,
+                bounds[f],
+                guess[f],
+                left[f],
+                l1[f],
+                penalty[f] - l1[f],
+                tolerance,
+                _CAUTION,
+            )
             if f:
                 for i in range(left.shape[1]):
                     errors[k] += scoring[f - 1, i] * abs(left[f, i])
@@ -171,5 +176,44 @@ def _follow_path(
             best, best_left = k, left.copy()
             members, beta = sets[0].members.copy(), sets[0].beta.copy()
         elif k >= best + _PATIENCE and errors[k] > errors[best] * (1 + rise):
-            return errors[: k + 1], members, beta, best_left
+            errors = errors[: k + 1]
+            break
+
+    if best:  # the first fit again, to full precision and with proof
+        working = enlarged(empty_set(), members, fits[0])
+        for a in range(len(beta)):
+            working.beta[a] = beta[a]
+        l1, start = penalties[best] * l1_ratio, best_left[:1].copy()
+        bound_gradients(anchors, fits[:1], start, l1, bounds, 1.0)
+        ridge = penalties[best, 0] - l1[0]
+        working = _settle(
+            working, fits[0], bounds[0], start[0], best_left[0], l1[0], ridge, _FINAL_TOLERANCE, 1.0
+        )
+        members, beta = working.members, working.beta
     return errors, members, beta, best_left
+
+
+@kernel
+def _settle(
+    working: WorkingSet,
+    fit: Fit,
+    bounds: np.ndarray,
+    bounded: np.ndarray,
+    left: np.ndarray,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    caution: float,
+) -> WorkingSet:
+    """Solve, and let in voxels until none is left wanting. `left` receives the residuals."""
+    for j in working.members:
+        bounds[j] = -np.inf
+    entering, solved = violators(fit, bounds, bounded, bounded, l1, caution), False
+    while len(entering) or not solved:
+        for j in entering:
+            bounds[j] = -np.inf
+        working = enlarged(working, entering, fit)
+        descend(working, fit, l1, l2, tolerance)
+        residuals(working, fit, left)
+        entering, solved = violators(fit, bounds, bounded, left, l1, caution), True
+    return working

@@ -1,13 +1,10 @@
-"""One fit's elastic net on the few voxels that matter, by coordinate descent on their Gram."""
+"""The few voxels that matter to one fit, and their Gram matrix."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import kernel, products
-
-_MAX_SWEEPS = 20_000
-_RELAXATION = np.float32(1.0)
+from cogvox.models.path.design import aligned, kernel, products
 
 
 class Fit(NamedTuple):
@@ -32,25 +29,27 @@ class WorkingSet(NamedTuple):
 @kernel
 def empty_set() -> WorkingSet:
     beta = np.zeros(0, np.float32)
-    return WorkingSet(np.zeros(0, np.int64), beta, beta, np.empty((64, 64), np.float32))
+    return WorkingSet(np.zeros(0, np.int64), beta, beta, aligned(64, 64))
 
 
 @kernel
 def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
     old, size = len(working.members), len(working.members) + len(entering)
+    if size == old:
+        return working
     members = np.empty(size, np.int64)
     beta, earlier = np.zeros(size, np.float32), np.zeros(size, np.float32)
     gram = working.gram
     if size > len(gram):
         room = (size * 3 // 2 // 16 + 1) * 16
-        gram = np.empty((room, room), np.float32)
+        gram = aligned(room, room)
         for a in range(old):
             for b in range(old):
                 gram[a, b] = working.gram[a, b]
     for a in range(old):
         members[a], beta[a] = working.members[a], working.beta[a]
         earlier[a] = working.earlier_beta[a]
-    weighted = np.empty((len(entering), len(fit.weights)), np.float32)
+    weighted = aligned(len(entering), len(fit.weights))
     for e, j in enumerate(entering):
         members[old + e] = j
         voxel, mean, inverse_sd = fit.voxels[j], fit.mean[j], fit.inverse_sd[j]
@@ -73,7 +72,7 @@ def pruned(working: WorkingSet) -> WorkingSet:
         if working.beta[a] != 0:
             keep[count] = a
             count += 1
-    if size - count < 16 + size // 4:
+    if size - count < 16 + size // 8:
         return working
     members, beta, earlier, gram = working
     for a in range(count):
@@ -90,33 +89,6 @@ def extrapolate(working: WorkingSet, reach: float) -> None:
         ahead = now + reach * (now - working.earlier_beta[a])
         working.earlier_beta[a] = now
         working.beta[a] = ahead if ahead * now > 0 else 0
-
-
-@kernel
-def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: float) -> None:
-    """Minimise over the members until no sweep moves a weight by more than `tolerance`."""
-    beta, gram = working.beta, working.gram
-    size = len(beta)
-    gradient = np.empty(size, np.float32)
-    for a in range(size):
-        explained = np.float32(0)
-        for b in range(size):
-            explained += gram[a, b] * beta[b]
-        gradient[a] = fit.correlation[working.members[a]] - explained
-    threshold, shrink = np.float32(l1), np.float32(1 / (1 + l2))
-    for _ in range(_MAX_SWEEPS):
-        largest = np.float32(0)
-        for a in range(size):
-            free = gradient[a] + beta[a]
-            best = np.copysign(max(abs(free) - threshold, np.float32(0)), free) * shrink
-            step = best - beta[a]
-            if step != 0:
-                beta[a] = best
-                largest = max(largest, abs(step))
-                for b in range(size):
-                    gradient[b] -= step * gram[a, b]
-        if largest < tolerance:
-            return
 
 
 @kernel
