@@ -4,12 +4,15 @@ import sys
 
 import typer
 
+from cogvox.cli.check import check
 from cogvox.cli.demo import demo
 from cogvox.cli.init import init
 from cogvox.cli.fluency import fluency
+from cogvox.cli.predict import predict
 from cogvox.cli.run import run
 from cogvox.cli.segment import segment
 from cogvox.cli.serve import serve
+from cogvox.cli.validate import validate
 from cogvox.errors import CogvoxError
 
 app = typer.Typer(
@@ -27,8 +30,11 @@ def options() -> None:
 
 app.command()(demo)
 app.command()(init)
+app.command()(check)
 app.command()(run)
 app.command()(serve)
+app.command()(predict)
+app.command()(validate)
 app.command()(fluency)
 app.command()(segment)
 

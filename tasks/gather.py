@@ -14,10 +14,12 @@ from cogvox.imaging.regions import RankBy, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
 from cogvox.inference.comparisons import comparison_table
 from cogvox.inference.results import joined, joined_importances
+from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress, unwatched
 from cogvox.report.tables import as_child
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.exports import write_manifest, write_maps, write_tables
+from cogvox.storage.model_settings import usual_origin
 from cogvox.storage.results import NAME, write_results
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.quality import assess_images
@@ -43,7 +45,8 @@ def gather_results(
 ) -> None:
     workload = schedule.workload
     numbers = range(len(workload.analyses))
-    work = partial(_summarise_and_export, workload, schedule.nulls, run)
+    origins = {name: usual_origin(scans) for name, scans in schedule.cohort.scans.items()}
+    work = partial(_summarise_and_export, workload, schedule.nulls, origins, run)
     summaries: dict[int, Summary] = {}
     progress(STAGE, 0, len(numbers) + 1)
     for number, summary in fan_out(client, work, numbers):
@@ -77,9 +80,14 @@ def gather_results(
 
 
 def _summarise_and_export(
-    workload: Workload, nulls: list[list[str | None]], run: UPath, number: int
+    workload: Workload,
+    nulls: list[list[str | None]],
+    origins: dict[str, str],
+    run: UPath,
+    number: int,
 ) -> Summary:
-    summary, analysis = summarise(workload, nulls, number), workload.analyses[number]
+    analysis = workload.analyses[number]
+    summary = summarise(workload, nulls, number, origins=origins, run=run)
     regions = []
     for name, space in _spaces(workload).items():
         if (importance := summary.importances.get(name)) is not None:
@@ -116,7 +124,7 @@ def _results(
     notes = [*cohort.notes, *(note for summary in summaries for note in summary.notes)]
     root.attrs = {
         "cogvox": __version__,
-        "purpose": "Research use only. Not a medical device.",
+        "purpose": PURPOSE,
         "study": study.model_dump_json(),
         "classes": json.dumps(cohort.classes),
         "strata": study.analysis.permute_within or "none",

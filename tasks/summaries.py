@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import xarray as xr
+from upath import UPath
 
 from cogvox.clinical.misses import repeated_misses
 from cogvox.clinical.prognosis import analyse_conversion, conversion_table
@@ -12,6 +13,7 @@ from cogvox.clinical.reserve import cognitive_reserve
 from cogvox.clinical.scores import known_score
 from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.performance import assess
+from cogvox.tasks.final_model import save_final_model
 from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.importances import importances
 from cogvox.tasks.workload import Workload
@@ -30,7 +32,15 @@ class Summary:
     notes: list[str] = field(default_factory=list)
 
 
-def summarise(workload: Workload, nulls: list[list[str | None]], number: int) -> Summary:
+def summarise(
+    workload: Workload,
+    nulls: list[list[str | None]],
+    number: int,
+    *,
+    origins: dict[str, str],
+    run: UPath,
+) -> Summary:
+    """Also saves the final model under `run`, while the features of everyone are at hand."""
     analysis = workload.analyses[number]
     people, sample = analysis.population, analysis.population.sample
     repeats = workload.series(number, "repeat").read(people.repeats)
@@ -63,8 +73,11 @@ def summarise(workload: Workload, nulls: list[list[str | None]], number: int) ->
             details=("detail", np.array([*details.values()], float)),
         )
     )
+    everyone = TrainingFold(workload.predictors(analysis), sample.weights)
+    summary.notes += save_final_model(
+        workload, analysis, everyone, summary.assessed, origins=origins, run=run
+    )
     if analysis.sets:
-        everyone = TrainingFold(workload.predictors(analysis), sample.weights)
         summary.importances = importances(workload, number, everyone)
         _add_clinical(summary, analysis, repeats)
     return summary

@@ -1,0 +1,54 @@
+"""`cogvox predict`."""
+
+from typing import Annotated
+
+import typer
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file under a run's models/.")]
+Trust = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TYPE", help="A type of your own that the model's estimator may use."),
+]
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT...", help="Maps, scans, folders, tables, word lists, a cube or a study file."
+    ),
+]
+OutFile = Annotated[str, typer.Option(metavar="FILE.csv", help="The table of predictions.")]
+Participants = Annotated[
+    str | None, typer.Option(metavar="TABLE", help="Age and other covariates, matched by ID.")
+]
+
+
+def predict(
+    model: Model,
+    inputs: Inputs,
+    out: OutFile,
+    participants: Participants = None,
+    trust: Trust = None,
+) -> None:
+    """Predict for new people with a saved model, each with a 90% interval."""
+    from cogvox.cli.terminal import Terminal
+    from cogvox.errors import InputError
+    from cogvox.storage.files import locate, write_csv
+    from cogvox.storage.models import load_model
+    from cogvox.tasks import prediction
+
+    file = locate(out)
+    if file.is_dir() or file in map(locate, filter(None, [model, *inputs, participants])):
+        raise InputError(f"--out {out} is a folder or one of the inputs. Name a new .csv file.")
+    saved = load_model(model, trusted=trust or ())
+    with Terminal() as terminal:
+        table = prediction.predict(
+            saved, inputs, participants=participants, progress=terminal.progress
+        )
+    write_csv(file, table)
+    for note in table.attrs["notes"]:
+        typer.echo(f"Note: {note}", err=True)
+    if flagged := (table["flags"] != "").sum():
+        typer.echo(f"{flagged} of {len(table)} rows are flagged: see the column flags.", err=True)
+    card = saved.card
+    what = f"The probability of '{card.classes[1]}'" if card.classes else card.labels["target"]
+    terminal.say(f"{what} for {len(table)} row{'s' * (len(table) > 1)}: {file}")
+    terminal.say(card.purpose)

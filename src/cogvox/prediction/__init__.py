@@ -1,0 +1,1 @@
+"""A frozen model, and what it says about new people."""

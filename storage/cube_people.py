@@ -1,0 +1,50 @@
+"""New people whose features are in a cube already."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from upath import UPath
+
+from cogvox.errors import InputError
+from cogvox.imaging.space import VoxelSpace
+from cogvox.prediction.model import SavedModel
+from cogvox.storage.cube import StoredFeatures, open_cube
+from cogvox.storage.new_people import InCube, counterparts, table_rows
+
+_INSTEAD = "Give that cohort's study file, or its maps, in place of the cube."
+
+
+def read_cube_people(model: SavedModel, path: UPath) -> tuple[list[str], dict[str, Any]]:
+    """Their IDs, and all the model's feature sets but word lists, which no cube holds."""
+    sets = open_cube(path).sets
+    kinds = {name: "images" if stored.space_settings else "table" for name, stored in sets.items()}
+    cards = [card for card in model.card.sets if card.kind != "fluency"]
+    features: dict[str, Any] = {}
+    for name, theirs in counterparts(cards, kinds, path).items():
+        stored, saved = sets[theirs], model.sets[name]
+        if saved.space:
+            features[name] = InCube(stored, _columns(saved.space, stored))
+        else:
+            features[name] = table_rows(saved, pd.DataFrame(stored.read(), columns=stored.names()))
+    if not sets:
+        raise InputError(f"{path} holds no features. Give the word lists themselves.")
+    return next(iter(sets.values())).variable("subject").tolist(), features
+
+
+def _columns(ours: VoxelSpace, stored: StoredFeatures) -> np.ndarray:
+    theirs = stored.space()
+    assert theirs
+    if difference := theirs.source.difference_from(ours.source):
+        raise InputError(f"{stored.path} is not in the space of the training maps: {difference}.")
+    if (theirs.smoothing_fwhm, theirs.voxel_size) != (ours.smoothing_fwhm, ours.voxel_size):
+        raise InputError(
+            f"{stored.path} has smoothing_fwhm {theirs.smoothing_fwhm:g} and voxel_size "
+            f"{theirs.voxel_size}, but the model {ours.smoothing_fwhm:g} and {ours.voxel_size}. "
+            f"{_INSTEAD}"
+        )
+    if lacking := int((ours.mask & ~theirs.mask).sum()):
+        raise InputError(
+            f"The mask of {stored.path} lacks {lacking:,} of the model's voxels. {_INSTEAD}"
+        )
+    return np.flatnonzero(ours.mask[theirs.mask])

@@ -1,0 +1,95 @@
+"""Saved models: a zip of `model.json`, NumPy arrays and perhaps an estimator. Nothing is pickled.
+
+`cogvox.prediction.schema` declares what they hold.
+"""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from upath import UPath
+
+from cogvox.errors import InputError, suggest
+from cogvox.prediction.model import SavedModel
+from cogvox.prediction.schema import ARRAYS, FORMAT, Card
+from cogvox.storage.files import locate, write_atomic
+
+FOLDER = "models"
+SUFFIX = ".npz"
+MAX_BYTES = 2**31
+_CARD, _ESTIMATOR = "model.json", "estimator.skops"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+
+
+def write_model(path: UPath, model: SavedModel) -> SavedModel:
+    """Returns the model as saved. Raises `CogvoxError` if skops cannot save its estimator."""
+    members = {}
+    if model.estimator is not None:
+        from cogvox.storage.estimators import dump_estimator, holds_training_rows
+
+        members[_ESTIMATOR] = dump_estimator(model.estimator)
+        holds = {"holds_training_rows": holds_training_rows(members[_ESTIMATOR])}
+        model = SavedModel(model.card.model_copy(update=holds), model.arrays, model.estimator)
+    for name, array in model.arrays.items():
+        assert ARRAYS.keys() & name.split("/"), name
+        np.save(stream := io.BytesIO(), array, allow_pickle=False)
+        members[f"{name}.npy"] = stream.getvalue()
+    card = model.card.model_dump_json(indent=1).encode()
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, member in ({_CARD: card} | members).items():
+            # A bare ZipInfo has no time of writing, so equal models give equal files.
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, 1)
+    write_atomic(path, content.getvalue())
+    return model
+
+
+def load_model(path: str | os.PathLike[str] | UPath, *, trusted: Sequence[str] = ()) -> SavedModel:
+    """A file under a run's `models/`. `trusted` names further types that its estimator may use."""
+    file = _model_file(locate(path))
+    try:
+        with file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+            if (size := sum(member.file_size for member in archive.filelist)) > MAX_BYTES:
+                raise InputError(f"{file} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}.")
+            fields = json.loads(archive.read(_CARD))
+            if fields["format"] > FORMAT:
+                raise InputError(
+                    f"{file} has format {fields['format']}, from a newer cogvox; this one reads "
+                    f"format {FORMAT}. Upgrade cogvox."
+                )
+            arrays = {
+                name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+                if name.endswith(".npy")
+            }
+            estimator = None
+            if _ESTIMATOR in archive.namelist():
+                from cogvox.storage.estimators import load_estimator
+
+                estimator = load_estimator(archive.read(_ESTIMATOR), file, trusted)
+        model = SavedModel(Card.model_validate(fields), arrays, estimator)
+        _ = model.sets  # now, so that a missing part is blamed on the file
+    except (*_DAMAGE, MemoryError) as error:
+        raise InputError(
+            f"{file} is not a whole cogvox model: it is damaged, cut short or another kind of file "
+            f"({str(error).partition(chr(10))[0]}). Copy it again from the run's {FOLDER} folder."
+        ) from None
+    return model
+
+
+def _model_file(path: UPath) -> UPath:
+    if path.is_dir():
+        folder = path / FOLDER if (path / FOLDER).is_dir() else path
+        files = sorted(folder.glob(f"*{SUFFIX}"), key=str)
+        if len(files) == 1:
+            return files[0]
+        choice = "".join(f"\n  {file}" for file in files) or f" a run writes them to {FOLDER}/."
+        raise InputError(f"{path} is a folder with {len(files)} models. Name one file:{choice}")
+    for file in (path, path.with_name(path.name + SUFFIX)):
+        if file.is_file():
+            return file
+    others = [file.name for file in path.parent.glob(f"*{SUFFIX}")]
+    raise InputError(f"There is no model {path}.{suggest(path.name, others)}")

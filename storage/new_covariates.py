@@ -1,0 +1,67 @@
+"""New people's covariates, typed and spelled as they were in training."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.prediction.model import SavedModel
+from cogvox.storage.cells import numbers
+from cogvox.storage.findings import Findings, some
+from cogvox.storage.participants import with_covariates
+from cogvox.storage.tables import find_column, require_columns
+from cogvox.storage.targets import read_measure
+from cogvox.study.inputs import Participants
+from cogvox.study.labels import canonical
+
+
+def read_covariates(
+    model: SavedModel, rows: pd.DataFrame, roles: Mapping[str, str], findings: Findings
+) -> pd.DataFrame:
+    """The columns that the model needs, and age if it is there. `roles` are the new table's."""
+    card = model.card
+    renamed = {card.roles[role]: column for role, column in roles.items() if role in card.roles}
+    table = pd.DataFrame(index=rows.index)
+    for name in dict.fromkeys([*card.covariates, *card.ranges]):
+        needed = name in card.covariates
+        if not (needed or find_column(rows, renamed.get(name, name))):
+            continue
+        with (findings if needed else Findings()).collecting():
+            [column] = require_columns(rows, [renamed.get(name, name)])
+            if rows[column].isna().all():
+                raise InputError(f"The model needs {name}, but {some(rows.index)} have none.")
+            table[name] = _typed(model, rows[column].rename(name), findings)
+    return table
+
+
+def _typed(model: SavedModel, column: pd.Series, findings: Findings) -> pd.Series:
+    card, name = model.card, str(column.name)
+    if levels := (card.demographics | card.confounds).get(name):
+        spelled = _spelled(column, levels, is_sex=name == card.roles.get("sex"))
+        if len(unknown := column[spelled.isna()].dropna()):
+            raise InputError(
+                f"{name} is {some(unknown.unique())} for {some(unknown.index)}, but the model "
+                f"knows only {some(levels, shown=12)}. Recode it, or leave those cells empty."
+            )
+        return spelled
+    if name == card.site:
+        return column.map(canonical, na_action="ignore").astype(object)
+    roles = {role: name for role in ("age", "education") if card.roles.get(role) == name}
+    if not roles:
+        return read_measure(column, findings)
+    values = numbers(column)
+    people = Participants.model_validate({"table": "-", "id": "-", **roles})
+    # A table tells a code such as 999 by its neighbours. Here each value must stand alone.
+    odd = values.notna() & ~values.between(*card.ranges.get(name, (0, 0)))
+    for value in values[odd].unique():
+        alone = with_covariates(pd.DataFrame({name: [str(value)]}), people, Findings())
+        values = values.replace(value, alone[name].item())
+    return values
+
+
+def _spelled(column: pd.Series, levels: tuple[str, ...], *, is_sex: bool) -> pd.Series:
+    def key(label: object) -> str:
+        word = canonical(label)
+        return word[0] if is_sex and word in ("female", "male") else word
+
+    return column.map(key, na_action="ignore").map({key(level): level for level in levels})

@@ -1,0 +1,137 @@
+"""Applying a saved model to new people. Maps are read one at a time, and no server is started."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from upath import UPath
+
+from cogvox.errors import InputError
+from cogvox.prediction.model import Background, Outcome, SavedModel, SavedSet
+from cogvox.prediction.novelty import content_hash, is_near_copy
+from cogvox.progress import Progress, unwatched
+from cogvox.storage.files import locate
+from cogvox.storage.findings import Findings, some
+from cogvox.storage.image_formats import naming
+from cogvox.storage.images import read_map, scan_name
+from cogvox.storage.loose_inputs import people_of_inputs
+from cogvox.storage.model_settings import map_origin
+from cogvox.storage.models import load_model
+from cogvox.storage.new_people import InCube, NewPeople, people_of_study
+from cogvox.storage.study_file import read_study
+from cogvox.study.cohort import Scan
+from cogvox.study.inputs import T1Features
+
+Location = str | os.PathLike[str] | UPath
+LARGEST_DENSITY = 10
+"""No tissue map comes near this, and the intensities of a scan go beyond it."""
+
+
+def predict(
+    model: SavedModel | Location,
+    inputs: Location | Sequence[Location],
+    *,
+    participants: Location | None = None,
+    progress: Progress = unwatched,
+) -> pd.DataFrame:
+    """Columns `id`, `predicted`, `low`, `high` and `flags`; `attrs["notes"]` has any remarks.
+
+    `inputs` are maps, T1 scans, FreeSurfer's files, folders of these, tables, word lists, a cube
+    or one study file. `participants` is a table of covariates.
+    """
+    model = model if isinstance(model, SavedModel) else load_model(model)
+    paths = [locate(path) for path in (inputs if isinstance(inputs, list | tuple) else [inputs])]  # type: ignore[arg-type]
+    table = locate(participants) if participants else None
+    if absent := [path for path in (*paths, table) if path and not path.exists()]:
+        raise InputError(*(f"There is no file or folder {path}." for path in absent))
+    if not any(path.suffix == ".toml" for path in paths):
+        people = people_of_inputs(model, paths, table)
+    elif len(paths) > 1 or table:
+        raise InputError("A study file names all the inputs. Give it alone.")
+    else:
+        people = people_of_study(model, read_study(paths[0]))
+    predictions, seen = apply_model(model, people, progress=progress)
+    notes = list(people.notes)
+    if seen:
+        notes.append(f"{some(seen)} were in training, so their predictions are too good.")
+    if model.card.holds_training_rows:
+        notes.append("The model file holds training rows. Treat it as patients' data.")
+    predictions.attrs["notes"] = list(dict.fromkeys(notes))
+    return predictions
+
+
+def apply_model(
+    model: SavedModel, people: NewPeople, *, progress: Progress = unwatched
+) -> tuple[pd.DataFrame, list[str]]:
+    """The predictions, and the IDs of those whose data the model was trained on."""
+    ids, findings = people.covariates.index.tolist(), Findings()
+    with tempfile.TemporaryDirectory() as scratch:
+        reader = _Reader(model, people, model.backgrounds(people.covariates), UPath(scratch))
+        cubes = {name: rows for name, rows in people.features.items() if isinstance(rows, InCube)}
+        if cubes:
+            from cogvox.tasks.cube_prediction import predict_cube  # slow to import
+
+            outcomes = predict_cube(cubes, reader.outcome)
+        else:
+            outcomes = []
+            for number in range(len(ids)):
+                with findings.collecting():
+                    outcomes.append(reader.outcome(number, {}))
+                progress("Predicting", number + 1, len(ids))
+    findings.raise_problems()
+    return model.table(ids, outcomes), [ids[number] for number in sorted(reader.seen)]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Fetches one person's features for the model, and notes where they come from."""
+
+    model: SavedModel
+    people: NewPeople
+    backgrounds: list[Background]
+    scratch: UPath
+    seen: set[int] = field(default_factory=set)
+
+    def outcome(self, number: int, at_hand: dict[str, np.ndarray]) -> Outcome:
+        rows, flags = {}, []
+        content: str | None
+        for name, saved in self.model.sets.items():
+            row = at_hand[name] if name in at_hand else self.people.features[name][number]
+            if isinstance(row, Scan):
+                row, content, doubts = self._read(row, saved)
+                flags += [f"{name}: {doubt}" for doubt in doubts]
+            else:
+                content = None if saved.space else content_hash(row)
+            if content in saved.seen or (
+                saved.space and is_near_copy(row, saved.arrays["signatures"])
+            ):
+                self.seen.add(number)
+            rows[name] = row
+        outcome = self.model.outcome(rows, self.backgrounds[number])
+        return replace(outcome, flags=flags + outcome.flags)
+
+    def _read(self, scan: Scan, saved: SavedSet) -> tuple[np.ndarray, str, list[str]]:
+        """A scan's features, the hash of its map, and what is odd about the file."""
+        assert saved.space
+        card, image, origin = saved.card, read_map(scan), map_origin(scan)
+        on_grid = not image.volume.grid.difference_from(saved.space.source)
+        is_map = origin or (on_grid and image.volume.values.max() < LARGEST_DENSITY)
+        if card.kind == "t1" and not is_map:
+            from cogvox.tasks.segment_scan import t1_to_map  # slow to import
+
+            return self._read(t1_to_map(scan, T1Features(**card.settings), self.scratch), saved)
+        with naming(scan_name(scan)):
+            if not image.volume.values.any():
+                raise InputError("the map is empty: all zero or NaN. Segment the scan again")
+            row, doubts = saved.space.features(image.volume), []
+        if origin != card.origin:
+            theirs, ours = (
+                f"'{o}'" if o else "not segmented by cogvox" for o in (origin, card.origin)
+            )
+            doubts.append(f"of another origin: it is {theirs}, and the training maps were {ours}")
+        if gaps := image.gaps_inside():
+            doubts.append(f"{gaps:,} NaN voxels inside the brain were read as 0")
+        return row, image.digest(), doubts
