@@ -104,7 +104,7 @@ def signatures(blocks: Iterable[np.ndarray], width: int) -> np.ndarray:
     return (total * SLABS / width).astype(np.float32)
 
 
-def is_near_copy(row: np.ndarray, known: np.ndarray, least_ratio: float) -> bool:
+def is_near_copy(row: np.ndarray, known: np.ndarray) -> bool:
     """Whether a map is a hundred times nearer to one training map than to most."""
     if len(row) < SLABS:
         return False
