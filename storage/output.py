@@ -176,8 +176,7 @@ class Output:
             if path in pointer.unsettled or not target.exists():
                 source = self.store / pointer.cube if path == CUBE else run / path
                 if path.endswith(".zarr"):
-                    _remove(target)
-                    target.fs.copy(f"{source.path}/", target.path, recursive=True)
+                    _replace_folder(target, source)
                 else:
                     write_atomic(target, source.read_bytes())
 
@@ -230,6 +229,16 @@ def _remove(path: UPath) -> None:
             os.unlink(path.path)
     elif path.exists():
         path.fs.rm(path.path, recursive=True)
+
+
+def _replace_folder(target: UPath, source: UPath) -> None:
+    _remove(target)
+    files = source.fs.find(source.path)
+    copies = [target / file.removeprefix(f"{source.path}/") for file in files]
+    if is_local(target):
+        for copy in copies:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+    source.fs.copy(files, [copy.path for copy in copies])
 
 
 def _replace_link(link: UPath, target: UPath) -> None:

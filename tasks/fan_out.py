@@ -85,7 +85,8 @@ def _fetch(client: Client, batch: list[Future]) -> list[tuple[Any, CogvoxError |
     async def gather() -> Any:
         return await client.gather(batch, asynchronous=True)
 
-    fetching = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+    loop: Any = client.loop
+    fetching = asyncio.run_coroutine_threadsafe(gather(), loop.asyncio_loop)
     try:
         _wait(client, lambda: wait([fetching], timeout=1).done)
         return fetching.result()

@@ -1,17 +1,20 @@
 """Workers on other machines: behind a running scheduler, or from a job queue such as SLURM."""
 
 import inspect
+import os
 import socket
+import tempfile
 import time
 import tomllib
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import product
 from typing import Any
 from uuid import uuid4
 
 import dask
-from distributed import Client
+from distributed import Client, Security
 from distributed.versions import VersionMismatchWarning
 from upath import UPath
 
@@ -48,8 +51,10 @@ def queued_client(file: str) -> Iterator[Client]:
     kind, settings = read_queue(file)
     limits = {key: settings.pop(key) for key in ("minimum_jobs", "maximum_jobs")}
     with ExitStack() as running:
-        # Jobs may wait long in a queue.
-        running.enter_context(dask.config.set({"cogvox.patience": _queue_patience()}))
+        waiting = dask.config.get("cogvox.patience", "2 days")  # a queue can be long
+        running.enter_context(dask.config.set({"cogvox.patience": waiting}))
+        if settings["security"] is True:
+            settings["security"] = running.enter_context(_key(settings["shared_temp_directory"]))
         try:
             cluster = kind(**settings)
         except (TypeError, ValueError) as error:
@@ -71,6 +76,18 @@ def queued_client(file: str) -> Iterator[Client]:
         # A job that has waited in the queue is kept through the short gaps between stages.
         cluster.adapt(**limits, interval="1s", wait_count=60)
         yield running.enter_context(Client(cluster, timeout=CONNECT_SECONDS))
+
+
+@contextmanager
+def _key(folder: str) -> Iterator[Security]:
+    """A new TLS key, in a private file for the jobs. dask-jobqueue would leave its own behind."""
+    new = Security.temporary()
+    folder = os.path.abspath(os.path.expanduser(os.path.expandvars(folder)))
+    with tempfile.NamedTemporaryFile("w", prefix=".cogvox-key-", dir=folder) as file:
+        print(new.tls_worker_key, new.tls_worker_cert, sep="", file=file, flush=True)
+        roles = product(("client", "scheduler", "worker"), ("cert", "key"))
+        files = {f"tls_{role}_{part}": file.name for role, part in roles}
+        yield Security(require_encryption=True, tls_ca_file=file.name, **files)
 
 
 def read_queue(file: str) -> tuple[Any, dict[str, Any]]:
@@ -142,10 +159,6 @@ def _check_queue(file: str, kind: Any, settings: dict[str, Any]) -> None:
     ]
     if problems:
         raise InputError(*problems)
-
-
-def _queue_patience() -> str:
-    return dask.config.get("cogvox.patience", "2 days")
 
 
 def check_workers(client: Client, store: UPath | None) -> None:
