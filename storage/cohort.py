@@ -59,10 +59,11 @@ def read_cohort(study: Study) -> Cohort:
     data = read_features(study.features, table, people, findings)
     table = with_covariates(table.loc[data.ids], people, findings)
     table = _with_targets(table, targets, findings)
-    visits = None
+    visits = scan_months = None
     if study.conversion and (not people.person or people.person in table):
         with findings.collecting():
-            visits, table["conversion"] = read_conversion(study, study.conversion, table, findings)
+            history = read_conversion(study, study.conversion, table, findings)
+            visits, scan_months, table["conversion"] = history
     table = _with_design_columns(table, study, findings)
     table = _usable_rows(table, study, findings)
     classes = _check_design(table, study, findings) if len(table) else {}
@@ -90,8 +91,23 @@ def read_cohort(study: Study) -> Cohort:
         tables=tables,
         word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
         visits=visits,
+        scan_months=None if scan_months is None else scan_months[table.index],
         notes=tuple(dict.fromkeys(findings.notes)),
     )
+
+
+def read_scans(study: Study) -> Cohort:
+    """The images alone, as far as they can be found, for when the tables have problems."""
+    findings, people = Findings(), study.participants
+    rows = read_participants(people, findings, expect=study.columns)
+    rows = as_spelled(rows, study.columns, findings)
+    images = {name: s for name, s in study.features.items() if isinstance(s, ImageFeatures)}
+    data = read_features(images, rows, people, findings)
+    table = rows.loc[data.ids].sort_index()
+    if people.person and people.person not in table:
+        table[people.person] = table.index
+    scans = {name: [found[id_] for id_ in table.index] for name, found in data.scans.items()}
+    return Cohort(table, findings.excluded_table(table.index), scans=scans if len(table) else {})
 
 
 def read_features(
@@ -123,9 +139,11 @@ def read_features(
 def _word_lists(
     name: str, settings: FluencyFeatures, rows: pd.DataFrame, findings: Findings
 ) -> dict[str, Any]:
-    from cogvox.storage.word_lists import read_fluency_features  # slow to import
+    from cogvox.storage.word_lists import read_word_lists  # slow to import
 
-    everyone = read_fluency_features(settings)
+    read = read_word_lists(settings)
+    everyone = read.people
+    findings.notes += read.notes
     ours = {identifier(id_): id_ for id_ in rows.index}
     found = {ours[key]: lists for i, lists in everyone.items() if (key := identifier(i)) in ours}
     strays = [id_ for id_ in everyone if identifier(id_) not in ours]

@@ -14,7 +14,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key, split_entries
 from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
-from cogvox.storage.tables import HEADER_WITHIN, Rows, _filled_rows, read_bytes, read_rows
+from cogvox.storage.tables import HEADER_WITHIN, Rows, filled_rows, read_bytes, read_rows
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import NUMBER, column_key, identifier
 
@@ -126,7 +126,7 @@ def _sheets(file: UPath, expect: Sequence[str]) -> dict[str, Rows]:
     sheets = {}
     for sheet in book.worksheets:
         sheet.reset_dimensions()
-        rows = _filled_rows(file, sheet.values) if sheet.sheet_state == "visible" else {}
+        rows = filled_rows(file, sheet.values) if sheet.sheet_state == "visible" else {}
         if _holds_lists(rows, expect):
             sheets[f"{file.name}, sheet {sheet.title}"] = rows
     return sheets or best

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 from isal import igzip
 from upath import UPath
 
@@ -15,6 +16,7 @@ from cogvox.storage.files import locate, write_atomic, write_csv
 from cogvox.study.analysis import DEFAULT_MODELS
 from cogvox.synthetic.brains import Brains
 from cogvox.synthetic.cohort import synthetic_cohort
+from cogvox.synthetic.fluency import fluency_cohort
 
 _RECIPE = ".synthetic-cohort"
 
@@ -88,9 +90,7 @@ def write_synthetic_study(
         for path, values in zip(paths, rows, strict=True):
             if path in missing:
                 write_atomic(path, _nifti(values, mask, brains.affine))
-    for name, table in {"participants.csv": cohort.table, "visits.csv": cohort.visits}.items():
-        if not (root / name).exists():
-            write_csv(root / name, table)
+    _write_missing(root, participants=cohort.table, visits=cohort.visits)
     study = root / "study.toml"
     if not study.exists():
         text = _STUDY.format(
@@ -104,6 +104,17 @@ def write_synthetic_study(
         )
         write_atomic(study, (text + _CONVERSION if conversion else text).encode())
     return study
+
+
+def write_synthetic_word_lists(folder: UPath) -> None:
+    """A second cohort, like Clark's: people, their word lists and their brain measures."""
+    _write_missing(folder, **vars(fluency_cohort()))
+
+
+def _write_missing(folder: UPath, **tables: pd.DataFrame) -> None:
+    for name, table in tables.items():
+        if not (path := folder / f"{name}.csv").exists():
+            write_csv(path, table)
 
 
 def _claim(root: UPath, recipe: str) -> None:

@@ -125,7 +125,7 @@ def _text_rows(file: UPath, expect: Sequence[str]) -> Rows:
     _refuse_oversized(file, lines, lines + text.count(separator))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = _filled_rows(file, reader)
+        rows = filled_rows(file, reader)
     except csv.Error as error:
         raise InputError(
             f"{file}, line {reader.line_num}: {error}. Is a quote left open above?"
@@ -156,17 +156,17 @@ def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
             fits = []
             for sheet in sheets:
                 sheet.reset_dimensions()  # many programs state them wrongly
-                top = _filled_rows(file, islice(sheet.values, HEADER_WITHIN)).values()
+                top = filled_rows(file, islice(sheet.values, HEADER_WITHIN)).values()
                 found = max((_count_expected(row, expect) for row in top), default=-1)
                 fits.append((found, sheet.sheet_state == "visible"))
-            return _filled_rows(file, sheets[fits.index(max(fits))].values)
+            return filled_rows(file, sheets[fits.index(max(fits))].values)
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(f"{file} is not a readable workbook ({error}). Save it again.") from None
 
 
-def _filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
+def filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
     filled: Rows = {}
     n_cells = 0
     for number, row in enumerate(rows, start=1):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cogvox.clinical.conversion import baseline_months, label_conversion
+from cogvox.clinical.baseline import BASELINE_WINDOW
+from cogvox.clinical.conversion import DAYS_PER_MONTH, baseline_months, label_conversion
 from cogvox.clinical.scores import known_range
 from cogvox.errors import InputError, suggest
 from cogvox.storage import adni
@@ -20,15 +21,11 @@ from cogvox.study.inputs import Conversion, Participants
 from cogvox.study.labels import canonical, identifier
 from cogvox.study.settings import Study
 
-DAYS_A_MONTH = 365.25 / 12
-BASELINE_MONTHS = 3
-"""How far from the first diagnosis a row may lie and still count as baseline."""
-
 
 def read_conversion(
     study: Study, settings: Conversion, rows: pd.DataFrame, findings: Findings
-) -> tuple[pd.DataFrame, pd.Series]:
-    """The history, with people named as in `rows`, and each row's `conversion` label."""
+) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
+    """The history, with people named as in `rows`; each row's months on it; and its label."""
     people = study.participants
     named = [settings.person or people.person or people.id_columns[0]]
     expect = [*filter(None, [settings.diagnosis, settings.months, settings.days, settings.date])]
@@ -54,7 +51,10 @@ def read_conversion(
     visits = visits.dropna(subset=["person", "months"])
     status = label_conversion(visits, horizon=settings.horizon)
     in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
-    is_baseline = _is_baseline(rows, persons, in_rows, persons.map(baseline_months(visits)))
+    months = _row_months(rows, persons, in_rows)
+    # Only a person's baseline row is labelled: a later scan may already show the dementia.
+    lag = (months - persons.map(baseline_months(visits)).astype(float)).abs()
+    is_baseline = (lag <= BASELINE_WINDOW) | (months.isna() & ~persons.duplicated(keep=False))
     label = persons.map(status["status"]).where(lambda s: (s != "unknown") & is_baseline)
     if "conversion" in study.analysis.targets:
         why = persons.map(status["reason"]).where(is_baseline, "not the baseline visit")
@@ -62,8 +62,10 @@ def read_conversion(
         why = why.where(persons.isin(visits["person"]), f"not in {table.attrs['source']}")
         for id_, reason in why[label.isna()].items():
             findings.exclude([id_], f"no conversion label: {reason}", target="conversion")
-    visits["months"] -= visits.groupby("person")["months"].transform("min")
-    return visits.sort_values(list(visits.columns), ignore_index=True), label.astype(object)
+    first = visits.groupby("person")["months"].min()
+    visits["months"] -= visits["person"].map(first)
+    visits = visits.sort_values(list(visits.columns), ignore_index=True)
+    return visits, months - persons.map(first).astype(float), label.astype(object)
 
 
 def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participants) -> Conversion:
@@ -107,7 +109,7 @@ def _months(table: pd.DataFrame, settings: Conversion) -> pd.Series:
         return to_numbers(codes.astype(str).str.removeprefix("m"))
     if settings.months:
         return numbers(column)
-    return (numbers(column) if settings.days else days(column)) / DAYS_A_MONTH
+    return (numbers(column) if settings.days else days(column)) / DAYS_PER_MONTH
 
 
 def _diagnoses(table: pd.DataFrame, settings: Conversion) -> pd.Series:
@@ -138,17 +140,12 @@ def _scores(table: pd.DataFrame, targets: Sequence[str]) -> dict[str, pd.Series]
     return scores
 
 
-def _is_baseline(
-    rows: pd.DataFrame, persons: pd.Series, settings: Conversion, baseline: pd.Series
-) -> pd.Series:
-    """Only a person's baseline row is labelled: a later scan may already show the dementia."""
+def _row_months(rows: pd.DataFrame, persons: pd.Series, settings: Conversion) -> pd.Series:
     if find_column(rows, settings.months or settings.days or settings.date or ""):
-        months = _months(rows, settings)
-        only_row = months.isna() & ~persons.duplicated(keep=False)
-        return ((months - baseline.astype(float)).abs() <= BASELINE_MONTHS) | only_row
+        return _months(rows, settings)
     if persons.dropna().duplicated().any():
         raise InputError(
             "Some people have several rows, and the participants table lacks the time column of "
             "[conversion], so baseline cannot be told. Add it, or keep baselines with `where`."
         )
-    return pd.Series(True, index=rows.index)
+    return pd.Series(float("nan"), index=rows.index)

@@ -48,12 +48,10 @@ class WordLists:
 
 def score_fluency(path: str | os.PathLike[str], **settings: Any) -> pd.DataFrame:
     """The scores of a file of word lists. `settings` are those of `FluencyFeatures`."""
-    return _logged(read_word_lists(FluencyFeatures(fluency=str(path), **settings))).scores()
-
-
-def read_fluency_features(settings: FluencyFeatures) -> dict[str, PersonLists]:
-    """Each person's lists by ID, ready to be scored without dictionaries or a language model."""
-    return _logged(read_word_lists(settings)).people
+    lists = read_word_lists(FluencyFeatures(fluency=str(path), **settings))
+    for note in lists.notes:
+        log.warning(note)
+    return lists.scores()
 
 
 def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> WordLists:
@@ -184,9 +182,3 @@ def _label(
         for person, lists in spoken.items()
         if lists.keys() & wanted.keys()
     }
-
-
-def _logged(lists: WordLists) -> WordLists:
-    for note in lists.notes:
-        log.warning(note)
-    return lists

@@ -12,16 +12,16 @@ from upath import UPath
 from cogvox import __version__
 from cogvox.digest import digest
 from cogvox.errors import InputError, suggest
+from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cube import Cube
-from cogvox.storage.files import locate
 from cogvox.storage.units import stored_series, unit_folder
 from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.fingerprints import series_name, unit_folders
-from cogvox.tasks.workload import Workload
+from cogvox.tasks.workload import HELD_BYTES, Workload
 from cogvox.validation.analyses import Analysis, list_analyses
-from cogvox.validation.cost import Cost, unit_cost
+from cogvox.validation.cost import Cost, unit_cost, worker_megabytes
 from cogvox.validation.plans import KINDS, Kind
 
 _BLOCK_SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000)
@@ -69,6 +69,19 @@ class Schedule:
     @property
     def unit_folders(self) -> list[str]:
         return self.workload.folders
+
+    @property
+    def worker_megabytes(self) -> int:
+        """Roughly, for the analysis that needs the most."""
+        sets = self.cube.sets
+        return max(
+            worker_megabytes(
+                analysis,
+                features=sum(sets[name].shape[1] for name in analysis.sets if name in sets),
+                held_bytes=HELD_BYTES,
+            )
+            for analysis in self.workload.analyses
+        )
 
     def describe(self, workers: int) -> str:
         if not self.missing:
@@ -228,9 +241,10 @@ def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
     for table in (used.reset_index(), cohort.excluded, cohort.visits):
         if table is not None:
             yield pd.util.hash_pandas_object(table, index=False).sort_values().to_numpy()
-    yield [cohort.classes, cohort.notes]
+    yield [cohort.classes, cohort.notes, cohort.scan_months]
     if atlas := study.analysis.atlas:
-        yield from (locate(file).read_bytes() for file in (atlas.image, atlas.labels) if file)
+        regions = read_atlas(atlas)  # read now, so that a bad atlas is refused before any fitting
+        yield from (regions.labels.values, regions.labels.grid.affine, regions.names)
 
 
 def _roughly(seconds: float) -> str:

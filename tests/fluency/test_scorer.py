@@ -8,7 +8,7 @@ import pytest
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.fluency.scorer import FluencyScorer
-from cogvox.storage.word_lists import read_fluency_features
+from cogvox.storage.word_lists import read_word_lists
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.synthetic.fluency import fluency_cohort
 
@@ -28,7 +28,7 @@ def settings(lists, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def people(settings):
-    return list(read_fluency_features(settings).values())
+    return list(read_word_lists(settings).people.values())
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_scores_do_not_depend_on_who_else_is_in_the_file(
 ):
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path))
     lists[lists["id"] == "S040"].to_csv(tmp_path / "one.csv", index=False)
-    alone = read_fluency_features(FluencyFeatures(fluency=str(tmp_path / "one.csv")))["S040"]
+    alone = read_word_lists(FluencyFeatures(fluency=str(tmp_path / "one.csv"))).people["S040"]
     np.testing.assert_allclose(
         scorer.transform([alone])[0], scorer.transform(people)[-1], atol=1e-6
     )
@@ -94,7 +94,7 @@ def test_named_columns_equal_those_of_the_full_set(settings, scorer, people):
     names = ["animals_raw", "f_phonological_transitivity", "s_ica_03"]
     few = settings.model_copy(update={"scores": tuple(names)})
     assert FluencyScorer(few).get_feature_names_out().tolist() == names
-    own = list(read_fluency_features(few).values())
+    own = list(read_word_lists(few).people.values())
     columns = [scorer.get_feature_names_out().tolist().index(name) for name in names]
     found = FluencyScorer(few).fit(own[:30]).transform(own)
     np.testing.assert_array_equal(found, scorer.transform(people)[:, columns])
@@ -106,11 +106,12 @@ def test_an_unknown_column_is_refused():
 
 
 def test_without_a_language_model_only_semantic_scores_are_missing(
-    settings, scorer, people, tmp_path, caplog
+    settings, scorer, people, tmp_path
 ):
     without = settings.model_copy(update={"model_folder": str(tmp_path)})
-    own = list(read_fluency_features(without).values())
-    assert "holds no language model" in caplog.text
+    lists = read_word_lists(without)
+    own = list(lists.people.values())
+    assert "holds no language model" in " ".join(lists.notes)
     scores = FluencyScorer(without).fit(own[:30]).transform(own)
     semantic = np.char.find(scorer.get_feature_names_out(), "semantic") > 0
     assert np.isnan(scores[:, semantic]).all()

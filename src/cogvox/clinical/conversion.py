@@ -7,6 +7,7 @@ import pandas as pd
 
 from cogvox.errors import InputError
 
+DAYS_PER_MONTH = 365.25 / 12
 DIAGNOSES = ("CN", "MCI", "dementia")
 STATUSES = ("progressive", "stable", "unknown")
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_curve
 
 from cogvox.clinical import discriminant
 from cogvox.clinical.baseline import GROUPS, baseline_scans, trajectories
-from cogvox.clinical.conversion import STATUSES, label_conversion
+from cogvox.clinical.conversion import DAYS_PER_MONTH, STATUSES, label_conversion
 from cogvox.clinical.findings import DEFAULT, PAPER, STATISTICS, Finding
 from cogvox.clinical.survival import concordance, concordance_difference
 from cogvox.inference.delong import delong_auc, delong_difference
@@ -17,7 +17,6 @@ from cogvox.inference.wald import Estimate
 MIN_PEOPLE = 5
 """In each group, and of conversions."""
 PAPER_DAYS_WITHOUT_CONVERSION = 1500
-DAYS_PER_MONTH = 365.25 / 12
 
 SCORES = ("observed", "estimated")
 COMPARED = (*SCORES, "observed - estimated")

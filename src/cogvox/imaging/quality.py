@@ -4,9 +4,10 @@ Maps are compared by their sketches: coarse copies of the whole grid, whatever t
 involved. A map that cannot be of the cohort's kind is unusable; one that is merely odd is doubted.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import xarray as xr
 
 from cogvox.imaging.grid import Volume
 from cogvox.imaging.resampling import smooth_and_resample
@@ -143,3 +144,13 @@ def _median_and_tissue(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _robust_sd(values: np.ndarray) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
+
+
+def flagged_maps(assessed: Mapping[str, xr.Dataset], *, shown: int = 10) -> Iterator[str]:
+    """A line for each map worth a look, from each feature set's `tasks.quality.assess_images`."""
+    for name, found in assessed.items():
+        flags = found["flag"].to_series().loc[lambda flag: flag != ""]
+        for id_, flag in flags[:shown].items():
+            yield f"Look at the {name} map of {id_}: {flag}."
+        if len(flags) > shown:
+            yield f"{len(flags) - shown} more {name} maps are flagged; the report lists them."

@@ -38,6 +38,8 @@ class Cohort:
     """For each fluency feature set, one person's lists per row of `table`."""
     visits: pd.DataFrame | None = None
     """The whole visit history: `person`, `months`, `diagnosis` and any targets."""
+    scan_months: pd.Series | None = None
+    """When each row of `table` falls on the clock of `visits`; NaN where it has no date."""
     notes: tuple[str, ...] = ()
     """What a user should know about the inputs, though it stops nothing."""
 

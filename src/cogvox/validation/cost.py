@@ -1,4 +1,4 @@
-"""Roughly how long units take on one core, to size blocks and to tell users what to expect."""
+"""Roughly what units cost on one core, to size blocks and to tell users what to expect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +44,16 @@ def unit_cost(
         shared += _kernels(n, p)
     own = sum(_fit(analysis, n, p, kind) for analysis in analyses)
     return Cost(folds * own, folds * shared, PERMUTATIONS_PER_SPLIT if shares_folds else 1, folds)
+
+
+def worker_megabytes(analysis: Analysis, *, features: int, held_bytes: int) -> int:
+    """The libraries, the features or the part of them that is held, and the model's own arrays."""
+    n, model = len(analysis.population.rows), analysis.learner.model
+    matrix = 4 * n * features
+    own = 0 if model in ("gaussian_process", "kernel_rvr") else matrix
+    own += 8 * 8 * n * n * (model in _KERNEL_MODELS) + 350 * features
+    copies = 1.7 + (analysis.correction != "none")
+    return round(350 + (copies * min(matrix, held_bytes) + own) / 2**20)
 
 
 def _kernels(n: float, p: int) -> float:

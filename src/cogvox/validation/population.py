@@ -118,15 +118,8 @@ class Population:
                     )
         elif np.ptp(sample.y) == 0:
             yield f"{name} is {sample.y[0]:g} for everyone, so there is nothing to predict."
-        if (column := self._fold_column) and sample.fixed_folds is not None:
-            spread = pd.Series(sample.fixed_folds).groupby(self.persons).nunique()
-            if len(torn := spread.index[spread > 1]):
-                yield (
-                    f"{column} puts the rows of one person in different folds, which would leak: "
-                    f"{', '.join(torn[:5])}. Give each person one value."
-                )
-            elif not sample.can_train(sample.fixed_folds):
-                yield f"For {name}, nearly everyone has the same {column}: it cannot make folds."
+        if sample.fixed_folds is not None and not sample.can_train(sample.fixed_folds):
+            yield f"For {name}, nearly everyone has the same {self._fold_column}, so no folds."
 
     @property
     def _fold_column(self) -> str | None:

@@ -1,0 +1,98 @@
+"""`cogvox check`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cogvox.cli.options import StudyFile, Workers
+
+if TYPE_CHECKING:
+    from cogvox.tasks.checks import Checked
+
+SHOWN_IDS = 4
+
+
+def check(
+    study: StudyFile,
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help="The run's folder: keep the images read, and count what is done."
+        ),
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Report every problem with a study, who is in and out, and what a run will cost."""
+    from cogvox.storage.files import locate
+    from cogvox.storage.study_file import read_study
+
+    settings = read_study(locate(study))
+
+    from cogvox.cli.terminal import Terminal
+    from cogvox.storage.output import Output
+    from cogvox.tasks.checks import check_study
+    from cogvox.tasks.cluster import usable_cores
+
+    with ExitStack() as stack:
+        terminal = stack.enter_context(Terminal())
+        output = Output(out or stack.enter_context(TemporaryDirectory()))
+        output.check()
+        stack.enter_context(output.turn(lambda who: terminal.say(f"Waiting for {who}.")))
+        checked = check_study(settings, output.store, workers=workers, progress=terminal.progress)
+    for line in (
+        *_people(checked),
+        *_features(checked),
+        *_cost(checked, workers or usable_cores()),
+    ):
+        terminal.say(line)
+
+
+def _people(checked: "Checked") -> Iterator[str]:
+    from cogvox.clinical.scores import known_range
+    from cogvox.storage.findings import some
+
+    cohort = checked.cohort
+    out = cohort.excluded[cohort.excluded["target"] == "all"]
+    yield f"{len(cohort.table)} rows are in the study, and {len(out)} are left out."
+    reasons = sorted(out.groupby("reason")["id"], key=lambda group: -len(group[1]))
+    for reason, ids in reasons[:12]:
+        yield f"  {len(ids):5}  {reason}: {some(ids, shown=SHOWN_IDS)}"
+    if rest := sum(len(ids) for _, ids in reasons[12:]):
+        yield f"  {rest:5}  for other reasons, which a run lists in excluded.csv"
+    yield from cohort.notes
+
+    populations = {analysis.inputs[:2]: analysis.population for analysis in checked.analyses}
+    for (target, subset), people in populations.items():
+        y = people.sample.y
+        spread = f"mean {y.mean():.3g}, SD {y.std():.3g}"
+        if classes := cohort.classes.get(target):
+            spread = " and ".join(
+                f"{(y == value).sum()} {name}" for value, name in enumerate(classes)
+            )
+        elif limits := known_range(target):
+            floor, ceiling = ((y == limit).mean() for limit in limits)
+            spread += f"; {floor:.0%} at the floor, {ceiling:.0%} at the ceiling"
+        among = "" if subset == "all" else f" in {subset}"
+        yield f"{target}{among}: {people.sample.people} people; {spread}."
+
+
+def _features(checked: "Checked") -> Iterator[str]:
+    from cogvox.imaging.quality import flagged_maps
+
+    if checked.schedule:
+        for name, stored in checked.schedule.cube.sets.items():
+            yield f"{name}: {stored.shape[1]:,} {'voxels' if stored.space_settings else 'columns'}."
+    yield from flagged_maps(checked.quality)
+
+
+def _cost(checked: "Checked", workers: int) -> Iterator[str]:
+    yield f"{len(checked.analyses)} analyses, baselines included."
+    if checked.schedule:
+        yield checked.schedule.describe(workers)
+        yield f"A worker needs about {checked.schedule.worker_megabytes / 1024:.1f} GB of memory."
+    else:
+        yield "T1 scans are opened, and the cost is known, once a run has segmented them."
+    yield "No problems found."

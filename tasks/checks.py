@@ -1,0 +1,57 @@
+"""All that can be known about a study without fitting anything."""
+
+from dataclasses import dataclass
+
+import xarray as xr
+from upath import UPath
+
+from cogvox.progress import Progress, unwatched
+from cogvox.storage.atlas import read_atlas
+from cogvox.storage.cohort import read_cohort, read_scans
+from cogvox.storage.findings import Findings
+from cogvox.study.cohort import Cohort
+from cogvox.study.inputs import T1Features
+from cogvox.study.settings import Study
+from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.ingest import build_cube
+from cogvox.tasks.quality import assess_images
+from cogvox.tasks.schedule import Schedule, schedule_study
+from cogvox.validation.analyses import Analysis, list_analyses
+
+
+@dataclass(frozen=True)
+class Checked:
+    cohort: Cohort
+    analyses: list[Analysis]
+    schedule: Schedule | None
+    """None for a study of T1 scans, whose features exist only after segmentation."""
+    quality: dict[str, xr.Dataset]
+
+
+def check_study(
+    study: Study, store: UPath, *, workers: int | None = None, progress: Progress = unwatched
+) -> Checked:
+    """Raises one `InputError` for the tables, the design, the atlas and the images together."""
+    findings = Findings()
+    with findings.collecting():
+        if study.analysis.atlas:
+            read_atlas(study.analysis.atlas)
+    cohort = None
+    with findings.collecting():
+        cohort = read_cohort(study)
+        analyses = list_analyses(study, cohort)
+    if not cohort:
+        with findings.collecting():
+            cohort = read_scans(study)
+    from_t1 = any(isinstance(features, T1Features) for features in study.features.values())
+    if not cohort or from_t1 or (findings.problems and not cohort.scans):
+        findings.raise_problems()
+        assert cohort
+        return Checked(cohort, analyses, None, {})
+
+    with dask_client(workers=workers) as client:
+        with findings.collecting():
+            cube = build_cube(client, study, cohort, store, progress=progress)
+        findings.raise_problems()
+        quality = {name: assess_images(client, cube.sets[name]) for name in cohort.scans}
+    return Checked(cohort, analyses, schedule_study(study, cohort, cube, store), quality)

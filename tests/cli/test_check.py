@@ -1,0 +1,38 @@
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from cogvox.cli.app import app
+from cogvox.errors import InputError
+from cogvox.storage.synthetic import write_synthetic_study
+
+
+@pytest.fixture
+def study(tmp_path):
+    return write_synthetic_study(tmp_path, people=30, voxel_size=12, targets=["MMSE"])
+
+
+def check(study):
+    return CliRunner().invoke(app, ["check", str(study), "--workers", "1"])
+
+
+def test_a_sound_study_is_counted_and_costed_and_nothing_is_left_behind(study):
+    (study.parent / "gm" / "mwp1S0003.nii.gz").unlink()
+    before = set(study.parent.rglob("*"))
+    result = check(study)
+    assert result.exit_code == 0
+    for expected in ("29 rows are in", "'S0003'", "at the ceiling", "fits)", "GB", "No problems"):
+        assert expected in result.output
+    assert set(study.parent.rglob("*")) == before
+
+
+def test_problems_of_table_atlas_and_images_come_together(study):
+    table = study.parent / "participants.csv"
+    pd.read_csv(table).rename(columns={"Education": "Educ"}).to_csv(table, index=False)
+    study.write_text(
+        study.read_text().replace("[analysis]", '[analysis]\natlas = {image = "a.nii"}')
+    )
+    (study.parent / "gm" / "mwp1S0002.nii.gz").write_bytes(b"")
+    error = check(study).exception
+    assert isinstance(error, InputError)
+    assert all(name in str(error) for name in ("Education", "a.nii", "mwp1S0002"))
