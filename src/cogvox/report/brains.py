@@ -31,7 +31,12 @@ canvas { display: block }
 canvas + div { position: absolute; top: 0; left: 12px }
 </style>"""
 _SIGNED = ListedColormap(
-    np.vstack([colormaps["GnBu_r"](np.linspace(0, 0.55, 128)), colormaps["YlOrRd"](np.linspace(0.3, 1, 128))])
+    np.vstack(
+        [
+            colormaps["GnBu_r"](np.linspace(0, 0.55, 128)),
+            colormaps["YlOrRd"](np.linspace(0.3, 1, 128)),
+        ]
+    )
 )
 """Without white in the middle, where a small weight would look like a hole in the anatomy."""
 _UNSIGNED = ListedColormap(_SIGNED(np.arange(128, 256)))
@@ -93,13 +98,14 @@ def slices(space: VoxelSpace, anatomy: np.ndarray, layers: Sequence[Layer]) -> F
             figure, layer, (0.915, (bottom + 0.1 * height) / tall, 0.012, 0.8 * height / tall)
         )
     start = np.array([part.start for part in box])
+    below = [("L", 0.15 * centres[0]), ("R", 1.8 * centres[0])]
     for (axis, index), centre in zip(cuts, centres, strict=True):
         voxel = (np.array(strength.shape) - 1) / 2
         voxel[axis] = index
         position = apply_affine(space.affine, start + voxel)[axis]
-        panel.text(centre, -3, f"{'xyz'[axis]} = {round(position)}", ha="center", va="top")
-    panel.text(0, -3, "L", va="top")
-    panel.text(2 * centres[0], -3, "R", ha="right", va="top")
+        below.append((f"{'xyz'[axis]} = {round(position)}", centre))
+    for text, x in below:
+        panel.annotate(text, (x, 0), (0, -11), textcoords="offset points", ha="center")
     return figure
 
 
@@ -141,7 +147,7 @@ def viewer(space: VoxelSpace, anatomy: np.ndarray, layer: Layer) -> Viewer:
     from nilearn.plotting import view_img
 
     values = np.nan_to_num(layer.values)
-    size = max(voxel_sizes(space.affine).min() / 2, 2)
+    size = np.clip(voxel_sizes(space.affine).min() / 2, 2, 3)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # nilearn sorts a masked array
         background = resample_img(

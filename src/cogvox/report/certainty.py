@@ -24,17 +24,18 @@ def certainty_blocks(run: Run) -> Iterator[Block]:
             yield Heading(target)
         if place < DRAWN_TARGETS:
             yield from _distributions(run, target)
-        yield _comparisons(run, target)
+        yield from _comparisons(run, target)
         yield from _paper_variants(run, target)
 
 
 def _distributions(run: Run, target: str) -> Iterator[Plate]:
-    leads = [lead for lead in run.leads(target) if not lead.silent][:_MOST_ROWS]
+    ordered = dict.fromkeys([*run.leads(target), *run.fitted(target=target, correction="none")])
+    shown = [a for a in ordered if a.subset == "all" and not a.silent][:_MOST_ROWS]
     drawable = [
-        (lead, name, values)
-        for lead in leads
+        (analysis, name, values)
+        for analysis in shown
         for name in ("null", "bootstraps")
-        if len(values := _resampled(run, lead, name)) > 1
+        if len(values := _resampled(run, analysis, name)) > 1
     ]
     explained = {
         "null": "For the null distribution the scores were shuffled between people and the models "
@@ -45,7 +46,7 @@ def _distributions(run: Run, target: str) -> Iterator[Plate]:
     if drawable:
         caption = " ".join(dict.fromkeys(explained[name] for _, name, _ in drawable))
         yield Plate(
-            f"distributions__{leads[0].target_stem}",
+            f"distributions__{shown[0].target_stem}",
             _histograms(run, drawable),
             f"Chance and uncertainty for {target}",
             f"The orange line is the estimate. {caption}",
@@ -81,21 +82,23 @@ def _histograms(run: Run, drawable: list[tuple[Analysis, str, np.ndarray]]) -> F
 
 def _histogram(panel: Axes, values: np.ndarray) -> None:
     bins = int(np.clip(1.5 * np.sqrt(len(values)), 5, 40))
-    panel.stairs(*np.histogram(values, bins), fill=True, color=PALE)
+    # numpy cannot bin values that differ only by rounding, as a perfect classifier's AUCs do.
+    panel.stairs(*np.histogram(values.round(6), bins), fill=True, color=PALE)
     panel.locator_params(axis="y", nbins=3, integer=True)
 
 
-def _comparisons(run: Run, target: str) -> Table:
+def _comparisons(run: Run, target: str) -> Iterator[Table]:
     table = run.table("comparisons")
     metric = "auc" if target in run.classes else "q2"
     by_labels = {analysis.labels: analysis for analysis in run.analyses}
-    rows = []
+    everyone: list[dict[str, str]] = []
+    within: list[dict[str, str]] = []
     for row in table[(table["target"] == target) & (table["metric"] == metric)].to_dict("records"):
         reference = tuple(row.get(f"reference_{label}", row[label]) for label in LABELS)
         verdict = "better" if row["difference"] > 0 else "worse"
         if not row["p_holm"] <= ALPHA:
             verdict = "untested" if np.isnan(row["p_holm"]) else "unclear"
-        rows.append(
+        (everyone if row["subset"] == "all" else within).append(
             {
                 "Model": run.label(by_labels[tuple(row[label] for label in LABELS)]),
                 "Against": run.label(by_labels[reference]._replace(subset="all")),
@@ -106,15 +109,18 @@ def _comparisons(run: Run, target: str) -> Table:
             }
         )
     paper = "DeLong's test on fixed predictions" if metric == "auc" else "a test across repeats"
-    return Table(
-        pd.DataFrame(rows),
+    yield Table(
+        pd.DataFrame(everyone),
         f"Paired comparisons for {target}",
         "Both models saw the same people, folds and resamples. Holm's p allows for the number of "
         "comparisons and the 95% interval does not; “unclear” does not mean equal. The paper's "
         f"variant of p, {paper}, is overconfident and only for comparison.",
         labels=3,
-        folded=len(rows) > OPEN_ROWS,
+        folded=len(everyone) > OPEN_ROWS,
     )
+    if within:
+        title = f"Paired comparisons for {target} within subsets"
+        yield Table(pd.DataFrame(within), title, labels=3, folded=True)
 
 
 def _paper_variants(run: Run, target: str) -> Iterator[Table]:

@@ -93,7 +93,7 @@ def _conversion_figures(run: Run, found: dict[Analysis, xr.Dataset]) -> Iterator
 
 @drawn
 def _trajectories(conversion: xr.Dataset, target: str) -> Figure:
-    figure, [panel] = panels(1, height=1.9, above=0.1, keyed=True)
+    figure, [panel] = panels(1, height=1.9, above=0.1)
     months, handles = conversion["month"].values, {}
     for shift, outcome, colour in ((-1, "stable", BLUE), (1, "progressive", ORANGE)):
         course = conversion.sel(outcome=outcome).dropna("month", subset=["trajectory_mean"])
@@ -182,7 +182,7 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
 
 @drawn
 def _boxplots(correct: pd.DataFrame, groups: pd.Series) -> Figure:
-    figure, [panel] = panels(1, height=2, left=0.6, above=0.1, keyed=True)
+    figure, [panel] = panels(1, height=2, left=0.6, above=0.1)
     groups = groups.reindex(correct.index)
     colours, handles = colours_of(sorted(groups.dropna().unique())), {}
     step = 0.7 / len(colours)

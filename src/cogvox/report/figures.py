@@ -40,7 +40,7 @@ _STYLE = {
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
-_LEFT, _RIGHT, _BELOW, _KEY = 0.55, 0.12, 0.45, 0.25
+_LEFT, _RIGHT, _BELOW = 0.55, 0.12, 0.45
 
 
 def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
@@ -65,16 +65,12 @@ def panels(
     height: float = 1.8,
     left: float = _LEFT,
     above: float = 0.4,
-    keyed: bool = False,
 ) -> tuple[Figure, list[Axes]]:
-    """A grid with fixed margins in inches, since a layout engine would double the drawing time.
-
-    `keyed` leaves room at the foot for `add_key`.
-    """
+    """A grid with fixed margins in inches, since a layout engine would double the drawing time."""
     columns, rows = min(count, columns), -(-count // columns)
     across = WIDTH / columns if count > 1 or left > _LEFT else 3.4
     down = _BELOW + height + above
-    width, tall = across * columns, down * rows + _KEY * keyed
+    width, tall = across * columns, down * rows
     figure, axes = Figure(figsize=(width, tall)), []
     for place in range(count):
         row, column = divmod(place, columns)
@@ -82,14 +78,29 @@ def panels(
         panel = figure.add_axes(
             (x / width, y / tall, (across - left - _RIGHT) / width, height / tall)
         )
-        panel.locator_params(nbins=5)
+        panel.locator_params(nbins=6, steps=[1, 2, 5, 10])
         axes.append(panel)
     return figure, axes
 
 
 def add_key(figure: Figure, handles: dict[str, Any]) -> None:
+    """Lengthen the figure at its foot by as many lines as the key needs."""
     labels = [short(label, 24) for label in handles]
-    figure.legend(handles.values(), labels, loc="lower center", ncols=len(labels), borderaxespad=0)
+    width, height = figure.get_size_inches()
+    columns = min(len(labels), int(width / (0.45 + 0.065 * max(map(len, labels)))))
+    taller = height + 0.05 + 0.17 * -(-len(labels) // columns)
+    figure.set_figheight(taller)
+    for panel in figure.axes:
+        x, y, across, up = panel.get_position().bounds
+        panel.set_position((x, 1 - (1 - y) * height / taller, across, up * height / taller))
+    figure.legend(
+        handles.values(),
+        labels,
+        loc="lower center",
+        ncols=columns,
+        borderaxespad=0,
+        columnspacing=1,
+    )
 
 
 def colours_of(labels: Iterable[str]) -> dict[str, str]:
@@ -104,4 +115,5 @@ def short(text: object, length: int = 36) -> str:
 
 
 def set_title(panel: Axes, text: str) -> None:
-    panel.set_title(fill(short(text, 60), 32, max_lines=2, placeholder="…"))
+    letters = int(panel.bbox.width / 5.5)
+    panel.set_title(fill(short(text, 2 * letters), letters, max_lines=2, placeholder="…"))

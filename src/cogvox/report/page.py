@@ -33,6 +33,11 @@ class Table:
     folded: bool = False
     """Closed on screen until it is asked for."""
 
+    @property
+    def filled(self) -> pd.DataFrame:
+        """Without the columns that are blank throughout."""
+        return self.cells.loc[:, (self.cells != "").any()]
+
 
 @dataclass(frozen=True)
 class Heading:

@@ -53,7 +53,9 @@ def _cohort(run: Run) -> Table:
         observed = run.observed(target)
         columns |= {label: observed.index[observed == code] for code, label in enumerate(labels)}
     cells = pd.DataFrame({name: dict(_describe(run, ids)) for name, ids in columns.items()})
-    caption = "Mean (SD) and range, or count (share)." + " Every scan counts." * ("person" in run.participants)
+    caption = "Mean (SD) and range, or count (share)." + " Every scan counts." * (
+        "person" in run.participants
+    )
     return Table(cells.fillna("").reset_index(names=""), "The cohort", caption)
 
 

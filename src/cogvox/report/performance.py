@@ -41,7 +41,7 @@ def performance_blocks(run: Run) -> Iterator[Block]:
             yield from _roc(run, target) if target in run.classes else _scatters(run, target)
             if len(analyses) > MOST_PANELS:
                 yield _overview(run, analyses)
-        yield _scores(run, analyses)
+        yield from _scores(run, target)
         if target in run.classes:
             yield from _rates(run, target)
         for lead in leads:
@@ -50,17 +50,21 @@ def performance_blocks(run: Run) -> Iterator[Block]:
             yield from _misses(run, lead)
 
 
-def _scores(run: Run, analyses: list[Analysis]) -> Table:
-    target = analyses[0].target
-    rows = [{"Model": run.label(a)} | score_cells(run, a, intervals=True) for a in analyses]
-    caption = (
+def _scores(run: Run, target: str) -> Iterator[Table]:
+    def cells(analyses: list[Analysis]) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"Model": run.label(a)} | score_cells(run, a, intervals=True) for a in analyses
+        )
+
+    yield Table(
+        cells(run.where(target=target, subset="all")),
+        f"Results for {target}",
         f"{_MEANINGS[run.main_metric(target)]} Brackets are 95% intervals, and p is from "
-        "permutations; they are blank where they were not computed. “No signal” means that the "
-        "model predicts the mean. metrics.csv has every metric."
+        "permutations; both are left out where they were not computed. “No signal” means that the "
+        "model predicts the mean. metrics.csv has every metric.",
     )
-    return Table(
-        pd.DataFrame(rows), f"Every analysis of {target}", caption, folded=len(rows) > OPEN_ROWS
-    )
+    if within := [analysis for analysis in run.where(target=target) if analysis.subset != "all"]:
+        yield Table(cells(within), f"Results for {target}, trained within subsets", folded=True)
 
 
 def _breakdown(run: Run, lead: Analysis, *, folded: bool) -> Iterator[Table]:
@@ -158,7 +162,7 @@ def _scatter(run: Run, analysis: Analysis) -> Scatter:
         run.label(analysis),
         observed[known],
         predicted[known],
-        None if diagnosis is None else diagnosis.to_numpy()[known],
+        None if diagnosis is None else pd.Categorical(diagnosis)[known],
         "no signal" if analysis.silent else f"r = {estimate(run.metric(analysis))}",
     )
 

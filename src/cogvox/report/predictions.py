@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from cogvox.report.figures import (
@@ -24,8 +25,8 @@ class Scatter(NamedTuple):
     title: str
     observed: np.ndarray
     predicted: np.ndarray
-    groups: np.ndarray | None = None
-    """A label for each point, such as the diagnosis."""
+    groups: np.ndarray | pd.Categorical | None = None
+    """Each point's label, such as the diagnosis. Categories keep their colour everywhere."""
     remark: str = ""
     """A line in the corner, such as the correlation."""
 
@@ -33,14 +34,15 @@ class Scatter(NamedTuple):
 @drawn
 def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Figure:
     """One panel each, on common axes, with the identity and the least-squares line."""
-    labels = sorted({label for s in scatters if s.groups is not None for label in s.groups})
+    labels = sorted(
+        {c for s in scatters if s.groups is not None for c in pd.Categorical(s.groups).categories}
+    )
     colours = colours_of(labels) if 1 < len(labels) <= len(COLOURS) else {}
     count = len(scatters)
     figure, axes = panels(
         count,
         columns=2 if count == 4 else 3,
         height=2.5 if count in (1, 2, 4) else 1.75,
-        keyed=True,
     )
     everything = np.concatenate([values for s in scatters for values in (s.observed, s.predicted)])
     margin = 0.05 * np.ptp(everything) or 1
@@ -53,10 +55,9 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
             panel.plot(observed, predicted, color=BLUE, **dots)
         else:
             for label, colour in colours.items():
-                inside = groups == label
-                [handles[label]] = panel.plot(
-                    observed[inside], predicted[inside], color=colour, **dots
-                )
+                if (inside := groups == label).any():
+                    points = observed[inside], predicted[inside]
+                    [handles[label]] = panel.plot(*points, color=colour, **dots)
         panel.plot(limits, limits, color=GREY, linestyle="--", linewidth=0.7)
         if np.ptp(observed) > 0:
             ends = [observed.min(), observed.max()]
@@ -68,7 +69,7 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
         )
         set_title(panel, title)
     if handles:
-        add_key(figure, handles)
+        add_key(figure, dict(sorted(handles.items())))
     return figure
 
 

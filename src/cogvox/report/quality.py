@@ -60,6 +60,8 @@ def _flagged(quality: xr.Dataset) -> pd.Series:
 @drawn
 def _montage(quality: xr.Dataset) -> Figure:
     tiles = np.concatenate([quality["coronal"].values, quality["axial"].values], axis=1)[:, ::-1]
+    if tiles.any():  # a small mask fills little of its grid
+        tiles = tiles[:, tiles.any(axis=(0, 2))][..., tiles.any(axis=(0, 1))]
     count, height, width = tiles.shape
     rows, above = -(-count // _COLUMNS), max(2, width // 4)
     tiles = np.pad(tiles, ((0, rows * _COLUMNS - count), (above, 1), (1, 1)))
@@ -75,8 +77,10 @@ def _montage(quality: xr.Dataset) -> Figure:
     for place, id_ in enumerate(quality["shown"].values):
         row, column = divmod(place, _COLUMNS)
         colour, weight = (ORANGE, "bold") if id_ in flagged else (INK, "normal")
-        x, y = (column + 0.5) * width, row * height + 0.6 * above
-        panel.text(x, y, short(id_, 16), ha="center", va="center", size=6.5, color=colour, weight=weight)
+        x, y = (column + 0.5) * width - 0.5, row * height + 0.6 * above - 0.5
+        panel.text(
+            x, y, short(id_, 16), ha="center", va="center", size=6.5, color=colour, weight=weight
+        )
     return figure
 
 

@@ -103,7 +103,7 @@ class Run:
         table = child_table(self.results, name)
         if analysis is None or table.empty:
             return table
-        return table[(table[LABELS] == analysis.labels).all(axis=1)]
+        return table[(table[LABELS] == list(analysis.labels)).all(axis=1)]
 
     def children(self, name: str) -> dict[str, xr.Dataset]:
         nodes = self.results.children[name].children if name in self.results.children else {}

@@ -53,7 +53,7 @@ def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
                 yield Plate(
                     f"weights__{analysis.name}",
                     slices(space, anatomy, layers),
-                    f"Voxels used by the {model_name(analysis.model)}",
+                    f"The voxels used: {model_name(analysis.model)}",
                     f"{_explained(run, analysis, table)} {ground}{_doubt(run, analysis)}",
                 )
                 if not viewed:
@@ -61,7 +61,7 @@ def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
                     yield viewer(space, anatomy, layers[0])
                 yield from _regions(run, analysis)
             yield from _association(analyses[0], found[analyses[0]], space, anatomy, ground)
-    yield "Every analysis, drawn here or not, has its weights in maps/ or importances.csv."
+    yield "Weights that are not drawn here are in maps/ or importances.csv."
 
 
 def _importances(run: Run, analysis: Analysis, name: str) -> pd.DataFrame:
@@ -72,7 +72,13 @@ def _importances(run: Run, analysis: Analysis, name: str) -> pd.DataFrame:
 
 
 def _is_sparse(table: pd.DataFrame) -> bool:
-    return table["selection"].mean() < 0.5
+    """A dense model uses every feature equally often, even if some of its fits use none."""
+    return table["selection"].mean() < 0.9 * table["selection"].max()
+
+
+def _is_signed(table: pd.DataFrame) -> bool:
+    """A forest's importances are stored as weights, but have no direction."""
+    return "pattern" in table or bool((table["weight"] < 0).any())
 
 
 def _dense_and_sparse(
@@ -94,15 +100,18 @@ def _anatomy(run: Run, name: str, space: VoxelSpace) -> tuple[np.ndarray, str]:
 
 
 def _layers(table: pd.DataFrame) -> list[Layer]:
-    size, title = ("weight", "Mean weight") if "weight" in table else ("magnitude", "Importance")
+    signed = _is_signed(table)
+    title = "Mean weight" if signed else "Mean importance"
     if not _is_sparse(table):
-        titles = {"pattern": "Haufe pattern", size: title}
+        titles = {"pattern": "Haufe pattern", "weight": title}
         return [
-            Layer(name, _largest(table[kind])) for kind, name in titles.items() if kind in table
+            Layer(name, _largest(table[kind]), signed)
+            for kind, name in titles.items()
+            if kind in table
         ]
     kept = table.where(table["selection"] >= min(_RARELY_SELECTED, table["selection"].max()))
     return [
-        Layer(title, kept[size].to_numpy()),
+        Layer(title, kept["weight"].to_numpy(), signed),
         Layer("Selection probability", kept["selection"].to_numpy(), signed=False, limit=1),
     ]
 
@@ -115,15 +124,16 @@ def _explained(run: Run, analysis: Analysis, table: pd.DataFrame) -> str:
     classes = run.classes.get(analysis.target)
     higher = f"being '{classes[1]}'" if classes else f"a higher {analysis.target}"
     weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
+    if not _is_signed(table):
+        weights = "Importances have no direction."
     if _is_sparse(table):
         return (
             f"{weights} Selection probability is the share of fits that used the voxel; those "
             f"under {_RARELY_SELECTED:.0%} are hidden."
         )
-    return (
-        f"{weights} The pattern, a voxel's covariance with the prediction, is easier to interpret. "
-        f"The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
-    )
+    if "pattern" in table:
+        weights += " The pattern, a voxel's covariance with the prediction, is easier to interpret."
+    return f"{weights} The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
 
 
 def _doubt(run: Run, analysis: Analysis) -> str:
@@ -192,13 +202,13 @@ def _named(
         yield Plate(
             f"importances__{analysis.name}",
             _bars(top),
-            f"Features used most by the {model_name(analysis.model)}",
+            f"The features used most: {model_name(analysis.model)}",
             "Bars are means over fits, and lines hold 95% of fits. "
-            + "Orange raises the prediction and blue lowers it. " * ("weight" in top)
+            + "Orange raises the prediction and blue lowers it. " * _is_signed(top)
             + f"importances.csv has every feature.{_doubt(run, analysis)}",
         )
     if "association_p" in first:
-        top = first.loc[first["association"].abs().nlargest(_MOST_NAMED).index]
+        top = first.loc[first["association"].dropna().abs().nlargest(_MOST_NAMED).index]
         cells = {
             "Feature": top.index,
             "Correlation": top["association"].map(measure),
@@ -213,7 +223,7 @@ def _named(
 def _bars(top: pd.DataFrame) -> Figure:
     figure, [panel] = panels(1, height=0.17 * max(len(top), 3), left=2.6, above=0.05)
     rows = np.arange(len(top))
-    signed = "weight" in top
+    signed = _is_signed(top)
     colours = np.where(top["weight"] > 0, ORANGE, BLUE) if signed else "#9aa7b4"
     panel.barh(rows, top["magnitude"], color=colours, alpha=0.75)
     panel.hlines(rows, top["magnitude_low"], top["magnitude_high"], color=INK, linewidth=0.7)

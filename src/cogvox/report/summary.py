@@ -23,7 +23,8 @@ def headline_table(results: xr.DataTree) -> pd.DataFrame:
         for analysis in run.analyses
     ]
     same = [label for label in LABELS[:-1] if len({getattr(a, label) for a in run.fitted()}) == 1]
-    return pd.DataFrame(rows).fillna("").drop(columns=same)
+    table = pd.DataFrame(rows).fillna("").drop(columns=same)
+    return table[sorted(table, key=lambda name: (name not in (*LABELS, "n"), "CI" not in name))]
 
 
 def score_cells(

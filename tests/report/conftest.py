@@ -1,0 +1,41 @@
+from types import SimpleNamespace
+
+import pytest
+
+from cogvox.storage.cohort import read_cohort
+from cogvox.storage.files import locate
+from cogvox.storage.results import NAME, read_results, write_results
+from cogvox.storage.study_file import read_study
+from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.gather import gather_results
+from cogvox.tasks.illustrations import illustrations
+from cogvox.tasks.ingest import build_cube
+from cogvox.tasks.schedule import schedule_study
+from cogvox.tasks.units import compute_units
+from tests.report.studies import converter_study, image_study
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """Both studies, run once. Their results have been stored with their illustrations."""
+    with dask_client(workers=1) as client:
+        return SimpleNamespace(
+            images=_run(client, image_study, tmp_path_factory.mktemp("images")),
+            converters=_run(client, converter_study, tmp_path_factory.mktemp("converters")),
+        )
+
+
+def _run(client, write_study, folder):
+    study = read_study(write_study(folder / "study"))
+    cohort, store, run = read_cohort(study), locate(folder / "store"), locate(folder / "run")
+    schedule = schedule_study(study, cohort, build_cube(client, study, cohort, store), store)
+    compute_units(client, schedule)
+    gather_results(client, schedule, run, quick=True)
+    results = read_results(run / NAME)
+    for name, child in illustrations(schedule).items():
+        results[name] = child
+    write_results(locate(folder / NAME), results)
+    spaces = {name: space for name, s in schedule.cube.sets.items() if (space := s.space())}
+    return SimpleNamespace(
+        folder=run, results=read_results(folder / NAME), spaces=spaces, schedule=schedule
+    )

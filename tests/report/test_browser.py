@@ -1,0 +1,51 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+pytestmark = pytest.mark.system
+
+COLOURED_PIXELS = """canvas => {
+    const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return data.filter((red, at) => at % 4 == 0 && red > data[at + 2] + 60).length;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def opened(browser, run):
+    page, events = browser.new_page(offline=True), []
+    address = (run.folder / "report.html").as_uri()
+    page.on("request", lambda request: request.url == address or events.append(request.url))
+    page.on("console", lambda message: message.type == "error" and events.append(message))
+    for event in ("pageerror", "dialog"):
+        page.on(event, lambda happened: events.append(happened))
+    page.goto(address)
+    return page, events
+
+
+@pytest.mark.parametrize("study", ["images", "converters"])
+def test_the_page_asks_for_nothing_and_prints_whole(browser, finished, study):
+    page, events = opened(browser, getattr(finished, study))
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    folded = page.locator("details table").first
+    assert not folded.is_visible()
+    page.emulate_media(media="print")
+    assert folded.evaluate("table => table.checkVisibility()")
+    assert page.pdf().startswith(b"%PDF")
+    assert events == []
+
+
+def test_the_viewer_draws_the_map_and_follows_a_click(browser, finished):
+    page, events = opened(browser, finished.images)
+    page.locator("iframe").scroll_into_view_if_needed()
+    canvas = page.frame_locator("iframe").locator("canvas")
+    before = canvas.screenshot()
+    assert canvas.evaluate(COLOURED_PIXELS) > 100
+    canvas.click(position={"x": 100, "y": 120})
+    assert canvas.screenshot() != before
+    assert events == []
