@@ -1,0 +1,26 @@
+"""Prints the table of docs/performance.md: `python -m benchmarks [TOPIC...]`."""
+
+import sys
+from importlib import import_module
+
+TOPICS = ("elastic_net", "kernels", "clark", "ingest", "fluency", "prediction", "scaling")
+
+
+def seconds(value: float) -> str:
+    return f"{1000 * value:.3g} ms" if value < 1 else f"{value:.3g} s"
+
+
+print("| work | peer | its time | ours | ratio | target | remark |\n" + "|---" * 7 + "|")
+lacking = []
+for topic in sys.argv[1:] or TOPICS:
+    try:
+        rows = import_module(f"benchmarks.{topic}").rows
+    except ModuleNotFoundError as error:
+        lacking.append(f"{topic} was not run: it needs {error.name}.")
+        continue
+    for row in rows():
+        target = f"{row.target:g}×{' (missed)' * (row.ratio < row.target)}" if row.target else ""
+        ratio = f"{row.ratio:.0f}×" if row.ratio >= 20 else f"{row.ratio:.1f}×"
+        times = seconds(row.peer_seconds), seconds(row.our_seconds)
+        print("", row.work, row.peer, *times, ratio, target, row.remark, "", sep=" | ", flush=True)
+sys.exit("\n".join(lacking) or None)

@@ -1,0 +1,54 @@
+"""How well each model predicts, on the same folds. `make accuracy` prints the docs' tables."""
+
+import multiprocessing
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.oasis import oasis_problems
+from cogvox.validation.engine import compute_units, each_unit, unit_metrics
+from cogvox.validation.learner import Learner
+from cogvox.validation.plans import Sample
+from simulations.studies import predictors_of
+
+MODELS = ("elastic_net", "kernel_rvr", "rvr", "gaussian_process", "stack")
+REPEATS, COHORTS = 10, 50
+
+
+def scores(X, y, models, repeats):
+    """Each model's r and Q², averaged over repeats."""
+    sample, learners = Sample(y, np.arange(len(y))), [Learner(model) for model in models]
+    computed = compute_units(sample, predictors_of(X), learners, "repeat", range(repeats))
+    return {
+        model: np.mean([unit_metrics(y, unit, sample.weights)[:2] for unit in each_unit(units)], 0)
+        for model, units in zip(models, computed, strict=True)
+    }
+
+
+def real(problem):
+    name, X, y = problem
+    found = scores(X.astype(np.float32), y.to_numpy(), MODELS, REPEATS)
+    return {"": f"{name} to {y.name}", "n": len(y)} | {
+        model: f"{r:.2f} / {q2:.3f}" for model, (r, q2) in found.items()
+    }
+
+
+def simulated(relevant, seed, people=200, features=1000):
+    """Neighbouring features correlate at 0.7, and `relevant` of them explain half the variance."""
+    rng = np.random.default_rng([relevant, seed])
+    X = rng.normal(size=(people, features))
+    for column in range(1, features):
+        X[:, column] = 0.7 * X[:, column - 1] + 0.51**0.5 * X[:, column]
+    signal = X[:, rng.choice(features, relevant, replace=False)] @ rng.normal(size=relevant)
+    y = signal / signal.std() + rng.normal(size=people)
+    found = scores(X.astype(np.float32), y, ("elastic_net", "gaussian_process", "stack"), 1)
+    return {"relevant features": relevant} | {model: q2 for model, (_, q2) in found.items()}
+
+
+if __name__ == "__main__":
+    with multiprocessing.Pool() as pool:
+        print("OASIS-1: r / Q²")
+        print(pd.DataFrame(pool.map(real, oasis_problems(), 1)).to_string(index=False))
+        cohorts = [(relevant, seed) for relevant in (5, 40, 1000) for seed in range(COHORTS)]
+        table = pd.DataFrame(pool.starmap(simulated, cohorts, 1)).groupby("relevant features")
+        print(f"\nMean Q² over {COHORTS} synthetic cohorts\n{table.mean().round(3)}")
