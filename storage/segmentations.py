@@ -43,6 +43,8 @@ class Record:
     problem: str = "it has not been segmented yet."
     note: str = ""
     measures: dict[str, float] = field(default_factory=dict)
+    to_scanner: list[list[float]] | None = None
+    """The affine from MNI to scanner millimetres, which lays an `affine` map on the scan."""
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode()

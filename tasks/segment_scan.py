@@ -78,7 +78,8 @@ def _segment_here(scan: Record, draft: Place) -> Record:
         return replace(scan, status="flagged", problem=f"{problem}.")
     write_maps(draft, result.maps, MNI.affine)
     volumes = {f"{tissue}_ml": ml for tissue, ml in result.volumes_ml.items()}
-    return replace(scan, status="ok", problem="", measures=volumes | scan.measures)
+    scan = replace(scan, measures=volumes | scan.measures, to_scanner=result.to_scanner.tolist())
+    return replace(scan, status="ok", problem="")
 
 
 def _main() -> None:

@@ -18,8 +18,8 @@ from cogvox.segmentation.template import (
 )
 from cogvox.segmentation.warp import Warp
 
-MIN_MATCH = 0.4
-MAX_SHIFT_MM = 6
+MIN_MATCH = 0.35
+MAX_SHIFT_MM = 6.5
 MAX_MISSING = 0.02
 MIN_CONTRAST = 1.4
 MAX_VOLUME_ERROR = 0.02

@@ -21,7 +21,7 @@ def quality_picture(result: Segmentation, name: str) -> bytes:
     )
     figure = Figure(figsize=(16, 6.6), facecolor="black")
     panels = figure.subplots(len(rows), len(SLICES_MM))
-    figure.subplots_adjust(0.02, 0, 1, 0.87, 0.02, 0.02)
+    figure.subplots_adjust(0.02, 0.04, 1, 0.87, 0.02, 0.1)
     for axes, (label, image, outline) in zip(panels, rows, strict=True):
         axes[0].set_ylabel(label, color="white")
         for panel, (axis, position) in zip(axes, SLICES_MM, strict=True):
@@ -29,7 +29,7 @@ def quality_picture(result: Segmentation, name: str) -> bytes:
             panel.imshow(image.take(index, axis).T, cmap="gray", origin="lower", vmin=0, vmax=1.25)
             panel.contour(outline.take(index, axis).T, [0.5], colors="orange", linewidths=0.5)
             panel.set(xticks=[], yticks=[])
-            panel.set_xlabel(f"{'xyz'[axis]} = {position}", color="white", labelpad=-10)
+            panel.set_xlabel(f"{'xyz'[axis]} = {position}", color="white")
     problem = result.checks.problem()
     volumes = ", ".join(f"{tissue} {ml:.0f} ml" for tissue, ml in result.volumes_ml.items())
     verdict = f"FLAGGED: {problem}" if problem else volumes

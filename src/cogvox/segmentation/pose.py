@@ -25,7 +25,7 @@ def find_pose(t1: Volume) -> np.ndarray:
     """A rough 4 × 4 transform from MNI to scanner millimetres.
 
     For each tilt, every position is tried at once by Fourier transform. The score is the
-    correlation of local contrast inside the brain, so a skull is neither needed nor in the way.
+    correlation of local contrast over the brain alone, so the scan needs no skull.
     """
     middle = apply_affine(t1.grid.affine, ndimage.center_of_mass(t1.values))
     grid = _cube(middle, SEARCH_VOXELS)
@@ -34,7 +34,8 @@ def find_pose(t1: Volume) -> np.ndarray:
 
     template, small = load_template(), _cube(BRAIN_CENTRE, 36)
     brain = local_contrast(resample(Volume(template.t1, MNI), small), 1.5)
-    interior = resample(Volume((template.depth > 6).astype(np.float32), MNI), small)
+    region = (template.depth > -3) & template.far_from_ventricles
+    interior = resample(Volume(region.astype(np.float32), MNI), small)
 
     candidates = []
     for angles in product(PITCHES, ROLLS, YAWS):

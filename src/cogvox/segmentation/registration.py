@@ -20,12 +20,13 @@ os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = "1"
 
 def register_affine(t1: np.ndarray) -> np.ndarray:
     """The 4 × 4 transform that takes the template's millimetres to their match in the scan."""
+    template = load_template()
     with TemporaryDirectory() as folder:
         found = "identity"
         for kind, shrink in (("Similarity", (2,)), ("Affine", (2, 1))):
             (found,) = _register(
                 t1,
-                margin_mm=0,
+                (template.depth > 0) & template.far_from_ventricles,
                 type_of_transform=kind,
                 initial_transform=found,
                 outprefix=f"{folder}/{kind}",
@@ -47,12 +48,13 @@ def register_warp(t1: np.ndarray) -> Warp:
     Squared differences of local contrast match as well as ANTs' neighbourhood correlation does,
     for a fraction of the work.
     """
+    depth = load_template().depth
     # The template has no scalp, and a warp would squeeze the scan's into the cortex.
-    scalped = t1 * np.clip((load_template().depth + 6) / 3, 0, 1)
+    scalped = t1 * np.clip((depth + 6) / 3, 0, 1)
     with TemporaryDirectory() as folder:
         found = _register(
             scalped,
-            margin_mm=4,
+            depth > -4,
             type_of_transform="SyNOnly",
             initial_transform="identity",
             outprefix=f"{folder}/",
@@ -62,13 +64,13 @@ def register_warp(t1: np.ndarray) -> Warp:
         return Warp(_field(found["fwdtransforms"][0]), _field(found["invtransforms"][-1]))
 
 
-def _register(t1: np.ndarray, *, margin_mm: float, **settings: Any) -> dict[str, Any]:
+def _register(t1: np.ndarray, region: np.ndarray, **settings: Any) -> dict[str, Any]:
     template = load_template()
     # ANTs rescales each image by its own extremes, so clipping keeps the two on one scale.
     fixed, moving = (
         _to_ants(local_contrast(coarsen(image), 3).clip(-1.2, 1.2)) for image in (template.t1, t1)
     )
-    mask = _to_ants(coarsen(template.depth) > -margin_mm)
+    mask = _to_ants(coarsen(region) > 0.5)
     return ants.registration(
         fixed, moving, mask=mask, mask_all_stages=True, random_seed=1, **settings
     )

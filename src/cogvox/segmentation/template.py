@@ -26,6 +26,9 @@ class Template:
     white: np.ndarray
     depth: np.ndarray
     """Millimetres below the surface of the brain; negative outside."""
+    far_from_ventricles: np.ndarray
+    """Where to match a brain affinely. In dementia the ventricles can be ten times the template's,
+    and would decide the brain's size and position."""
 
 
 @cache
@@ -40,7 +43,11 @@ def load_template() -> Template:
     )
     brain = ndimage.binary_fill_holes(t1 > 0.2)
     depth = ndimage.distance_transform_edt(brain) - ndimage.distance_transform_edt(~brain)
-    return Template(t1, grey, white, (depth * VOXEL_MM).astype(np.float32))
+    depth = (depth * VOXEL_MM).astype(np.float32)
+    ventricles = (grey + white < 0.3) & (depth > 25)
+    return Template(
+        t1, grey, white, depth, ndimage.distance_transform_edt(~ventricles) * VOXEL_MM > 15
+    )
 
 
 def resample(volume: Volume, grid: Grid) -> np.ndarray:

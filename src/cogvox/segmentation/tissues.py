@@ -8,6 +8,7 @@ centre that head coils give, and the grey matter there is taken for white.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from cogvox.imaging.grid import Volume
 from cogvox.imaging.resampling import smooth_and_resample
@@ -53,7 +54,7 @@ def classify(t1: np.ndarray, priors: np.ndarray) -> Tissues:
     The tissues share one variance. That puts a voxel of half grey and half white matter on the
     boundary; with their own, grey matter spreads to claim all mixed voxels.
     """
-    brain = priors.any(axis=0)
+    brain = priors.sum(axis=0) > 0
     priors, corrected = priors[:, brain], t1.copy()
     posterior = priors**4  # start from the voxels that the template is sure of
     for _ in range(ITERATIONS):
@@ -65,7 +66,16 @@ def classify(t1: np.ndarray, priors: np.ndarray) -> Tissues:
         posterior /= posterior.sum(axis=0)
     probabilities = np.zeros((3, *t1.shape), np.float32)
     probabilities[:, brain] = posterior
+    probabilities[1:] *= _attached_to_brain(probabilities[1:].sum(axis=0) > 0.5)
     return Tissues(probabilities, corrected, means, float(np.sqrt(variance)))
+
+
+def _attached_to_brain(tissue: np.ndarray) -> np.ndarray:
+    """Marrow and dura can have the intensity of cortex, but hang on it by threads at most."""
+    pieces, _ = ndimage.label(ndimage.binary_erosion(tissue))
+    core = pieces == np.bincount(pieces[pieces > 0], minlength=1).argmax()
+    regrown = ndimage.binary_dilation(core, iterations=3, mask=tissue)
+    return ndimage.binary_dilation(regrown)  # voxels at the surface are partly cortex
 
 
 def _bias_field(

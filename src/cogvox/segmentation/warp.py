@@ -24,7 +24,7 @@ class Warp:
 
     def jacobian(self) -> np.ndarray:
         """How much of the scan's volume each unit of the template's volume stands for."""
-        rows = [np.stack(np.gradient(axis, VOXEL_MM), axis=-1) for axis in self.forward]
+        rows = [np.stack([*np.gradient(axis, VOXEL_MM)], axis=-1) for axis in self.forward]
         return np.linalg.det(np.stack(rows, axis=-2) + np.eye(3, dtype=np.float32))
 
 
