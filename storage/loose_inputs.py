@@ -45,7 +45,7 @@ def people_of_inputs(
                 )
         findings.raise_problems()
         names = names or list(next((parts[0] for parts in found.values()), []))
-        if not model.sets and given.per_person and not given.participants:
+        if not model.sets and given.per_person:
             names = list(images_by_id(given.per_person, "{id}", (), findings))
         rows = _participant_rows(model.card, given.participants, names, findings)
         for name, parts in found.items():

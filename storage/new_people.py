@@ -119,7 +119,11 @@ def people_of_study(model: SavedModel, study: Study) -> NewPeople:
     excluded = findings.excluded_table(data.ids)
     if data.ids.empty:
         raise InputError(f"Every row is excluded: {some(excluded['reason'].unique(), shown=3)}.")
-    findings.notes += [f"{row.id} is left out: {row.reason}." for row in excluded.itertuples()]
+    ours = excluded["id"].isin(rows.index)
+    for reason, ids in excluded[ours].groupby("reason")["id"]:
+        findings.notes.append(f"Left out, with {reason}: {some(list(ids), shown=20)}.")
+    if len(others := excluded.loc[~ours, "id"]):
+        findings.notes.append(f"Not among the study's participants: {some(list(others))}.")
     covariates = read_covariates(model, rows.loc[data.ids], people.roles, findings)
     findings.raise_problems()
     by_id: dict[str, Mapping[str, Any]] = {**data.scans, **data.word_lists}

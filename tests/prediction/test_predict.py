@@ -7,10 +7,12 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from upath import UPath
 
 from cogvox.errors import InputError
+from cogvox.storage.findings import Findings
 from cogvox.storage.models import load_model
-from cogvox.storage.person_files import owners
+from cogvox.storage.person_files import files_by_id, owners
 from cogvox.tasks.prediction import predict
 from tests.imaging.maps import AFFINE, grey_matter, save, shifted, white_matter
 from tests.prediction.clinic import write_study
@@ -168,3 +170,13 @@ def test_an_id_must_stand_whole_in_a_name():
     names = ["112", "sub-12_run-1", "sub-07_run-1", "S1_MR1_gm"]
     found = owners(names, ["12", "1", "7", "S1", "S1_MR1"])
     assert list(found.values()) == [None, "12", None, "S1_MR1"]
+
+
+def test_two_images_of_a_person_are_paired_by_their_names(tmp_path):
+    for number in range(3):
+        for tissue in (1, 2):
+            (tmp_path / f"mwp{tissue}P{number}.nii.gz").touch()
+    found = files_by_id([UPath(tmp_path)], "mri/mwp2{id}.nii", ["ID"], Findings())
+    assert found == {f"P{n}": str(tmp_path / f"mwp2P{n}.nii.gz") for n in range(3)}
+    with pytest.raises(InputError, match=r"named like mwc1\{id\}"):
+        files_by_id([UPath(tmp_path)], "mwc1{id}.nii", ["ID"], Findings())

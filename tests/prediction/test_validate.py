@@ -32,7 +32,8 @@ def test_metrics_are_those_of_the_predictions(trained, visitors, tmp_path):
     metrics = pd.read_csv(tmp_path / "metrics.csv").set_index(["group", "metric"])
     found = metrics.loc["all"].loc[list(expected)]
     assert found["value"].to_dict() == pytest.approx(expected)
-    assert found["value"].between(found["ci_low"], found["ci_high"]).all()
+    assert found["ci_low"].drop("coverage").notna().all()
+    assert not metrics.eval("ci_low > value or ci_high < value").any()
     assert metrics.loc["DX=CN", "n"].iloc[0] == (rows["DX"] == "CN").sum()
     page = (tmp_path / "report.html").read_text()
     assert f"{expected['mae']:.2f} [" in page and "<svg" in page and "research use" in page

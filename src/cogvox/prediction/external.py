@@ -5,13 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cogvox.inference.performance import interval
 from cogvox.prediction.schema import Card
 from cogvox.validation.metrics import classification_metrics, regression_metrics
 from cogvox.validation.plans import Sample
 
 RESAMPLES = 1000
-_BOUNDED_LIKE = {"bias": "slope", "coverage": "accuracy"}
 
 
 def external_metrics(
@@ -39,7 +37,7 @@ def external_metrics(
     rng = np.random.default_rng(sample.seed)
     value = np.array(by_group(sample.weights))
     resampled = np.array([by_group(sample.draw(rng)) for _ in range(RESAMPLES)])
-    ci_low, ci_high = interval(value, resampled, tuple(_BOUNDED_LIKE.get(n, n) for n in names))
+    ci_low, ci_high = np.apply_along_axis(_percentiles, 0, resampled)
     people = [len(set(sample.person[rows])) for rows in groups.values()]
     return pd.DataFrame(
         {
@@ -52,3 +50,14 @@ def external_metrics(
             "n": np.repeat(people, len(names)),
         }
     )
+
+
+def _percentiles(resampled: np.ndarray) -> np.ndarray:
+    """Not recentred, as a run's are: a frozen model loses nothing by a resample's fewer people.
+
+    Resamples that all agree come from too few people, and are no evidence of certainty.
+    """
+    known = resampled[~np.isnan(resampled)]
+    if len(np.unique(known.round(12))) < 2:
+        return np.full(2, np.nan)
+    return np.quantile(known, (0.025, 0.975), method="weibull")

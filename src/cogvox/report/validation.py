@@ -60,7 +60,7 @@ def validation_report(
     ]
     inputs: list[Block] = [f"{len(predictions)} rows are in, and {len(cohort.excluded)} left out."]
     if len(flagged := predictions.loc[predictions["flags"] != "", ["id", "flags"]]):
-        warning = f"{len(flagged)} rows are unlike the training data. They count in every figure."
+        warning = f"Rows unlike the training data: {len(flagged)}. They count in every figure."
         performance.insert(0, Caution(warning))
         inputs.append(Table(flagged, "Flagged rows", labels=2, folded=True))
     if len(cohort.excluded):
