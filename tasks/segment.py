@@ -126,4 +126,5 @@ def _without(cohort: Cohort, reasons: dict[str, str]) -> Cohort:
         scans={name: list(compress(scans, kept)) for name, scans in cohort.scans.items()},
         tables={name: table[kept] for name, table in cohort.tables.items()},
         word_lists={name: list(compress(rows, kept)) for name, rows in cohort.word_lists.items()},
+        scan_months=None if cohort.scan_months is None else cohort.scan_months[kept],
     )

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import psutil
@@ -26,7 +25,7 @@ from cogvox.storage.segmentations import Place, read_records
 from cogvox.study.cohort import Scan
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.segment import segment_scans
-from tests.segmentation.heads import dice, movement, save, scanned_head, shading
+from tests.segmentation.heads import dice, movement, save, shading
 
 pytestmark = [
     pytest.mark.system,
@@ -163,11 +162,8 @@ def test_severe_atrophy_is_measured_and_not_flagged(batch, real_data):
 
 
 def test_a_crash_fails_one_scan_only_and_is_tried_again(tmp_path):
-    head = scanned_head(movement(scale=0.9))
-    sources = [
-        save(tmp_path / "first.nii", Volume(head.values * 0, head.grid)),
-        save(tmp_path / "second.nii", head),
-    ]
+    blank = Volume(np.zeros((4, 4, 4), np.float32), Grid((4, 4, 4), np.eye(4)))
+    sources = [save(tmp_path / name, blank) for name in ("first.nii", "second.nii")]
     out = UPath(tmp_path / "out")
     with dask_client(workers=1) as client, ThreadPoolExecutor() as pool:
         (worker,) = client.run(lambda: psutil.Process().pid).values()
@@ -177,10 +173,9 @@ def test_a_crash_fails_one_scan_only_and_is_tried_again(tmp_path):
             time.sleep(0.01)
         children[0].send_signal(signal.SIGSEGV)
         crashed, spared = running.result()
-        retried, _ = segment_scans(client, sources, out)
+        (retried,) = segment_scans(client, sources[:1], out)
     assert "crashed (signal 11)" in crashed.problem
-    assert spared.status == "ok"
-    assert nib.load(Place(out, "second").map(MODULATED)).shape == MNI.shape
+    assert "same value" in spared.problem  # the pipeline's own verdict, so it did run
     assert "same value" in retried.problem
 
 

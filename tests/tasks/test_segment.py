@@ -62,6 +62,7 @@ def cohort_of(scans):
         scans={"white": scans, "other": [Scan(id_) for id_ in IDS]},
         tables={"thickness": table * 10},
         word_lists={"words": list(IDS)},
+        scan_months=table["score"] * 6,
     )
 
 
@@ -71,6 +72,7 @@ def test_rows_without_maps_leave_every_part_of_the_cohort(client, scans, tmp_pat
     assert list(cohort.table.index) == cohort.word_lists["words"] == ["a", "d"]
     assert cohort.scans["other"] == [Scan("a"), Scan("d")]
     assert list(cohort.tables["thickness"]["score"]) == [10, 40]
+    assert cohort.scan_months.to_dict() == {"a": 6, "d": 24}
     maps = [nib.load(scan.path) for scan in cohort.scans["white"]]
     assert [image.get_fdata().mean() for image in maps] == [0, 3]
     assert maps[0].header["descrip"] == b"cogvox white affine"
