@@ -1,4 +1,4 @@
-"""The files made from the results for people and other programs: tables, maps and the manifest."""
+"""The files made from the results for people and other programs: tables, maps and the report."""
 
 import json
 import platform
@@ -11,6 +11,7 @@ import xarray as xr
 from upath import UPath
 
 from cogvox.imaging.space import VoxelSpace
+from cogvox.progress import Progress
 from cogvox.report.tables import MAPS, child_table, importance_table, metric_table, prediction_table
 from cogvox.storage.files import write_atomic, write_csv
 from cogvox.storage.images import write_map
@@ -36,6 +37,17 @@ def write_maps(run: UPath, name: str, space: VoxelSpace, importance: xr.Dataset)
         if kind in importance and not np.isnan(values := importance[kind].to_numpy()).all():
             path = run / "maps" / f"{name}__{kind}.nii.gz"
             write_map(path, space, values, outside=float(kind == "association_p"))
+
+
+def write_report(
+    run: UPath, results: xr.DataTree, spaces: dict[str, VoxelSpace], *, progress: Progress
+) -> None:
+    from cogvox.report.contents import compose_report  # workers write maps, and need no matplotlib
+
+    page, plates = compose_report(results, spaces, progress=progress)
+    for plate in plates:
+        write_atomic(run / "figures" / f"{plate.name}.svg", plate.svg.encode())
+    write_atomic(run / "report.html", page.encode())
 
 
 def write_manifest(run: UPath, **entries: Any) -> None:

@@ -1,7 +1,7 @@
 """results.zarr: all that a run found, as labelled arrays that plain xarray opens.
 
 The root has the variables of `SCHEMA`. Its children are the tables of `TABLES`, along `row`;
-`quality/<feature set>`; and `conversion/<analysis>`.
+`conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`.
 """
 
 import os

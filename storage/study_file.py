@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -27,8 +27,11 @@ _PATH_KEYS = {
 }
 
 
-def read_study(path: str | os.PathLike[str] | UPath) -> Study:
-    """The settings in a study file, checked, with every path absolute."""
+def read_study(path: str | os.PathLike[str] | UPath, *, estimators: Iterable[str] = ()) -> Study:
+    """The settings in a study file, checked, with every path absolute.
+
+    `estimators` names the models that are passed from Python, to which the file may refer.
+    """
     file = locate(path)
     text = read_text(file, max_bytes=MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
     try:
@@ -43,7 +46,7 @@ def read_study(path: str | os.PathLike[str] | UPath) -> Study:
     problems = list(_section_problems(Study, document, ""))
     if not problems:
         study = _with_absolute_paths(Study.model_validate(document), file.parent)
-        problems = list(study.conflicts())
+        problems = list(study.conflicts(estimators))
     if problems:
         raise InputError(*(f"{file.name}: {problem}" for problem in problems))
     return study

@@ -18,12 +18,12 @@ from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress, unwatched
 from cogvox.report.tables import as_child
 from cogvox.storage.atlas import read_atlas
-from cogvox.storage.exports import write_manifest, write_maps, write_tables
+from cogvox.storage.exports import write_manifest, write_maps, write_report, write_tables
 from cogvox.storage.model_settings import usual_origin
 from cogvox.storage.results import NAME, write_results
 from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.quality import assess_images
-from cogvox.tasks.reporting import write_report
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.summaries import Summary, summarise
 from cogvox.tasks.workload import Workload
@@ -58,10 +58,12 @@ def gather_results(
     results.attrs["quick"] = quick
     for name in spaces:
         results[f"quality/{name}"] = assess_images(client, workload.cube.sets[name])
+    for name, child in illustrations(schedule).items():
+        results[name] = child
     write_results(run / NAME, results)
     write_tables(run, results)
     progress(STAGE, 1, 1)
-    write_report(client, run, results, spaces, progress=progress)
+    write_report(run, results, spaces, progress=progress)
     write_manifest(
         run,
         digest=schedule.digest,

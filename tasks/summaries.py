@@ -111,6 +111,8 @@ def _conversion(analysis: Analysis, repeats: Units) -> xr.Dataset:
     assert study.conversion and cohort.visits is not None
     others = [t for t in study.analysis.targets if t != target and t not in cohort.classes]
     scans = pd.DataFrame({"person": people.persons, "observed": people.sample.y})
+    if cohort.scan_months is not None:
+        scans["months"] = cohort.scan_months.to_numpy()[people.rows]
     if others:
         scans[others[0]] = people.table[others[0]].to_numpy()
     score = known_score(target)

@@ -21,6 +21,12 @@ def test_the_interval_carries_the_resamples_spread_to_the_estimate_unreflected()
     assert high == 1
 
 
+def test_one_wild_resample_cannot_push_the_interval_off_its_estimate():
+    wild = np.append(np.linspace(-3, 0, 199), -1e4)[:, None, None]
+    low, high = interval(np.array([[-1.9]]), wild, ("q2",)).ravel()
+    assert -3 < low < -1.9 < high < 1
+
+
 def assessed(value, refitted, unrefitted):
     return xr.Dataset(
         {

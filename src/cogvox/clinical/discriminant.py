@@ -8,6 +8,7 @@ inner out-of-fold estimate of its training rows and the outer estimate of its te
 import numpy as np
 from scipy import stats
 
+from cogvox.inference.performance import spread
 from cogvox.validation.folds import split_weights, stratified_folds
 from cogvox.validation.metrics import auc, best_cut, classification_rates
 
@@ -91,7 +92,7 @@ def summarise(
         offsets = stats.t.ppf([0.025, 0.975], freedom) * error
         p_value = 2 * stats.t.sf(abs(value) / max(error, 1e-12), freedom)
     else:
-        offsets = np.percentile(resamples, [2.5, 97.5], method="weibull") - resamples.mean()
+        offsets = spread(resamples)
     low, high = np.clip(value + offsets, -1 if difference else 0, 1)
     return value, low, high, p_value
 

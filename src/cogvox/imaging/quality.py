@@ -5,9 +5,9 @@ involved. A map that cannot be of the cohort's kind is unusable; one that is mer
 """
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from cogvox.imaging.grid import Volume
 from cogvox.imaging.resampling import smooth_and_resample
@@ -146,7 +146,7 @@ def _robust_sd(values: np.ndarray) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 
 
-def flagged_maps(assessed: Mapping[str, xr.Dataset], *, shown: int = 10) -> Iterator[str]:
+def flagged_maps(assessed: Mapping[str, Any], *, shown: int = 10) -> Iterator[str]:
     """A line for each map worth a look, from each feature set's `tasks.quality.assess_images`."""
     for name, found in assessed.items():
         flags = found["flag"].to_series().loc[lambda flag: flag != ""]

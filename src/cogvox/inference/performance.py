@@ -91,10 +91,16 @@ def interval(value: np.ndarray, resampled: np.ndarray, names: tuple[str, ...]) -
     for group, metric in np.ndindex(value.shape):
         values = resampled[:, group, metric]
         if len(values := values[~np.isnan(values)]) > 1:
-            spread = np.quantile(values, (0.025, 0.975), method="weibull") - values.mean()
             bounds = metric_range(names[metric])
-            limits[:, group, metric] = np.clip(value[group, metric] + spread, *bounds)
+            limits[:, group, metric] = np.clip(value[group, metric] + spread(values), *bounds)
     return limits
+
+
+def spread(resampled: np.ndarray) -> np.ndarray:
+    """The 2.5th and 97.5th percentile, less the mean."""
+    quantiles = np.quantile(resampled, (0.025, 0.975, 0.25, 0.75), method="weibull")
+    # In a small group one wild resample can drag the mean outside all the others.
+    return quantiles[:2] - np.clip(resampled.mean(), *quantiles[2:])
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:

@@ -41,10 +41,10 @@ class Study(Section):
             dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *confounds])
         )
 
-    def conflicts(self) -> Iterator[str]:
-        """Settings that are valid alone but not together."""
+    def conflicts(self, estimators: Iterable[str] = ()) -> Iterator[str]:
+        """Settings that are valid alone but not together. `estimators` are passed from Python."""
         yield from self._unmet_needs()
-        yield from self._unknown_references()
+        yield from self._unknown_references(estimators)
         analysis = self.analysis
         yield from _bad_names("features", [*self.features, *analysis.combine], (*BASELINES, "none"))
         yield from _bad_names("analysis.subsets", analysis.subsets, ("all",))
@@ -83,7 +83,7 @@ class Study(Section):
         if history and sum(map(bool, (history.months, history.days, history.date))) > 1:
             yield "[conversion] takes only one of `months`, `days` and `date`."
 
-    def _unknown_references(self) -> Iterator[str]:
+    def _unknown_references(self, estimators: Iterable[str]) -> Iterator[str]:
         people, analysis = self.participants, self.analysis
         sets = [*self.features, "demographics"]
         for name, members in analysis.combine.items():
@@ -95,7 +95,7 @@ class Study(Section):
         for name, labels in analysis.subsets.items():
             if not labels:
                 yield f"analysis.subsets.{name} is empty. List the diagnoses that it holds."
-        models = [*analysis.models, *BASELINES]
+        models = [*analysis.models, *estimators, *BASELINES]
         yield from _unknown("analysis.inference", analysis.inference or (), models)
 
 
