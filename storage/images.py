@@ -81,12 +81,12 @@ def read_mask(path: str, grid: Grid) -> np.ndarray:
     return mask
 
 
-def read_features(scan: Scan, space: VoxelSpace) -> np.ndarray:
-    """The row that this image would have in a cube of that space."""
-    volume = read_map(scan).volume
+def read_features(scan: Scan, space: VoxelSpace, *, image: Map | None = None) -> np.ndarray:
+    """The row that a scan would have in a cube of that space. `image` spares reading it again."""
+    volume = (image or read_map(scan)).volume
     with naming(scan_name(scan)):
         if not volume.values.any():
-            raise InputError("every voxel is zero or NaN. Segment the scan again")
+            raise InputError("the map is empty: every voxel is zero or NaN. Segment the scan again")
         return space.features(volume)
 
 

@@ -15,8 +15,7 @@ from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.image_formats import naming
-from cogvox.storage.images import read_map, scan_name
+from cogvox.storage.images import read_features, read_map
 from cogvox.storage.loose_inputs import people_of_inputs
 from cogvox.storage.model_settings import map_origin
 from cogvox.storage.models import load_model
@@ -123,10 +122,7 @@ class _Reader:
             from cogvox.tasks.segment_scan import t1_to_map  # slow to import
 
             return self._read(t1_to_map(scan, T1Features(**card.settings), self.scratch), saved)
-        with naming(scan_name(scan)):
-            if not image.volume.values.any():
-                raise InputError("the map is empty: all zero or NaN. Segment the scan again")
-            row, doubts = saved.space.features(image.volume), []
+        row, doubts = read_features(scan, saved.space, image=image), []
         if origin != card.origin:
             theirs, ours = (
                 f"'{o}'" if o else "not segmented by cogvox" for o in (origin, card.origin)
