@@ -57,7 +57,7 @@ def _wait_for(child: Child, draft: Place, scan: Record) -> Record:
     cause = f"signal {-code}" if code < 0 else child.last_words()
     crash = (
         f"segmentation crashed ({cause}). Check that it is a T1 scan of a head, and that each "
-        "worker has 1 GB of memory."
+        "worker has 2 GB of memory."
     )
     return draft.read() or replace(scan, problem=crash)
 
