@@ -77,7 +77,7 @@ def _plain_seconds(scan: str, folder: Path) -> float:
             start = found["fwdtransforms"]
         inside, *priors = (
             ants.apply_transforms(moving, image, found["invtransforms"])
-            for image in (brain, (brain - grey - white).abs(), grey, white)
+            for image in (brain, brain.new_image_like((brain - grey - white).abs()), grey, white)
         )
         tissues = ants.atropos(
             moving, ants.threshold_image(inside, 0.5, 2), i=priors, m="[0.2,1x1x1]"
