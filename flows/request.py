@@ -41,11 +41,13 @@ class Request:
 
         if self.keep < 1:
             raise InputError(f"The number of runs to keep must be 1 or more, not {self.keep}.")
-        study = read_study(locate(self.study))
-        if self.quick:
-            study = study.model_copy(update={"analysis": study.analysis.quick()})
-        Output(self.out).check()
+        output = Output(self.out)
+        with output.explained():
+            study = read_study(locate(self.study))
+            if self.quick:
+                study = study.model_copy(update={"analysis": study.analysis.quick()})
+            output.check()
 
-        from cogvox.storage.cohort import read_cohort  # slow to import
+            from cogvox.storage.cohort import read_cohort  # slow to import
 
-        return study, read_cohort(study)
+            return study, read_cohort(study)

@@ -3,8 +3,8 @@
 import asyncio
 import multiprocessing
 import os
+import signal
 import threading
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from uuid import UUID
@@ -29,6 +29,7 @@ from cogvox.flows.request import Request
 from cogvox.flows.server import starting_server
 from cogvox.flows.stages import run_stages
 from cogvox.storage.files import locate
+from cogvox.storage.output import Output
 from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.settings import Study
 from cogvox.tasks.schedule import MorePermutations
@@ -38,7 +39,7 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
     """Serve until interrupted. A server of our own keeps its history in a folder in `homes`."""
     schedule = _schedule(cron) if cron else None
     os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # in each run's process
-    out = locate(request.out)
+    out = Output(request.out).folder
     name = f"{out.name}-{digest(str(out))[:6]}"
     with starting_server(home=homes / name, port=port) as server:
         study, _ = request.read_inputs()
@@ -58,11 +59,11 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
                 runner.add_flow(whole, name=name, tags=[TAG], schedule=schedule),
                 runner.add_flow(permutations, name=name, tags=[TAG]),
             ]
+            signal.signal(signal.SIGINT, runner.handle_sigterm)  # cancels any run, then stops
             address = server.wait() if server else os.environ["PREFECT_API_URL"]
             for line in _welcome(address, server.login if server else None, ids, schedule):
                 request.announce(line)
-            with suppress(KeyboardInterrupt):
-                asyncio.run(runner.start())
+            asyncio.run(runner.start())
 
 
 def _schedule(cron: str) -> Schedule:
@@ -108,6 +109,7 @@ def _flows(request: Request, study: Study) -> tuple[Flow[Any, None], Flow[Any, N
 def _run(request: Request, more: MorePermutations | None) -> None:
     """Each run has a process of its own, which must not outlive a server that is killed."""
     if parent := multiprocessing.parent_process():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server to handle
 
         def follow() -> None:
             parent.join()

@@ -57,7 +57,13 @@ class Output:
     """Anyone may read. All that writes must happen inside `turn`."""
 
     def __init__(self, folder: str | os.PathLike[str] | UPath) -> None:
-        self.folder = locate(folder)
+        try:
+            self.folder = locate(folder)
+            self.folder.fs  # noqa: B018 (loads the store's library)
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"Cannot use {folder}: {error}. For S3, run `pip install s3fs`."
+            ) from None
         self.store = self.folder / STORE
         self._runs = self.store / "runs"
         self._unfinished = self.store / "unfinished"
@@ -77,10 +83,9 @@ class Output:
 
     def check(self) -> None:
         """Refuse, before any work, a folder that results could not be written to."""
-        with self.explained():
-            if self.folder.is_file():
-                raise InputError(f"{self.folder} is a file. Give a folder for the results.")
-            self._refuse_foreign(ALWAYS_WRITTEN)
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file. Give a folder for the results.")
+        self._refuse_foreign(ALWAYS_WRITTEN)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -92,7 +97,7 @@ class Output:
             if not (isinstance(error, OSError) or library in ("aiohttp", "botocore")):
                 raise
             raise CogvoxError(
-                f"Could not read or write a file for {self.folder}: {error}\n"
+                f"Could not read or write a file for the run in {self.folder}: {error}\n"
                 "Finished work is kept: put that right, and run the same command again."
             ) from error
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, wait
 from contextlib import suppress
@@ -123,6 +124,7 @@ def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
         return None, error
     except Exception as error:
         failure = CogvoxError(f"A worker failed with {type(error).__name__}: {error}\n{_RESUME}")
+        failure.add_note(traceback.format_exc())  # for Python and the UI; the command line omits it
         return None, failure
 
 

@@ -198,3 +198,8 @@ def test_a_run_that_fell_silent_elsewhere_loses_its_turn_and_cannot_publish(outp
     with pytest.raises(CogvoxError, match="took over"):
         publish(output, "older", during=take_over)
     assert_shows(output, "newer")
+
+
+def test_an_unknown_kind_of_store_is_a_plain_error():
+    with pytest.raises(InputError, match="Cannot use s4://bucket"):
+        Output("s4://bucket/out")

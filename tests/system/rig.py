@@ -82,6 +82,11 @@ def metrics(out):
     return pd.read_csv(Path(out) / "metrics.csv")
 
 
+def _heed_ctrl_c():
+    """A shell's background jobs, and their children, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Process(subprocess.Popen):
     @property
     def printed(self):
@@ -146,6 +151,7 @@ class Machine:
                 stderr=file,
                 env=self.environment | {name: str(value) for name, value in dict(env).items()},
                 start_new_session=True,
+                preexec_fn=_heed_ctrl_c,
                 **{"cwd": self.folder} | options,
             )
         process.log = log

@@ -4,9 +4,11 @@ The namespaces are joined only to each other, never to this machine's network.
 """
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import closing
+from itertools import count
 from uuid import uuid4
 
 import pytest
@@ -18,6 +20,8 @@ pytestmark = pytest.mark.system
 HEAD = "198.18.0.1"
 SCHEDULER = f"tls://{HEAD}:8786"
 HIDDEN = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# SeaweedFS names sockets in /tmp after its ports, so two test sessions must not share them.
+PORTS = dict(zip(("master", "volume", "filer", "s3"), count(10_000 + 4 * (os.getpid() % 2000))))
 S3 = "import s3fs, sys; s3 = s3fs.S3FileSystem(); "
 
 
@@ -51,7 +55,7 @@ class Hosts:
         self.machine.environment |= {
             "DASK_CONFIG": str(self.machine.folder / "dask.yaml"),
             "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_ENDPOINT_URL": f"http://{HEAD}:8333",
+            "AWS_ENDPOINT_URL": f"http://{HEAD}:{PORTS['s3']}",
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": secret,
             "no_proxy": "*",
@@ -70,6 +74,7 @@ class Hosts:
         self.store = self.on_head(
             *(tool("weed"), "server", "-dir=weed", f"-ip={HEAD}", "-s3", "-s3.config=s3.json"),
             *("-master.volumeSizeLimitMB=64", "-volume.max=20", "-master.telemetry=false"),
+            *(f"-{part}.port={port}" for part, port in PORTS.items()),
         )
 
     def wait_for_store(self):

@@ -39,6 +39,12 @@ class Served:
         answer = httpx.get(f"{self.site}/api/flow_runs/{run}", auth=login, trust_env=False)
         return answer.json()["state_name"]
 
+    def log_in(self, page):
+        page.goto(self.site)
+        page.locator("input[type=password]").fill(self.password)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
+
     def permute(self, page, number, strata=""):
         page.goto(self.form)
         page.get_by_role("spinbutton").fill(str(number))
@@ -75,10 +81,7 @@ def test_permutations_from_the_form(machine, study, reference, page):
     assert httpx.post(f"{served.site}/api/flows/filter", trust_env=False).status_code == 401
     requests = []
     page.on("request", lambda request: requests.append(request.url))
-    page.goto(served.site)
-    page.locator("input[type=password]").fill(served.password)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
+    served.log_in(page)
 
     assert largest_null(out) == 499
     served.watch(page, served.permute(page, 500), "Completed")
@@ -93,7 +96,15 @@ def test_permutations_from_the_form(machine, study, reference, page):
 
     served.watch(page, served.permute(page, 10, strata="Sight"), "Failed")
     expect(page.get_by_text("Sight").filter(visible=True).first).to_be_visible()
+    assert "'Sight'" in served.process.printed
+    assert "Traceback" not in served.process.printed
+    assert all(url.startswith((served.site, "data:", "blob:")) for url in requests)
 
+
+def test_a_cancelled_run_and_a_killed_server(machine, study, reference, page):
+    out = shutil.copytree(reference, machine.folder / "out", symlinks=True)
+    served = Served(machine, study, out)
+    served.log_in(page)
     done = stored_units(out)
     run = served.permute(page, 100_000)
     served.process.until(lambda: len(stored_units(out)) > len(done), "a unit was stored")
@@ -102,12 +113,11 @@ def test_permutations_from_the_form(machine, study, reference, page):
     page.reload()
     page.get_by_role("button", name="Open menu").click()
     page.get_by_role("menuitem", name="Cancel").click()
-    page.get_by_role("button", name="Confirm").click()
+    page.get_by_role("button", name="Cancel Flow Run").click()
     served.watch(page, run, "Cancelled")
     served.process.until(lambda: not served.process.workers(), "the workers had stopped")
     assert done.items() <= stored_units(out).items()
-    assert largest_null(out) == 999
-    assert all(url.startswith((served.site, "data:", "blob:")) for url in requests)
+    assert largest_null(out) == 499
     assert "Traceback" not in served.process.printed
 
     run = served.permute(page, 100_000)
@@ -117,6 +127,9 @@ def test_permutations_from_the_form(machine, study, reference, page):
     restarted = Served(machine, study, out)
     assert restarted.password == served.password
     assert restarted.state(run) == "Crashed"
+    restarted.log_in(page)
+    restarted.permute(page, 100_000)
+    restarted.process.until(restarted.process.workers, "it was at work")
     restarted.process.press_ctrl_c()
     restarted.process.finish()
     machine.assert_nothing_left()

@@ -12,11 +12,12 @@ from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.remote import read_queue
 
 SCRIPT_WITHOUT_GUARD = """
-import time
+import signal, time
 from neighbour import double
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.fan_out import fan_out
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # even if pytest is in the background
 try:
     with dask_client(workers=1) as client:
         print(list(fan_out(client, double, [21])), flush=True)
