@@ -1,6 +1,7 @@
 """The process of one worker on this machine."""
 
 import asyncio
+import shutil
 import sys
 from typing import Any
 
@@ -26,4 +27,6 @@ async def work(orders: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(work(follow_parent()))
+    orders = follow_parent()
+    asyncio.run(work(orders))
+    shutil.rmtree(orders["scratch"], ignore_errors=True)  # its scheduler may be gone for good
