@@ -14,6 +14,7 @@ from cogvox.errors import InputError
 from cogvox.imaging.surface import interpolate_thickness
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
+from cogvox.storage.gifti import is_gifti, read_first_array
 from cogvox.storage.patterns import match_files
 from cogvox.storage.tables import read_bytes, read_text
 from cogvox.study.inputs import StatsFeatures, SurfaceFeatures
@@ -125,8 +126,8 @@ def _read_surface_file(path: str, parse: Callable[[Path], np.ndarray]) -> np.nda
 
 
 def _values(file: Path) -> np.ndarray:
-    if file.suffix.lower() == ".gii":
-        values = nib.GiftiImage.from_filename(file).darrays[0].data
+    if is_gifti(file):
+        values = read_first_array(file)
     elif file.suffix.lower() in (".mgh", ".mgz"):
         with (gzip.open if file.suffix.lower() == ".mgz" else open)(file, "rb") as stream:
             stored = nib.MGHImage.from_stream(stream).dataobj
@@ -141,10 +142,7 @@ def _values(file: Path) -> np.ndarray:
 
 
 def _points(file: Path) -> np.ndarray:
-    if file.suffix.lower() == ".gii" or file.name.lower().endswith(".gii.gz"):
-        points = nib.GiftiImage.from_filename(file).darrays[0].data
-    else:
-        points = nib.freesurfer.read_geometry(file)[0]
+    points = read_first_array(file) if is_gifti(file) else nib.freesurfer.read_geometry(file)[0]
     return points / np.linalg.norm(points, axis=1, keepdims=True)  # spheres come in several radii
 
 

@@ -33,7 +33,7 @@ def test_stats_files_and_every_broken_one(tmp_path):
 
 def save(path, values):
     values = np.asarray(values, np.float32)
-    if path.suffix == ".gii":
+    if ".gii" in path.suffixes:
         nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(values)]).to_filename(path)
     elif path.suffix == ".thickness":
         nib.freesurfer.write_morph_data(path, values)
@@ -41,7 +41,7 @@ def save(path, values):
         nib.MGHImage(values.reshape(-1, 1, 1), np.eye(4)).to_filename(path)
 
 
-@pytest.mark.parametrize("suffix", ["mgh", "mgz", "gii", "thickness"])
+@pytest.mark.parametrize("suffix", ["mgh", "mgz", "gii", "gii.gz", "thickness"])
 def test_thickness_on_a_standard_surface(tmp_path, suffix):
     thickness = np.random.default_rng(0).uniform(1, 4, (4, 2, 20)).astype(np.float32)
     for id_, (left, right) in zip(IDS, thickness, strict=True):
