@@ -56,7 +56,7 @@ def read_cohort(study: Study) -> Cohort:
         findings.notes.append("The table's `conversion` is replaced by that of the visit history.")
         table = table.drop(columns=derived)
     table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
-    data = read_features(study.features, table, people, findings)
+    data = read_feature_sets(study.features, table, people, findings)
     table = with_covariates(table.loc[data.ids], people, findings)
     table = _with_targets(table, targets, findings)
     visits = scan_months = None
@@ -102,7 +102,7 @@ def read_scans(study: Study) -> Cohort:
     rows = read_participants(people, findings, expect=study.columns)
     rows = as_spelled(rows, study.columns, findings)
     images = {name: s for name, s in study.features.items() if isinstance(s, ImageFeatures)}
-    data = read_features(images, rows, people, findings)
+    data = read_feature_sets(images, rows, people, findings)
     table = rows.loc[data.ids].sort_index()
     if people.person and people.person not in table:
         table[people.person] = table.index
@@ -110,7 +110,7 @@ def read_scans(study: Study) -> Cohort:
     return Cohort(table, findings.excluded_table(table.index), scans=scans if len(table) else {})
 
 
-def read_features(
+def read_feature_sets(
     features: Mapping[str, Features], rows: pd.DataFrame, people: Participants, findings: Findings
 ) -> FeatureData:
     """Match every feature set to the rows. It needs no target, so it also serves new people."""

@@ -11,6 +11,7 @@ import xarray as xr
 from upath import UPath
 
 from cogvox.imaging.space import VoxelSpace
+from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress
 from cogvox.report.tables import MAPS, child_table, importance_table, metric_table, prediction_table
 from cogvox.storage.files import write_atomic, write_csv
@@ -53,7 +54,7 @@ def write_report(
 def write_manifest(run: UPath, **entries: Any) -> None:
     manifest = {
         "format": MANIFEST_FORMAT,
-        "purpose": "Research use only. Not a medical device.",
+        "purpose": PURPOSE,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
     }

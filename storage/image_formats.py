@@ -35,7 +35,7 @@ _AGAIN = "Copy or make the file again"
 
 
 @dataclass(frozen=True)
-class Layout:
+class VoxelLayout:
     """What a header says about the voxels."""
 
     grid: Grid
@@ -77,7 +77,7 @@ def naming(path: object) -> Iterator[None]:
 
 
 @np.errstate(all="ignore")  # a damaged header holds any numbers
-def read_layout(path: UPath) -> Layout:
+def read_layout(path: UPath) -> VoxelLayout:
     try:
         header, affine, oriented = _read_header(path)
         shape = (*map(int, header.get_data_shape()), 1, 1)
@@ -102,10 +102,10 @@ def read_layout(path: UPath) -> Layout:
             f"its affine gives {grid}, but three independent axes with voxels of "
             f"{smallest} to {largest} mm are expected. Repair the header"
         )
-    return Layout(grid, prod(shape[3:]), dtype, offset, slope or 1, intercept or 0, oriented)
+    return VoxelLayout(grid, prod(shape[3:]), dtype, offset, slope or 1, intercept or 0, oriented)
 
 
-def read_volumes(path: UPath, layout: Layout, indices: Sequence[int]) -> Iterator[Volume]:
+def read_volumes(path: UPath, layout: VoxelLayout, indices: Sequence[int]) -> Iterator[Volume]:
     """The volumes at rising `indices`, in one pass over the file. NaN is kept."""
     voxels = image_files(path)[0]
     end = layout.offset + layout.volumes * layout.volume_bytes

@@ -14,7 +14,14 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key, split_entries
 from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
-from cogvox.storage.tables import HEADER_WITHIN, Rows, filled_rows, read_bytes, read_rows
+from cogvox.storage.tables import (
+    HEADER_WITHIN,
+    SUMMARY_ROW,
+    Rows,
+    filled_rows,
+    read_bytes,
+    read_rows,
+)
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import NUMBER, column_key, identifier
 
@@ -41,7 +48,6 @@ POSITIONS = [
 _NUMBERED = re.compile(r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+")
 _NOT_GIVEN = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."}
 _COMMENT = re.compile(r"#(?!\d)")
-_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 Heading = tuple[str, str, tuple[str, ...]]
 """Whose list it is, the task as written, and which visit or trial."""
@@ -50,7 +56,7 @@ Spoken = dict[str, dict[str, list[str]]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class ListLayout:
     """Which columns hold what."""
 
     id: int
@@ -181,7 +187,7 @@ def _header_rank(row: list[str], ids: Sequence[str]) -> int:
 
 def _layout(
     source: str, header: list[str], body: Rows, ids: Sequence[str], categories: Collection[str]
-) -> Layout:
+) -> ListLayout:
     names = [column_key(heading) for heading in header]
 
     def columns(known: Sequence[str]) -> list[int]:
@@ -221,7 +227,7 @@ def _layout(
         )
     repeats = [at for at in columns(REPEATS) if at not in (*tasks, *items)]
     position = columns(POSITIONS) or [at for at in columns(["item"]) if at not in items]
-    return Layout(id_, dict(words), tasks, repeats, position[0] if position else None)
+    return ListLayout(id_, dict(words), tasks, repeats, position[0] if position else None)
 
 
 def _has_words(body: Rows, at: int) -> bool:
@@ -237,7 +243,7 @@ def _heads_task(task: str, body: Rows, at: int, categories: Collection[str]) -> 
     return 2 * len(fitting) > len(cells) or (not cells and len(task) > 1)
 
 
-def _pieces(source: str, layout: Layout, body: Rows) -> Iterator[Piece]:
+def _pieces(source: str, layout: ListLayout, body: Rows) -> Iterator[Piece]:
     for (person, cue, repeat), numbers in _blocks(layout, body):
         for task, columns in layout.words.items():
             rows, blank = [], True
@@ -257,7 +263,7 @@ def _pieces(source: str, layout: Layout, body: Rows) -> Iterator[Piece]:
             yield Piece(source, numbers[0], person, task or task_name(cue), trial, rows)
 
 
-def _blocks(layout: Layout, body: Rows) -> list[tuple[Heading, list[int]]]:
+def _blocks(layout: ListLayout, body: Rows) -> list[tuple[Heading, list[int]]]:
     """Adjacent rows with one heading. Merged cells leave it blank below a list's first row."""
     blocks: list[tuple[Heading, list[int]]] = []
     heading_cells = itemgetter(layout.id, *layout.tasks, *layout.repeats)
@@ -267,7 +273,7 @@ def _blocks(layout: Layout, body: Rows) -> list[tuple[Heading, list[int]]]:
     for _, adjacent in groupby(body, key=lambda number: heading_cells(body[number])):
         numbers = list(adjacent)
         row = body[numbers[0]]
-        remark = _SUMMARY.fullmatch(row[layout.id]) or (" " in row[layout.id] and not spaced_ids)
+        remark = SUMMARY_ROW.fullmatch(row[layout.id]) or (" " in row[layout.id] and not spaced_ids)
         if remark and sum(bool(key(cell)) for cell in row) == 1:  # a subtitle or a footer
             continue
         if row[layout.id] and identifier(row[layout.id]) != identifier(person):

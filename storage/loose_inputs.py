@@ -132,12 +132,12 @@ def _features(saved: SavedSet, settings: Features, parts: list[list[Any]], ids: 
     name, kind = saved.card.name, saved.card.kind
     if kind not in PER_PERSON:
         return parts[0]
-    from cogvox.storage.cohort import read_features  # slow to import
+    from cogvox.storage.cohort import read_feature_sets  # slow to import
 
     # As a study would read them from a table that lists each row's files.
     rows = pd.DataFrame({f"file{n}": part for n, part in enumerate(parts)}, ids, dtype=object)
     listed = settings.model_copy(update={kind: tuple(f"{{{column}}}" for column in rows)})
     findings = Findings()
-    data = read_features({name: listed}, rows, Participants(table="-", id="id"), findings)
+    data = read_feature_sets({name: listed}, rows, Participants(table="-", id="id"), findings)
     findings.raise_problems()
     return table_rows(saved, data.tables[name].loc[ids])

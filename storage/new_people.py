@@ -109,12 +109,12 @@ def study_features(
 
 def people_of_study(model: SavedModel, study: Study) -> NewPeople:
     """All who have the model's features, with or without a score."""
-    from cogvox.storage.cohort import read_features  # slow to import
+    from cogvox.storage.cohort import read_feature_sets  # slow to import
 
     findings, people = Findings(), study.participants
     rows = in_file_order(read_participants(people, findings), people)
     with training_settings(model) as trained:
-        data = read_features(study_features(model, study, trained), rows, people, findings)
+        data = read_feature_sets(study_features(model, study, trained), rows, people, findings)
     findings.raise_problems()
     excluded = findings.excluded_table(data.ids)
     if data.ids.empty:

@@ -25,7 +25,7 @@ from cogvox.study.cohort import Scan
 SPACE = "MNI152NLin2009aSym"
 VOLUMES = "volumes.csv"
 _RECORD = "_segmentation.json"
-_LABELS = {"grey": "GM", "white": "WM"}
+_BIDS_TISSUES = {"grey": "GM", "white": "WM"}
 _ENDING = re.compile(r"(_T1w)?\.(nii|mgz|mgh|img|hdr)(\.gz)?$", re.IGNORECASE)
 _STEPS = 1024
 """Maps are rounded to one part in this, far below their noise, so that they compress."""
@@ -58,7 +58,7 @@ class Place:
     name: str
 
     def map(self, kind: MapKind) -> UPath:
-        entities = f"space-{SPACE}_label-{_LABELS[kind.tissue]}_desc-{kind.transform}"
+        entities = f"space-{SPACE}_label-{_BIDS_TISSUES[kind.tissue]}_desc-{kind.transform}"
         return self.folder / f"{self.name}_{entities}_probseg.nii.gz"
 
     @property
@@ -105,7 +105,7 @@ def cached(store: UPath, key: str) -> Place:
     return Place(store / "segmentations", key)
 
 
-def write_maps(place: Place, maps: Mapping[MapKind, np.ndarray], affine: np.ndarray) -> None:
+def write_tissue_maps(place: Place, maps: Mapping[MapKind, np.ndarray], affine: np.ndarray) -> None:
     for kind, values in maps.items():
         image = nib.Nifti1Image((np.round(values * _STEPS) / _STEPS).astype(np.float32), affine)
         image.set_sform(affine, "mni")

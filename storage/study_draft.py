@@ -14,7 +14,7 @@ from cogvox.errors import InputError
 from cogvox.storage import adni, layouts
 from cogvox.storage.cells import is_numeric, to_numbers
 from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summaries
-from cogvox.storage.cohort import read_features
+from cogvox.storage.cohort import read_feature_sets
 from cogvox.storage.files import is_local
 from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.participants import (
@@ -177,7 +177,9 @@ def _rows_with_features(draft: Draft) -> pd.DataFrame:
     people = Participants.model_validate(draft.participants)
     rows = read_participants(people, findings)
     kind = next(kind for key, kind in FEATURE_KINDS.items() if key in draft.features)
-    data = read_features({draft.name: kind.model_validate(draft.features)}, rows, people, findings)
+    data = read_feature_sets(
+        {draft.name: kind.model_validate(draft.features)}, rows, people, findings
+    )
     findings.raise_problems()
     return rows.loc[data.ids]
 

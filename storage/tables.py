@@ -30,7 +30,7 @@ HEADER_WITHIN = 50
 
 _MISSING = re.compile(r"|\.|n\.?/?a\.?|<na>|na[nt]|null|#(n/a|nv|[a-z/0]+[!?])", re.IGNORECASE)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
-_SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 Rows = dict[int, list[str]]
 """The cells of each row that is not blank, by its number in the file."""
@@ -47,7 +47,7 @@ def read_table(path: str | os.PathLike[str] | UPath, *, expect: Sequence[str] = 
     header_row = _header_row(rows, expect)
     header = rows[header_row]
     body = {number: row for number, row in rows.items() if number > header_row and row != header}
-    if body and _SUMMARY_ROW.fullmatch(next(filter(None, body[max(body)]))):
+    if body and SUMMARY_ROW.fullmatch(next(filter(None, body[max(body)]))):
         del body[max(body)]
     if not body:
         raise InputError(f"{file} has a header but no rows below it. Export the table again.")

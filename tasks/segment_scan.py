@@ -11,7 +11,7 @@ from cogvox.errors import InputError
 from cogvox.segmentation.maps import MapKind, require_ants
 from cogvox.storage.files import write_atomic
 from cogvox.storage.images import read_map
-from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_maps
+from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import T1Features
 from cogvox.tasks.child import Child, follow_parent
@@ -76,7 +76,7 @@ def _segment_here(scan: Record, draft: Place) -> Record:
     scan = replace(scan, note="" if image.oriented else UNORIENTED, measures=asdict(result.checks))
     if problem := result.checks.problem():
         return replace(scan, status="flagged", problem=f"{problem}.")
-    write_maps(draft, result.maps, MNI.affine)
+    write_tissue_maps(draft, result.maps, MNI.affine)
     volumes = {f"{tissue}_ml": ml for tissue, ml in result.volumes_ml.items()}
     scan = replace(scan, measures=volumes | scan.measures, to_scanner=result.to_scanner.tolist())
     return replace(scan, status="ok", problem="")

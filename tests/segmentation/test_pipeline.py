@@ -12,7 +12,7 @@ from cogvox.imaging.grid import Grid, Volume
 from cogvox.segmentation.checks import Checks
 from cogvox.segmentation.maps import MAP_KINDS, MapKind
 from cogvox.segmentation.picture import quality_picture
-from cogvox.segmentation.pipeline import VOXEL_ML, normalise, tissue_maps
+from cogvox.segmentation.pipeline import VOXEL_ML, normalise_intensity, tissue_maps
 from cogvox.segmentation.template import MNI, VOXEL_MM
 from cogvox.segmentation.warp import Warp
 from tests.segmentation.heads import STILL, aligned_head, dice, movement, true_labels
@@ -83,7 +83,7 @@ def test_units_and_a_few_hot_voxels_do_not_matter():
     head = aligned_head()
     other = head * 3000 - 1000
     other[0, 0, :3] = 1e6
-    plain, scaled = (normalise(Volume(values, MNI)).values for values in (head, other))
+    plain, scaled = (normalise_intensity(Volume(values, MNI)).values for values in (head, other))
     assert np.abs(plain - scaled)[1:].max() < 0.01
 
 
@@ -94,4 +94,4 @@ def test_units_and_a_few_hot_voxels_do_not_matter():
 def test_blank_scans_and_thick_slices_are_refused(values, slices, problem):
     grid = Grid((4, 4, 4), np.diag([1.0, 1, slices, 1]))
     with pytest.raises(InputError, match=problem):
-        normalise(Volume(np.array(values, np.float32).reshape(grid.shape), grid))
+        normalise_intensity(Volume(np.array(values, np.float32).reshape(grid.shape), grid))

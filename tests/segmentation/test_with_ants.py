@@ -18,7 +18,7 @@ from upath import UPath
 
 from cogvox.imaging.grid import Grid, Volume
 from cogvox.segmentation.maps import MapKind
-from cogvox.segmentation.pipeline import VOXEL_ML, align, normalise, segment, tissue_maps
+from cogvox.segmentation.pipeline import VOXEL_ML, align, normalise_intensity, segment, tissue_maps
 from cogvox.segmentation.template import MNI, load_template, resample
 from cogvox.storage.images import read_map
 from cogvox.storage.segmentations import Place, read_records
@@ -133,7 +133,7 @@ def test_a_failed_affine_is_flagged_though_its_map_resembles_the_template(batch,
 
     record = read_records(batch[1])["sub-0001_orig"]
     wrong = record.to_scanner @ movement(**error)
-    t1 = align(normalise(read(record.source)), wrong)
+    t1 = align(normalise_intensity(read(record.source)), wrong)
     result = tissue_maps(t1, wrong, register_warp(t1))
     template = load_template()
     brain = template.depth > 0

@@ -6,7 +6,7 @@ import pytest
 from upath import UPath
 
 from cogvox.segmentation.maps import MAP_KINDS, MapKind
-from cogvox.storage.segmentations import Place, Record, assign_places, scan_key, write_maps
+from cogvox.storage.segmentations import Place, Record, assign_places, scan_key, write_tissue_maps
 from cogvox.study.cohort import Scan
 
 
@@ -50,7 +50,7 @@ def test_a_scan_that_moved_keeps_its_name(folder):
 
 def test_a_scan_is_finished_only_with_its_key_and_all_its_files(folder):
     place, record = Place(folder, "s"), Record("/s.nii", "key", "ok")
-    write_maps(place, dict.fromkeys(MAP_KINDS, np.ones((2, 2, 2))), np.eye(4))
+    write_tissue_maps(place, dict.fromkeys(MAP_KINDS, np.ones((2, 2, 2))), np.eye(4))
     place.write(record)
     assert place.finished("key") is None
     place.picture.write_bytes(b"picture")
@@ -63,7 +63,7 @@ def test_a_scan_is_finished_only_with_its_key_and_all_its_files(folder):
 
 def test_a_map_says_what_it_is(tmp_path):
     kind, values = MapKind("grey", "modulated"), np.random.default_rng(0).random((3, 4, 5)) * 3
-    write_maps(Place(UPath(tmp_path), "sub-01"), {kind: values}, np.eye(4))
+    write_tissue_maps(Place(UPath(tmp_path), "sub-01"), {kind: values}, np.eye(4))
     name = "sub-01_space-MNI152NLin2009aSym_label-GM_desc-modulated_probseg.nii.gz"
     image = nib.load(tmp_path / name)
     assert image.header["descrip"] == b"cogvox grey modulated"

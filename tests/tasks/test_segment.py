@@ -12,7 +12,7 @@ from upath import UPath
 from cogvox.cli.app import app
 from cogvox.errors import CogvoxError, InputError
 from cogvox.segmentation.maps import MAP_KINDS
-from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_maps
+from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
@@ -31,7 +31,7 @@ def client():
 
 def store_result(place, source, status, value=1):
     if status == "ok":
-        write_maps(place, dict.fromkeys(MAP_KINDS, np.full((2, 2, 2), value)), np.eye(4))
+        write_tissue_maps(place, dict.fromkeys(MAP_KINDS, np.full((2, 2, 2), value)), np.eye(4))
     problem = "" if status == "ok" else "not a brain."
     place.write(Record(source, scan_key(Scan(source)), status, problem, measures={"grey_ml": 600}))
     place.picture.write_bytes(b"picture")

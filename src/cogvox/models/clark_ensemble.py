@@ -155,7 +155,7 @@ class ClarkEnsemble(ClassifierMixin, BaseEstimator):
         counts = out.sum(axis=1, keepdims=True)
         share, unknown = out / np.maximum(counts, 1), counts == 0
         base_rate = np.average(y, weights=weights)
-        self.platt_ = _fit_platt((share * outputs[..., SVM]).sum(axis=1), y, weights)
+        self.platt_ = _fit_svm_sigmoid((share * outputs[..., SVM]).sum(axis=1), y, weights)
         return np.einsum("nb,nbl->nl", share, self._calibrated(outputs)) + unknown * base_rate
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
@@ -197,7 +197,7 @@ def _draw_bags(y: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> n
     return bags
 
 
-def _fit_platt(margin: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def _fit_svm_sigmoid(margin: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Slope and intercept. A falling curve could only have fitted noise, and is made flat."""
     curve = LogisticRegression(C=10, solver="newton-cholesky").fit(margin[:, None], y, weights)
     if curve.coef_[0, 0] <= 0:

@@ -10,6 +10,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils.validation import check_consistent_length
 
+from cogvox.validation.folds import person_numbers
+
 TWIN_DISTANCE = 0.02
 """Rows this close, as a share of the median squared distance between rows, are the same scan."""
 TWIN_FEATURES = 20
@@ -27,7 +29,7 @@ class People:
         self, gram: np.ndarray, features: int, weights: np.ndarray, groups: np.ndarray | None
     ) -> None:
         rows = np.arange(len(weights))
-        person = rows if groups is None else np.unique(groups, return_inverse=True)[1]
+        person = person_numbers(groups, len(rows))
         if features >= TWIN_FEATURES and (scan := _same_scan(gram)) is not None:
             links = csr_array(
                 (np.ones(len(rows)), (person, len(rows) + scan)), (2 * len(rows),) * 2

@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.performance import OPEN_ROWS
-from cogvox.report.run import DRAWN_TARGETS, Analysis, Run
+from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.summary import ALPHA
-from cogvox.report.tables import LABELS
 from cogvox.report.wording import METRIC_NAMES, counted, estimate, number, p_phrase, p_text
+from cogvox.validation.analyses import LABELS
 
 _MOST_ROWS = 3
 
@@ -53,7 +53,7 @@ def _distributions(run: Run, target: str) -> Iterator[Plate]:
         )
 
 
-def _resampled(run: Run, analysis: Analysis, name: str) -> np.ndarray:
+def _resampled(run: Run, analysis: ReportedAnalysis, name: str) -> np.ndarray:
     values = run.array(name, analysis).sel(metric=run.main_metric(analysis.target))
     if name == "null":
         values = values.reindex(strata=[run.results.attrs["strata"]])
@@ -61,7 +61,7 @@ def _resampled(run: Run, analysis: Analysis, name: str) -> np.ndarray:
 
 
 @drawn
-def _histograms(run: Run, drawable: list[tuple[Analysis, str, np.ndarray]]) -> Figure:
+def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray]]) -> Figure:
     figure, axes = panels(len(drawable), columns=2, height=1.15)
     for panel, (analysis, name, values) in zip(axes, drawable, strict=True):
         found = run.metric(analysis)

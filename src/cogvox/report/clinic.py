@@ -22,7 +22,7 @@ from cogvox.report.figures import (
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.performance import MOST_PANELS
 from cogvox.report.predictions import roc_curves
-from cogvox.report.run import DRAWN_TARGETS, Analysis, Run
+from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.wording import estimate, number, p_text
 
 _MEASURES = {
@@ -64,7 +64,7 @@ def conversion_blocks(run: Run) -> Iterator[Block]:
         yield from _conversion_tables(run, lead)
 
 
-def _conversion_figures(run: Run, found: dict[Analysis, xr.Dataset]) -> Iterator[Plate]:
+def _conversion_figures(run: Run, found: dict[ReportedAnalysis, xr.Dataset]) -> Iterator[Plate]:
     lead, first = next(iter(found.items()))
     if first["roc"].notnull().any():
         lines = [(f"observed {short(lead.target)}", first, "observed")]
@@ -112,7 +112,7 @@ def _trajectories(conversion: xr.Dataset, target: str) -> Figure:
     return figure
 
 
-def _conversion_tables(run: Run, lead: Analysis) -> Iterator[Table]:
+def _conversion_tables(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
     findings = run.table("findings", lead)
     findings = findings[findings["measure"].isin(list(_MEASURES))]
     for paper, part in findings.groupby(findings["variant"] == PAPER):

@@ -12,7 +12,7 @@ from cogvox.report.methods import methods_blocks
 from cogvox.report.page import Plate, Section, render
 from cogvox.report.people import people_blocks
 from cogvox.report.performance import performance_blocks
-from cogvox.report.quality import flagged_maps, quality_blocks
+from cogvox.report.quality import flagged_map_warnings, quality_blocks
 from cogvox.report.run import Run
 from cogvox.report.sources import source_blocks
 from cogvox.report.summary import answers
@@ -46,7 +46,7 @@ def compose_report(
         note=run.study.note,
         quick=results.attrs["quick"],
         answers=list(answers(run)),
-        flagged=list(flagged_maps(run)),
+        flagged=list(flagged_map_warnings(run)),
         sections=[section for section in sections if section.blocks],
     )
     progress(STAGE, len(contents), len(contents))

@@ -12,7 +12,7 @@ from cogvox.clinical.prognosis import FALSE_POSITIVE_RATES
 from cogvox.report.figures import BLUE, GREY, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.predictions import Scatter, observed_against_predicted, roc_curves
-from cogvox.report.run import DRAWN_TARGETS, Analysis, Run
+from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.summary import score_cells
 from cogvox.report.wording import METRIC_NAMES, estimate, measure, number
 
@@ -51,7 +51,7 @@ def performance_blocks(run: Run) -> Iterator[Block]:
 
 
 def _scores(run: Run, target: str) -> Iterator[Table]:
-    def cells(analyses: list[Analysis]) -> pd.DataFrame:
+    def cells(analyses: list[ReportedAnalysis]) -> pd.DataFrame:
         return pd.DataFrame(
             {"Model": run.label(a)} | score_cells(run, a, intervals=True) for a in analyses
         )
@@ -67,7 +67,7 @@ def _scores(run: Run, target: str) -> Iterator[Table]:
         yield Table(cells(within), f"Results for {target}, trained within subsets", folded=True)
 
 
-def _breakdown(run: Run, lead: Analysis, *, folded: bool) -> Iterator[Table]:
+def _breakdown(run: Run, lead: ReportedAnalysis, *, folded: bool) -> Iterator[Table]:
     sizes = run.array("n", lead).to_series().dropna()
     rows = [
         {"Group": "Everyone" if group == "all" else group.replace("=", ": ", 1)}
@@ -113,7 +113,7 @@ def _rates(run: Run, target: str) -> Iterator[Table]:
         )
 
 
-def _misses(run: Run, lead: Analysis) -> Iterator[Table]:
+def _misses(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
     missed = run.table("misses", lead)
     if missed.empty or lead.silent:
         return
@@ -155,7 +155,7 @@ def _scatters(run: Run, target: str) -> Iterator[Plate]:
             )
 
 
-def _scatter(run: Run, analysis: Analysis) -> Scatter:
+def _scatter(run: Run, analysis: ReportedAnalysis) -> Scatter:
     observed, predicted = (run.array(name, analysis).values for name in ("observed", "predicted"))
     known, diagnosis = ~np.isnan(observed), run.groups("diagnosis")
     return Scatter(
@@ -196,7 +196,7 @@ def _first_of(count: int) -> str:
     return f" These are the first {MOST_PANELS} of {count} analyses." * (count > MOST_PANELS)
 
 
-def _overview(run: Run, analyses: list[Analysis]) -> Plate:
+def _overview(run: Run, analyses: list[ReportedAnalysis]) -> Plate:
     return Plate(
         f"overview__{analyses[0].target_stem}",
         _intervals(run, [analysis for analysis in analyses if analysis.model != "mean"]),
@@ -207,7 +207,7 @@ def _overview(run: Run, analyses: list[Analysis]) -> Plate:
 
 
 @drawn
-def _intervals(run: Run, analyses: list[Analysis]) -> Figure:
+def _intervals(run: Run, analyses: list[ReportedAnalysis]) -> Figure:
     metric = run.main_metric(analyses[0].target)
     chance = 0.5 if metric == "auc" else 0
     figure, [panel] = panels(1, height=0.17 * len(analyses), left=3.2, above=0.05)

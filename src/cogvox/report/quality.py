@@ -16,7 +16,7 @@ _NAMED = 8
 _COLUMNS = 8
 
 
-def flagged_maps(run: Run) -> Iterator[str]:
+def flagged_map_warnings(run: Run) -> Iterator[str]:
     """For the top of the report."""
     for name, quality in run.children("quality").items():
         if ids := _flagged(quality).index.tolist():

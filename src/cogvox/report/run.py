@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.tables import LABELS, child_table, metric_table
+from cogvox.report.tables import child_table, metric_table
 from cogvox.study.settings import BASELINES, Study
+from cogvox.validation.analyses import LABELS, WITH_DEMOGRAPHICS
 
 MOSTLY_CONSTANT = 0.9
 """From this share of fits predicting the mean, r shows only how the folds' means differ."""
@@ -24,10 +25,9 @@ _MODEL_NAMES = {
     "demographics": "demographics alone",
     "mean": "training mean",
 }
-_ADDED = "+demographics"
 
 
-class Analysis(NamedTuple):
+class ReportedAnalysis(NamedTuple):
     name: str
     target: str
     subset: str
@@ -47,7 +47,7 @@ class Analysis(NamedTuple):
 
     @property
     def adds_demographics(self) -> bool:
-        return self.model.endswith(_ADDED)
+        return self.model.endswith(WITH_DEMOGRAPHICS)
 
     @property
     def target_stem(self) -> str:
@@ -62,22 +62,22 @@ class Run:
         self.classes: dict[str, list[str]] = json.loads(results.attrs["classes"])
         columns = [self.root[name].values.tolist() for name in ("analysis", *LABELS)]
         silent = (self.root["constant_share"].values >= MOSTLY_CONSTANT).tolist()
-        self.analyses = list(map(Analysis._make, zip(*columns, silent, strict=True)))
+        self.analyses = list(map(ReportedAnalysis._make, zip(*columns, silent, strict=True)))
         self.targets = list(dict.fromkeys(analysis.target for analysis in self.analyses))
         self._metrics = {
             tuple(row[key] for key in (*LABELS, "group", "metric")): row
             for row in metric_table(results).to_dict("records")
         }
 
-    def where(self, **labels: str) -> list[Analysis]:
+    def where(self, **labels: str) -> list[ReportedAnalysis]:
         return [a for a in self.analyses if all(getattr(a, k) == v for k, v in labels.items())]
 
-    def fitted(self, **labels: str) -> list[Analysis]:
+    def fitted(self, **labels: str) -> list[ReportedAnalysis]:
         """The models that the study asked for, uncorrected first."""
         asked = [a for a in self.where(**labels) if not (a.is_baseline or a.adds_demographics)]
         return sorted(asked, key=lambda analysis: analysis.correction != "none")
 
-    def leads(self, target: str) -> list[Analysis]:
+    def leads(self, target: str) -> list[ReportedAnalysis]:
         """For each feature set, the first tested model: chosen by the study file, not by result."""
         fitted = self.fitted(target=target, subset="all", correction="none")
         return [
@@ -91,19 +91,21 @@ class Run:
     def main_metric(self, target: str) -> str:
         return "auc" if target in self.classes else "r"
 
-    def metric(self, analysis: Analysis, name: str = "", group: str = "all") -> dict[str, Any]:
+    def metric(
+        self, analysis: ReportedAnalysis, name: str = "", group: str = "all"
+    ) -> dict[str, Any]:
         """A row of metrics.csv, by default the main metric's. All NaN if it has no such row."""
         key = (*analysis.labels, group, name or self.main_metric(analysis.target))
         return self._metrics.get(key) or dict.fromkeys(next(iter(self._metrics.values())), np.nan)
 
-    def array(self, name: str, analysis: Analysis) -> xr.DataArray:
+    def array(self, name: str, analysis: ReportedAnalysis) -> xr.DataArray:
         return self.root[name].sel(analysis=analysis.name)
 
-    def table(self, name: str, analysis: Analysis | None = None) -> pd.DataFrame:
+    def table(self, name: str, analysis: ReportedAnalysis | None = None) -> pd.DataFrame:
         table = child_table(self.results, name)
         if analysis is None or table.empty:
             return table
-        return table[(table[LABELS] == list(analysis.labels)).all(axis=1)]
+        return table[(table[list(LABELS)] == list(analysis.labels)).all(axis=1)]
 
     def children(self, name: str) -> dict[str, xr.Dataset]:
         nodes = self.results.children[name].children if name in self.results.children else {}
@@ -125,7 +127,7 @@ class Run:
         labels = self.participants[role].fillna("").replace("", "not given")
         return labels.where(~labels.str.fullmatch(r"[\d.-]+"), f"{column} " + labels)
 
-    def label(self, analysis: Analysis) -> str:
+    def label(self, analysis: ReportedAnalysis) -> str:
         """What tells an analysis from the others of its target."""
         parts = [model_name(analysis.model)]
         if not analysis.is_baseline and len({a.features for a in self.fitted()}) > 1:
@@ -138,5 +140,5 @@ class Run:
 
 
 def model_name(model: str) -> str:
-    plain = model.removesuffix(_ADDED)
+    plain = model.removesuffix(WITH_DEMOGRAPHICS)
     return _MODEL_NAMES.get(plain, plain) + " + demographics" * (plain != model)

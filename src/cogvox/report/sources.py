@@ -11,7 +11,7 @@ from cogvox.imaging.space import VoxelSpace
 from cogvox.report.brains import Layer, slices, surface, viewer
 from cogvox.report.figures import BLUE, INK, ORANGE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
-from cogvox.report.run import DRAWN_TARGETS, Analysis, Run, model_name
+from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run, model_name
 from cogvox.report.summary import ALPHA
 from cogvox.report.tables import MAPS
 from cogvox.report.wording import counted, measure, p_text
@@ -64,7 +64,7 @@ def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
     yield "Weights that are not drawn here are in maps/ or importances.csv."
 
 
-def _importances(run: Run, analysis: Analysis, name: str) -> pd.DataFrame:
+def _importances(run: Run, analysis: ReportedAnalysis, name: str) -> pd.DataFrame:
     inside = run.root["feature_set"].values == name
     columns = {kind: run.array(kind, analysis).values[inside] for kind in MAPS if kind in run.root}
     table = pd.DataFrame(columns, index=run.root["feature_name"].values[inside])
@@ -82,10 +82,10 @@ def _is_signed(table: pd.DataFrame) -> bool:
 
 
 def _dense_and_sparse(
-    run: Run, weighted: dict[Analysis, pd.DataFrame]
-) -> dict[Analysis, pd.DataFrame]:
+    run: Run, weighted: dict[ReportedAnalysis, pd.DataFrame]
+) -> dict[ReportedAnalysis, pd.DataFrame]:
     """The first model of each kind, leads before others: more of one kind would look alike."""
-    first: dict[bool, Analysis] = {}
+    first: dict[bool, ReportedAnalysis] = {}
     for analysis in sorted(weighted, key=lambda a: a not in run.leads(a.target)):
         first.setdefault(_is_sparse(weighted[analysis]), analysis)
     return {analysis: weighted[analysis] for analysis in first.values()}
@@ -120,7 +120,7 @@ def _largest(values: pd.Series) -> np.ndarray:
     return values.where(values.abs() >= values.abs().quantile(1 - _SHOWN_SHARE)).to_numpy()
 
 
-def _explained(run: Run, analysis: Analysis, table: pd.DataFrame) -> str:
+def _explained(run: Run, analysis: ReportedAnalysis, table: pd.DataFrame) -> str:
     classes = run.classes.get(analysis.target)
     higher = f"being '{classes[1]}'" if classes else f"a higher {analysis.target}"
     weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
@@ -136,12 +136,12 @@ def _explained(run: Run, analysis: Analysis, table: pd.DataFrame) -> str:
     return f"{weights} The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
 
 
-def _doubt(run: Run, analysis: Analysis) -> str:
+def _doubt(run: Run, analysis: ReportedAnalysis) -> str:
     unproven = run.metric(analysis)["p_value"] > ALPHA
     return " This model was not shown to beat chance, so this may be noise." * unproven
 
 
-def _regions(run: Run, analysis: Analysis) -> Iterator[Table]:
+def _regions(run: Run, analysis: ReportedAnalysis) -> Iterator[Table]:
     table = run.table("regions", analysis)
     if table.empty:
         return
@@ -175,7 +175,11 @@ def _regions(run: Run, analysis: Analysis) -> Iterator[Table]:
 
 
 def _association(
-    analysis: Analysis, table: pd.DataFrame, space: VoxelSpace, anatomy: np.ndarray, ground: str
+    analysis: ReportedAnalysis,
+    table: pd.DataFrame,
+    space: VoxelSpace,
+    anatomy: np.ndarray,
+    ground: str,
 ) -> Iterator[Block]:
     if "association_p" not in table:
         return
@@ -195,7 +199,7 @@ def _association(
 
 
 def _named(
-    run: Run, first: pd.DataFrame, weighted: dict[Analysis, pd.DataFrame]
+    run: Run, first: pd.DataFrame, weighted: dict[ReportedAnalysis, pd.DataFrame]
 ) -> Iterator[Block]:
     for analysis, table in weighted.items():
         top = table.dropna(subset="magnitude").nlargest(_MOST_NAMED, "magnitude")
@@ -233,7 +237,7 @@ def _bars(top: pd.DataFrame) -> Figure:
     return figure
 
 
-def _component(run: Run, analysis: Analysis, table: pd.DataFrame) -> Iterator[Plate]:
+def _component(run: Run, analysis: ReportedAnalysis, table: pd.DataFrame) -> Iterator[Plate]:
     components = run.children("components").get(analysis.features)
     if components is None or components.attrs["target"] != analysis.target:
         return

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.run import Analysis, Run, model_name
-from cogvox.report.tables import LABELS
+from cogvox.report.run import ReportedAnalysis, Run, model_name
 from cogvox.report.wording import METRIC_NAMES, estimate, measure, p_phrase, p_text
+from cogvox.validation.analyses import LABELS
 
 NO_SIGNAL = "no signal: the model predicts the mean"
 ALPHA = 0.05
@@ -28,7 +28,7 @@ def headline_table(results: xr.DataTree) -> pd.DataFrame:
 
 
 def score_cells(
-    run: Run, analysis: Analysis, *, group: str = "all", intervals: bool = False
+    run: Run, analysis: ReportedAnalysis, *, group: str = "all", intervals: bool = False
 ) -> dict[str, str]:
     """n, the main metric and its p, then the others, with `intervals` if there is room."""
     main = run.main_metric(analysis.target)
@@ -66,7 +66,7 @@ def answers(run: Run) -> Iterator[tuple[str, str]]:
                 yield question, " ".join(filter(None, parts))
 
 
-def _chance(run: Run, lead: Analysis) -> str:
+def _chance(run: Run, lead: ReportedAnalysis) -> str:
     found = run.metric(lead)
     score, p = f"{METRIC_NAMES[found['metric']]} = {estimate(found)}", found["p_value"]
     if np.isnan(p):
@@ -78,7 +78,7 @@ def _chance(run: Run, lead: Analysis) -> str:
     return f"{verdict}{f' within {within}' if within else ''}, with {score}, {p_phrase(p)}."
 
 
-def _usefulness(run: Run, lead: Analysis) -> str:
+def _usefulness(run: Run, lead: ReportedAnalysis) -> str:
     if classes := run.classes.get(lead.target):
         found, cleared = (run.metric(lead, m)["value"] for m in ("sensitivity", "specificity"))
         return (
@@ -90,7 +90,7 @@ def _usefulness(run: Run, lead: Analysis) -> str:
     return f"A prediction is off by {error} on average, against {guessed} for guessing the mean."
 
 
-def _beyond_demographics(run: Run, lead: Analysis) -> str:
+def _beyond_demographics(run: Run, lead: ReportedAnalysis) -> str:
     peers = run.where(target=lead.target, subset="all", features=lead.features)
     joint = next((analysis for analysis in peers if analysis.adds_demographics), lead)
     rows = run.table("comparisons", joint)

@@ -3,7 +3,8 @@
 import pandas as pd
 import xarray as xr
 
-LABELS = ["target", "subset", "features", "correction", "model"]
+from cogvox.validation.analyses import LABELS
+
 MAPS = (
     "weight",
     "magnitude",

@@ -33,14 +33,14 @@ class Segmentation:
 def segment(scan: Volume) -> Segmentation:
     from cogvox.segmentation.registration import register_affine, register_warp  # needs the extra
 
-    scan = normalise(scan)
+    scan = normalise_intensity(scan)
     pose = find_pose(scan)
     to_scanner = pose @ register_affine(align(scan, pose))
     t1 = align(scan, to_scanner)
     return tissue_maps(t1, to_scanner, register_warp(t1))
 
 
-def normalise(scan: Volume) -> Volume:
+def normalise_intensity(scan: Volume) -> Volume:
     """Intensities from 0 to about 1, whatever the scanner's units and its brightest artefacts."""
     if scan.grid.voxel_sizes.max() > MAX_VOXEL_MM:
         raise InputError(
