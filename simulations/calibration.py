@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cogvox.inference.performance import interval
 from cogvox.validation.engine import METHOD_VERSION
 from simulations.studies import METRICS, Scenario, run_study
 
@@ -29,6 +30,13 @@ MOST_REJECTED, LEAST_COVERED, WIDEST_ERROR = 0.07, 0.91, 1.5
 
 def findings(studies, *, signal):
     """Rates and ratios over the studies of one cell, by what they measure."""
+    studies = studies.copy()
+    for metric in METRICS:
+        value = studies[[f"{metric}_value"]].to_numpy()
+        resampled = np.column_stack(studies[f"{metric}_bootstraps"].tolist())
+        low, high = interval(value, resampled[..., None], (metric,))[..., 0]
+        studies[f"{metric}_ci_low"], studies[f"{metric}_ci_high"] = low, high
+        studies[f"{metric}_error"] = resampled.std(axis=0, ddof=1)
     found = {"studies": len(studies), "true r": studies["r_truth"].mean()}
     for prefix, label in (("", ""), ("paper_", " (paper)")):
         for metric in METRICS:

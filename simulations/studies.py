@@ -63,7 +63,7 @@ def performance_on_new_people(model, scenario, rng):
 
 
 def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
-    """A flat record of one study's estimates, intervals, tests and comparisons."""
+    """A flat record of one study's estimates, resamples, tests and comparisons."""
     rng = np.random.default_rng([seed, scenario.signal, scenario.ceiling])
     y, (first, second) = scenario.draw(PEOPLE, rng)
     sample = Sample(y, np.arange(PEOPLE), seed=seed)
@@ -83,17 +83,8 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
     record = {}
     for metric in METRICS:
         own = found.sel(metric=metric, group="all", strata="none")
-        names = (
-            "value",
-            "ci_low",
-            "ci_high",
-            "p_value",
-            "paper_ci_low",
-            "paper_ci_high",
-            "paper_p_value",
-        )
-        record |= {f"{metric}_{name}": own[name].item() for name in names}
-        record[f"{metric}_error"] = own["bootstraps"].std(ddof=1).item()
+        names = ("value", "bootstraps", "p_value", "paper_ci_low", "paper_ci_high", "paper_p_value")
+        record |= {f"{metric}_{name}": own[name].values.tolist() for name in names}
         record[f"{metric}_truth"] = float(truth[metric])
     for rival, (_, other) in {
         "equal": analyse(model, second, 0),

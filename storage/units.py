@@ -25,7 +25,7 @@ SCHEMA = {
     "index": "(unit) the unit's number in its series",
     "predicted": "(unit, row) out-of-fold predictions",
     "cuts": "(unit, 2, row) for two classes, the cut points from the row's training fold",
-    "constant_share": "(unit) the share of folds whose model predicted the mean",
+    "constant": "(unit, row) whether the row's model predicted its training mean",
     "maps": "(unit, fold, feature) weights; for a bootstrap, one mean over folds",
     "folds": "(unit, row) repeats: the outer fold",
     "inner": "(unit, fold, row) repeats, with [conversion]: inner out-of-fold predictions",

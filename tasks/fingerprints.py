@@ -2,6 +2,7 @@
 
 import sys
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,16 @@ def series_name(kind: Kind, strata: np.ndarray | None = None) -> str:
 
 
 def _model(model: Any) -> Any:
-    """A name; or an estimator's class and parameters, with the version of its package."""
+    """A name; or an estimator's class and parameters, with the code of all its parts."""
     if isinstance(model, str):
         return model
-    package = type(model).__module__.partition(".")[0]
-    return [tokenize(clone(model)), str(getattr(sys.modules.get(package), "__version__", ""))]
+    parts = (model, *model.get_params(deep=True).values())
+    modules = {getattr(part, "__module__", None) or "builtins" for part in parts} - {"__main__"}
+    return [tokenize(clone(model)), *map(_code, sorted(modules))]  # the token has __main__'s code
+
+
+def _code(module: str) -> tuple[str, str]:
+    """The package's version, and the module's source for code that has no version."""
+    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return str(version), digest(Path(file).read_bytes()) if file.endswith(".py") else ""

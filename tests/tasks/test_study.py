@@ -1,11 +1,15 @@
 """Whole synthetic studies through ingest, units and gathering, on a real Dask worker."""
 
+import importlib
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from upath import UPath
 
 from cogvox.errors import InputError
@@ -246,3 +250,37 @@ def test_atrophy_in_the_left_hippocampus_heads_the_regions(client, tmp_path, rea
     (p_map,) = (nib.load(path) for path in (lab.out / "maps").glob("*association_p.nii.gz"))
     flagged = nib.affines.apply_affine(p_map.affine, np.argwhere(p_map.get_fdata() <= 0.05))
     assert len(flagged) and (flagged[:, 0] < 0).all()
+
+
+def test_editing_the_code_of_ones_own_estimator_makes_its_units_new(lab, monkeypatch):
+    monkeypatch.syspath_prepend(lab.folder)
+    (code := lab.folder / "own_step.py").write_text("def step(X):\n    return X\n")
+    model = make_pipeline(FunctionTransformer(importlib.import_module("own_step").step), Ridge())
+    before = lab.schedule(estimators={"own": model}).unit_folders
+    code.write_text("def step(X):\n    return 2 * X\n")
+    assert len(set(lab.schedule(estimators={"own": model}).unit_folders) - set(before)) == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "tested"),
+    [
+        ("", {"elastic_net", "gaussian_process", "elastic_net+demographics"}),
+        ("inference = []", set()),
+    ],
+)
+def test_who_is_tested(lab, setting, tested):
+    lab.replace(
+        '["gaussian_process", "elastic_net"]', '["stack", "elastic_net", "gaussian_process"]'
+    )
+    lab.set(setting)
+    analyses = lab.schedule().workload.analyses
+    assert {a.model for a in analyses if a.bootstraps and a.sets} == tested
+
+
+def test_too_few_controls_are_refused_before_any_fitting(lab):
+    lab.change_table(lambda table: table.assign(DX=["CN"] * 3 + ["AD"] * 57))
+    lab.replace(
+        "[analysis]", '[corrections.age]\nconfounds = ["Age"]\nfit_on = "controls"\n[analysis]'
+    )
+    with pytest.raises(InputError, match=r"corrections\.age.*needs 3"):
+        lab.schedule()

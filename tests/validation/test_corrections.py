@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cogvox.errors import InputError
 from cogvox.validation.corrections import Covariates, fit_correction
 from tests.reference.kernel_peers import FIXTURE, sites
 
@@ -121,7 +120,7 @@ def test_constant_and_repeated_confounds_do_no_harm(study):
 
 
 @pytest.mark.parametrize("controls", [0, 3])
-def test_too_few_controls_are_reported(study, controls):
+def test_too_few_controls_remove_nothing(study, controls):
     X, covariates = study
-    with pytest.raises(InputError, match=f"has {controls} of the people .* at least 4"):
-        fitted(X, replace(covariates, reference=np.arange(60) < controls), np.full(60, 3.0))
+    found = fitted(X, replace(covariates, reference=np.arange(60) < controls), np.full(60, 3.0))
+    assert found.slopes.shape == (2, X.shape[1]) and not found.slopes.any()

@@ -1,9 +1,13 @@
+import gc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from cogvox.inference.performance import assess
 from cogvox.models import GaussianProcess
@@ -11,7 +15,7 @@ from cogvox.validation.corrections import Covariates
 from cogvox.validation.engine import compute_units
 from cogvox.validation.learner import Learner, platt
 from cogvox.validation.plans import KINDS, Sample
-from cogvox.validation.predictors import FeatureSet, Predictors, Streamed
+from cogvox.validation.predictors import FeatureSet, Predictors, Streamed, TrainingFold
 
 MODELS = ["elastic_net", "gaussian_process", "kernel_rvr", "rvr", "stack"]
 
@@ -208,3 +212,49 @@ def test_age_correction_removes_what_the_brain_says_only_about_age():
     corrected = predictors_of(X, covariates=Covariates(age, controls))
     assert score("q2", y, predictors_of(X), "elastic_net") > 0.65
     assert score("q2", y, corrected, "elastic_net") < 0.25
+
+
+def test_leave_one_out_on_noise_does_not_give_an_auc_of_zero():
+    found = []
+    for seed in range(8):
+        X, y = cohort(40, 100, signal=0, seed=seed)
+        settings = dict(two_valued=True, fixed_folds=np.arange(40))
+        found.append(score("auc", (y > 0) * 1.0, predictors_of(X), "gaussian_process", **settings))
+    assert min(found) > 0.1  # pooled leave-one-out AUCs still lean below 0.5
+
+
+def test_a_resample_with_too_few_controls_is_left_uncorrected():
+    X, y = cohort(40, 50)
+    covariates = Covariates(X[:, :1].astype(float), np.arange(40) < 4)
+    arguments = Sample(y, np.arange(40)), predictors_of(X, covariates=covariates)
+    (units,) = compute_units(*arguments, [Learner("gaussian_process")], "bootstrap", range(10))
+    assert (units["weights"][:, :4] > 0).sum(axis=1).min() < 3
+    assert np.isfinite(units["predicted"]).all()
+
+
+def test_weights_reach_the_end_of_a_pipeline():
+    X, y = cohort(40, 20)
+    learners = [Learner(Ridge()), Learner(make_pipeline(FunctionTransformer(), Ridge()))]
+    bare, piped = compute_units(
+        Sample(y, np.arange(40)), predictors_of(X), learners, "bootstrap", [0]
+    )
+    np.testing.assert_array_equal(piped["predicted"], bare["predicted"])
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)], ids=["number", "splitter"])
+def test_a_search_never_tunes_on_another_scan_of_the_same_person(cv):
+    X, y = cohort(60, signal=0)
+    person = np.tile(np.arange(60), 2)
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 40]}, cv=cv)
+    assert score("q2", y[person], predictors_of(X[person], person=person), search, folds=3) > -0.2
+
+
+def test_folds_are_freed_without_the_cycle_collector():
+    X, y = cohort(40, 20)
+    gc.collect()
+    gc.disable()
+    try:
+        repeats(y, predictors_of(X, demographics=X[:, :1]), "stack", with_demographics=True)
+        assert not [thing for thing in gc.get_objects() if type(thing) is TrainingFold]
+    finally:
+        gc.enable()

@@ -54,4 +54,8 @@ def test_leave_one_out_means_do_not_give_an_r_of_minus_one():
     y = np.arange(10.0)
     means = (y.sum() - y) / 9
     assert regression_metrics(y, means, np.ones(10))["r"] == pytest.approx(-1)
-    assert regression_metrics(y, means, np.ones(10), constant=True)["r"] == 0
+    assert regression_metrics(y, means, np.ones(10), constant=y >= 0)["r"] == 0
+    means[0] = 3  # one fit found something
+    one_apart = np.corrcoef(y, y > 0)[0, 1]
+    found = regression_metrics(y, means, np.ones(10), constant=y > 0)
+    assert found["r"] == pytest.approx(one_apart)

@@ -66,8 +66,9 @@ def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[An
     yield next(other for other in peers if not other.sets)
     if analysis.model.endswith(WITH_DEMOGRAPHICS):
         return
+    first = next((other for other in peers if other.sets and other.bootstraps), peers[0])
     for label in ("model", "features", "correction"):
-        wanted = analysis.labels | {label: peers[0].labels[label]}
+        wanted = analysis.labels | {label: first.labels[label]}
         yield from (other for other in peers if other.labels == wanted and other is not analysis)
 
 

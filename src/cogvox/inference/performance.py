@@ -68,7 +68,7 @@ def assess(
             "permutations": ("strata", counts),
             "p_value": (("strata", "metric"), p),
             "p_error": (("strata", "metric"), np.sqrt(p * (1 - p) / counts[:, None])),
-            "constant_share": repeats["constant_share"].mean(),
+            "constant_share": repeats["constant"].mean(),
         },
         coords={"group": list(groups), "metric": list(names), "strata": list(nulls)},
     )

@@ -12,6 +12,7 @@ from cogvox.models.clark_ensemble import ClarkEnsemble
 from cogvox.study.analysis import DEFAULT_MODELS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import BASELINES, Study
+from cogvox.validation.corrections import people_needed
 from cogvox.validation.learner import Learner
 from cogvox.validation.models import MODELS
 from cogvox.validation.population import Population
@@ -71,7 +72,7 @@ def list_analyses(
         population = Population(study, cohort, target, subset)
         two_valued = target in cohort.classes
         usable = {name: m for name, m in models.items() if two_valued or not Learner(m).classifies}
-        problems += population.problems()
+        problems += list(population.problems()) or _control_problems(population)
         if usable:
             analyses += _analyses_of(population, usable)
         else:
@@ -86,7 +87,8 @@ def list_analyses(
 
 def _analyses_of(population: Population, models: dict[str, Any]) -> Iterator[Analysis]:
     study, settings = population.study, population.study.analysis
-    chosen = [name for name in settings.inference or DEFAULT_MODELS if name in models]
+    listed = DEFAULT_MODELS if settings.inference is None else settings.inference
+    chosen = [name for name in models if name in listed]
     if settings.inference is None:
         chosen = (chosen or list(models)[:1]) if population.subset == "all" else []
     forecasters = []
@@ -136,6 +138,24 @@ def _can_correct(population: Population, correction: str) -> bool:
     assert covariates
     does_something = covariates.confounds.size > 0 or covariates.site is not None
     return does_something and bool(covariates.reference.any())
+
+
+def _control_problems(population: Population) -> list[str]:
+    problems, sample = [], population.sample
+    for name in population.study.corrections:
+        covariates = population.covariates(name)
+        if covariates and covariates.confounds.size and covariates.reference.any():
+            fewest = min(
+                sample.fewest_trained(sample.plan("repeat", index).folds, covariates.reference)
+                for index in range(population.repeats)
+            )
+            if fewest < (needed := people_needed(covariates)):
+                problems.append(
+                    f"corrections.{name}: for {population.target} (subset {population.subset}), a "
+                    f"training fold has {fewest} of the people that it is fitted on, and needs "
+                    f'{needed}. Add controls, name fewer confounds, or set fit_on = "all".'
+                )
+    return problems
 
 
 def _estimator_problems(estimators: Mapping[str, Any]) -> Iterator[str]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogvox.errors import InputError
 from cogvox.models.linear import centre, moments, tiles
-from cogvox.validation.combat import Combat, fit_combat, head_count, slope_operator
+from cogvox.validation.combat import Combat, fit_combat, slope_operator
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,11 @@ class FittedCorrection(Combat):
         return corrected
 
 
+def people_needed(covariates: Covariates) -> int:
+    """To fit the confounds' effects on. With fewer, nothing is removed."""
+    return covariates.confounds.shape[1] + 2
+
+
 def fit_correction(
     blocks: Callable[[], Iterable[np.ndarray]], covariates: Covariates, weights: np.ndarray
 ) -> FittedCorrection:
@@ -58,21 +62,16 @@ def fit_correction(
     confounds -= confound_mean
     count = confounds.shape[1]
     reference = np.flatnonzero(covariates.reference & (weights > 0))
-    if count and (people := head_count(weights[reference])) < count + 2:
-        raise InputError(
-            f"A training fold has {people:.0f} of the people that a correction is fitted on; "
-            f"removing {count} confound{'s' * (count > 1)} needs at least {count + 2}. "
-            'Add controls, name fewer confounds, or set fit_on = "all".'
-        )
 
     site = covariates.site
     combat = None if site is None else fit_combat(blocks(), confounds, site, weights)
-    if count:
+    # A study's own folds are checked beforehand, but a resample can draw too few controls.
+    if count and len(reference) >= people_needed(covariates):
         sites = None if site is None else np.asarray(site)[reference]
         reference_blocks = (block[reference] for block in blocks())
         slopes = _slopes(reference_blocks, confounds[reference], sites, weights[reference], combat)
     else:
-        slopes = np.zeros((0, sum(block.shape[1] for block in blocks())), np.float32)
+        slopes = np.zeros((count, sum(block.shape[1] for block in blocks())), np.float32)
 
     if combat is None:
         nothing = np.zeros((0, slopes.shape[1]), np.float32)

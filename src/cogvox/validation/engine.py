@@ -54,7 +54,7 @@ def each_unit(units: Units) -> list[Units]:
 
 def unit_metrics(y: np.ndarray, unit: Units, weights: np.ndarray) -> np.ndarray:
     """The metrics of one repeat or bootstrap, in the order of `metric_names`."""
-    constant = bool(unit["constant_share"] == 1)
+    constant = unit["constant"]
     if "cuts" in unit:
         found = classification_metrics(
             y, unit["predicted"], unit["cuts"], weights, constant=constant
@@ -71,13 +71,14 @@ class _Tally:
         self.kind, self.plan, self.sample, self.learner = kind, plan, sample, learner
         self.rows = np.flatnonzero(plan.weights > 0)
         self.predicted, self.cuts = np.zeros(len(plan.y)), np.zeros((2, len(plan.y)))
+        self.constant = np.zeros(len(plan.y), bool)
         self.per_fold: defaultdict[str, list] = defaultdict(list)
 
     def add(self, number: int, lesson: Lesson) -> None:
         learned = self.learner.learn(lesson, two_valued=self.sample.two_valued)
         tested = self.plan.folds[self.rows] == number
         self.predicted[self.rows[tested]] = learned.predicted[tested]
-        self.per_fold["constant"].append(learned.constant)
+        self.constant[self.rows[tested]] = learned.constant
         if self.sample.two_valued:
             cuts = cut_points(lesson.y, learned.held_out(), lesson.fold.weights)
             self.cuts[:, self.rows[tested]] = cuts[:, None]
@@ -94,7 +95,7 @@ class _Tally:
 
     def record(self) -> Units:
         unit = {name: np.array(values) for name, values in self.per_fold.items()}
-        unit |= {"predicted": self.predicted, "constant_share": unit.pop("constant").mean()}
+        unit |= {"predicted": self.predicted, "constant": self.constant}
         if self.sample.two_valued:
             unit["cuts"] = self.cuts
         if self.kind == "permutation":

@@ -51,6 +51,7 @@ class Learner:
             lambda: (first.predicted - inner_demographics(lesson)) * trained,
         )
         second = fit_model(self.model, rest)
+        rest.learned.clear()  # a cycle, which would keep the whole fold in memory
         return replace(
             second,
             predicted=first.predicted + second.predicted,

@@ -25,20 +25,17 @@ def metric_range(metric: str) -> tuple[float, float]:
 
 
 def regression_metrics(
-    y: np.ndarray, predicted: np.ndarray, weights: np.ndarray, *, constant: bool = False
+    y: np.ndarray, predicted: np.ndarray, weights: np.ndarray, *, constant: np.ndarray | None = None
 ) -> dict[str, float]:
-    """`constant` says that every fit predicted its training mean.
-
-    Those means differ between folds, against the held-out scores; r and the slope would report
-    that artefact, so they count as 0.
-    """
+    """`constant` marks the rows whose fit predicted its training mean."""
     share = weights / weights.sum()
     error = predicted - y
     mse = share @ error**2
+    predicted = levelled(predicted, constant)
     y_spread, predicted_spread = y - share @ y, predicted - share @ predicted
     y_variance = share @ y_spread**2 if np.ptp(y[weights > 0]) > 0 else np.nan
     r = slope = 0.0
-    if not constant and np.ptp(predicted[weights > 0]) > 0:
+    if np.ptp(predicted[weights > 0]) > 0:
         covariance, variance = share @ (y_spread * predicted_spread), share @ predicted_spread**2
         r, slope = covariance / np.sqrt(variance * y_variance), covariance / variance
     return {
@@ -57,17 +54,28 @@ def classification_metrics(
     cuts: np.ndarray,
     weights: np.ndarray,
     *,
-    constant: bool = False,
+    constant: np.ndarray | None = None,
 ) -> dict[str, float]:
     """`cuts` (2,) or (2, n) are the `cut_points` that each row is judged by."""
     screened = classification_rates(y, probability >= cuts[1], weights)
     return {
-        "auc": auc(y, np.zeros_like(probability) if constant else probability, weights),
+        "auc": auc(y, levelled(probability, constant), weights),
         "brier": weights @ (probability - y) ** 2 / weights.sum(),
         **classification_rates(y, probability >= cuts[0], weights),
         "screening_sensitivity": screened["sensitivity"],
         "screening_specificity": screened["specificity"],
     }
+
+
+def levelled(predicted: np.ndarray, constant: np.ndarray | None) -> np.ndarray:
+    """Predictions to correlate or rank, with one value for all fits that predicted their mean.
+
+    Training means differ between folds, against the held-out scores. Left as they are, they would
+    give r = -1 and an AUC of 0 under leave-one-out.
+    """
+    if constant is None or not constant.any():
+        return predicted
+    return np.where(constant, predicted[constant].mean(), predicted)
 
 
 def cut_points(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
@@ -15,6 +17,7 @@ from cogvox.models.linear import centre, reciprocal
 from cogvox.models.path.solver import tune_elastic_net
 from cogvox.models.rvr import solve_rvr
 from cogvox.models.stack import elastic_net_share
+from cogvox.validation.folds import stratified_folds
 from cogvox.validation.lesson import Learned, Lesson, Linear
 
 
@@ -148,11 +151,13 @@ def scikit_learn(template: Any, lesson: Lesson, X: np.ndarray) -> Learned:
 
     def solve(y: np.ndarray, weights: np.ndarray) -> tuple[Any, np.ndarray]:
         rows = weights > 0
-        offered = {"sample_weight": weights[rows], "groups": lesson.fold.person[rows]}
-        taken = {key: value for key, value in offered.items() if has_fit_parameter(template, key)}
         if is_classifier(template) and np.ptp(y[rows]) == 0:
             return None, np.full(len(y), y[rows][0])
-        estimator = clone(template).set_params(**unseeded).fit(X[rows], y[rows], **taken)
+        estimator = clone(template).set_params(**unseeded)
+        arguments = _fit_arguments(
+            estimator, y[rows], weights[rows], lesson.fold.person[rows], seed
+        )
+        estimator.fit(X[rows], y[rows], **arguments)
         return estimator, estimator_scores(estimator, X)
 
     def held_out() -> np.ndarray:
@@ -164,6 +169,25 @@ def scikit_learn(template: Any, lesson: Lesson, X: np.ndarray) -> Learned:
 
     estimator, predicted = solve(lesson.y, lesson.fold.weights)
     return Learned(predicted, held_out, estimator=estimator)
+
+
+def _fit_arguments(
+    estimator: Any, y: np.ndarray, weights: np.ndarray, person: np.ndarray, seed: int
+) -> dict[str, np.ndarray]:
+    """Weights and people, for whichever part takes them. A search is made to split by person."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        taken = _fit_arguments(last, y, weights, person, seed)
+        return {f"{name}__{key}": value for key, value in taken.items()}
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        taken = _fit_arguments(estimator.estimator, y, weights, person, seed)
+        if isinstance(count := estimator.cv or 5, int):
+            folds = stratified_folds(y, person, count, np.random.default_rng(seed))
+            estimator.cv = PredefinedSplit(folds)
+            return {key: value for key, value in taken.items() if key != "groups"}
+        return taken | {"groups": person}
+    offered = {"sample_weight": weights, "groups": person}
+    return {key: value for key, value in offered.items() if has_fit_parameter(estimator, key)}
 
 
 def estimator_scores(estimator: Any, X: np.ndarray) -> np.ndarray:

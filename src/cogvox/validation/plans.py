@@ -119,6 +119,9 @@ class Sample:
 
     def can_train(self, folds: np.ndarray) -> bool:
         """Whether every fold leaves three people to learn from."""
-        used = folds >= 0
-        fold_of = folds[used][np.unique(self.person[used], return_index=True)[1]]
-        return bool(len(fold_of) - np.bincount(fold_of).max() >= 3)
+        return self.fewest_trained(folds, folds >= 0) >= 3
+
+    def fewest_trained(self, folds: np.ndarray, rows: np.ndarray) -> int:
+        """How many people of these rows the worst fold leaves to learn from."""
+        fold_of = folds[rows][np.unique(self.person[rows], return_index=True)[1]]
+        return int(len(fold_of) - np.bincount(fold_of).max())
