@@ -17,7 +17,7 @@ from benchmarks.measure import Row, cpu_seconds
 from benchmarks.oasis import oasis_problems
 from cogvox.models import ElasticNetRegressor
 from cogvox.synthetic.cohort import synthetic_features
-from cogvox.validation.engine import compute_units
+from cogvox.validation.engine import cross_validate
 from cogvox.validation.folds import stratified_folds
 from cogvox.validation.learner import Learner
 from cogvox.validation.plans import Sample
@@ -72,7 +72,7 @@ def full_size(*, seed) -> Iterator[Row]:
         person = np.arange(len(scores))
         predictors = Predictors((FeatureSet(everyone),), person, np.empty((len(person), 0)))
         arguments = Sample(scores, person), predictors, [Learner("elastic_net")], kind, range(count)
-        return cpu_seconds(lambda: compute_units(*arguments), runs=1) / count
+        return cpu_seconds(lambda: cross_validate(*arguments), runs=1) / count
 
     work = "Elastic net, per fold inside a study"
     yield Row(work, "cv.glmnet", first.peer_seconds, unit_seconds("repeat") / 10, 50)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.oasis import oasis_problems
-from cogvox.validation.engine import compute_units, each_unit, unit_metrics
+from cogvox.validation.engine import cross_validate, each_unit, unit_metrics
 from cogvox.validation.learner import Learner
 from cogvox.validation.plans import Sample
 from simulations.studies import predictors_of
@@ -18,7 +18,7 @@ REPEATS, COHORTS = 10, 50
 def scores(X, y, models, repeats):
     """Each model's r and Q², averaged over repeats."""
     sample, learners = Sample(y, np.arange(len(y))), [Learner(model) for model in models]
-    computed = compute_units(sample, predictors_of(X), learners, "repeat", range(repeats))
+    computed = cross_validate(sample, predictors_of(X), learners, "repeat", range(repeats))
     return {
         model: np.mean([unit_metrics(y, unit, sample.weights)[:2] for unit in each_unit(units)], 0)
         for model, units in zip(models, computed, strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 from cogvox.inference.comparisons import compare
 from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.performance import assess
-from cogvox.validation.engine import compute_units
+from cogvox.validation.engine import cross_validate
 from cogvox.validation.learner import Learner
 from cogvox.validation.lesson import Lesson
 from cogvox.validation.metrics import regression_metrics
@@ -70,7 +70,7 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
 
     def analyse(name, X, permutations):
         def units(kind, count):
-            return compute_units(sample, predictors_of(X), [Learner(name)], kind, range(count))[0]
+            return cross_validate(sample, predictors_of(X), [Learner(name)], kind, range(count))[0]
 
         repeated = units("repeat", repeats)
         nulls = {"none": units("permutation", permutations)["metrics"]} if permutations else {}

@@ -1,6 +1,7 @@
 """results.zarr: all that a run found, as labelled arrays that plain xarray opens.
 
-The root has the variables of `SCHEMA`. Its children are the tables of `TABLES`, along `row`;
+The root has the variables of `SCHEMA`. Its children are the tables `comparisons`, `regions`,
+`excluded`, `participants`, `findings` and `misses`, along `row`;
 `conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`.
 """
 
@@ -53,7 +54,6 @@ SCHEMA: dict[str, tuple[tuple[str, ...], str]] = {
     "association": (_MAP, "the feature's own correlation with the score, given the confounds"),
     "association_p": (_MAP, "family-wise p of that correlation; not a test of any weight"),
 }
-TABLES = ("comparisons", "regions", "excluded", "participants", "findings", "misses")
 
 
 def write_results(path: UPath, results: xr.DataTree) -> None:

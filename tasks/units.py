@@ -9,7 +9,7 @@ from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.schedule import Block, Schedule
 from cogvox.tasks.workload import Workload
-from cogvox.validation import engine
+from cogvox.validation.engine import cross_validate
 
 STAGE = "Fitting"
 
@@ -28,7 +28,7 @@ def compute_block(workload: Workload, block: Block) -> None:
     analyses = [workload.analyses[number] for number in block.analyses]
     people = analyses[0].population
     strata = people.numbered(block.strata)
-    computed = engine.compute_units(
+    computed = cross_validate(
         people.sample,
         workload.predictors(analyses[0]),
         [analysis.learner for analysis in analyses],

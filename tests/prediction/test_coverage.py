@@ -15,7 +15,7 @@ from cogvox.storage.study_file import read_study
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.validation.analyses import list_analyses
-from cogvox.validation.engine import compute_units
+from cogvox.validation.engine import cross_validate
 from cogvox.validation.folds import stratified_folds
 from cogvox.validation.predictors import FeatureSet, Predictors, TrainingFold
 
@@ -31,7 +31,7 @@ def held_out(model, X, y, training, *, target="score", repeats=2):
     analysis = list_analyses(study, cohort)[0]
     sample = analysis.population.sample
     predictors = Predictors((FeatureSet(X[training]),), sample.person, np.empty((len(sample.y), 0)))
-    [units] = compute_units(sample, predictors, [analysis.learner], "repeat", range(repeats))
+    [units] = cross_validate(sample, predictors, [analysis.learner], "repeat", range(repeats))
     source = Source(SetCard(name="set", kind="table", settings={}, width=X.shape[1]), {})
     everyone = TrainingFold(predictors, sample.weights)
     saved = freeze(analysis, everyone, [source], out_of_fold=units["predicted"], expected={})

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from cogvox.inference.performance import assess
 from cogvox.models import GaussianProcess
 from cogvox.validation.corrections import Covariates
-from cogvox.validation.engine import compute_units
+from cogvox.validation.engine import cross_validate
 from cogvox.validation.learner import Learner, platt
 from cogvox.validation.plans import KINDS, Sample
 from cogvox.validation.predictors import FeatureSet, Predictors, Streamed, TrainingFold
@@ -38,7 +38,7 @@ def predictors_of(X, *, person=None, demographics=None, covariates=None, **kind)
 def repeats(y, predictors, model, count=1, *, with_demographics=False, **settings):
     sample = Sample(y, predictors.person, **settings)
     learners = [Learner(model, with_demographics)]
-    return sample, compute_units(sample, predictors, learners, "repeat", range(count))[0]
+    return sample, cross_validate(sample, predictors, learners, "repeat", range(count))[0]
 
 
 def score(metric, *arguments, **settings):
@@ -99,9 +99,9 @@ def test_a_unit_is_the_same_whatever_it_is_computed_with(kind):
     X, y = cohort(60, 100)
     sample, predictors = Sample(y, np.arange(60), folds=4), predictors_of(X)
     learners = [Learner(model) for model in ("gaussian_process", "elastic_net", "stack")]
-    together = compute_units(sample, predictors, learners, kind, range(48, 52))
+    together = cross_validate(sample, predictors, learners, kind, range(48, 52))
     for learner, block in zip(learners, together, strict=True):
-        (alone,) = compute_units(sample, predictors_of(X), [learner], kind, [49])
+        (alone,) = cross_validate(sample, predictors_of(X), [learner], kind, [49])
         for name, values in alone.items():
             np.testing.assert_array_equal(values[0], block[name][1])
 
@@ -123,7 +123,7 @@ def test_a_streamed_cube_gives_the_same_as_one_in_memory(model):
     streamed = Streamed(lambda rows, columns: X[rows, columns], np.arange(60), 1000, 300)
     sample = Sample(y, np.arange(60), folds=3)
     held, read = (
-        compute_units(
+        cross_validate(
             sample, predictors_of(data, covariates=covariates), [Learner(model)], "bootstrap", [0]
         )[0]
         for data in (X, streamed)
@@ -171,7 +171,7 @@ def test_platt_is_logistic_regression_on_softened_labels():
 def test_an_estimator_without_weights_is_never_given_a_row_twice():
     X, y = cohort(60, signal=0)
     sample = Sample(y, np.arange(60))
-    (units,) = compute_units(
+    (units,) = cross_validate(
         sample, predictors_of(X), [Learner(KNeighborsRegressor(1))], "bootstrap", [0]
     )
     drawn = units["weights"][0] > 0
@@ -227,7 +227,7 @@ def test_a_resample_with_too_few_controls_is_left_uncorrected():
     X, y = cohort(40, 50)
     covariates = Covariates(X[:, :1].astype(float), np.arange(40) < 4)
     arguments = Sample(y, np.arange(40)), predictors_of(X, covariates=covariates)
-    (units,) = compute_units(*arguments, [Learner("gaussian_process")], "bootstrap", range(10))
+    (units,) = cross_validate(*arguments, [Learner("gaussian_process")], "bootstrap", range(10))
     assert (units["weights"][:, :4] > 0).sum(axis=1).min() < 3
     assert np.isfinite(units["predicted"]).all()
 
@@ -235,7 +235,7 @@ def test_a_resample_with_too_few_controls_is_left_uncorrected():
 def test_weights_reach_the_end_of_a_pipeline():
     X, y = cohort(40, 20)
     learners = [Learner(Ridge()), Learner(make_pipeline(FunctionTransformer(), Ridge()))]
-    bare, piped = compute_units(
+    bare, piped = cross_validate(
         Sample(y, np.arange(40)), predictors_of(X), learners, "bootstrap", [0]
     )
     np.testing.assert_array_equal(piped["predicted"], bare["predicted"])

@@ -8,7 +8,8 @@ import xarray as xr
 from scipy import stats
 
 from cogvox.inference.delong import delong_difference
-from cogvox.validation.analyses import LABELS, WITH_DEMOGRAPHICS, Analysis
+from cogvox.study.analysis import LABELS, WITH_DEMOGRAPHICS
+from cogvox.validation.analyses import Analysis
 
 REFERENCE = ("reference_features", "reference_correction", "reference_model")
 FINDINGS = ("difference", "standard_error", "ci_low", "ci_high", "p_value", "paper_p_value")

@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.imaging.space import VoxelSpace
-from cogvox.validation.analyses import LABELS, Analysis
+from cogvox.study.analysis import LABELS
+from cogvox.validation.analyses import Analysis
 
 
 def joined(analyses: Sequence[Analysis], parts: Sequence[xr.Dataset]) -> xr.Dataset:

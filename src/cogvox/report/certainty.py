@@ -13,7 +13,7 @@ from cogvox.report.performance import OPEN_ROWS
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.summary import ALPHA
 from cogvox.report.wording import METRIC_NAMES, counted, estimate, number, p_phrase, p_text
-from cogvox.validation.analyses import LABELS
+from cogvox.study.analysis import LABELS
 
 _MOST_ROWS = 3
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.report.tables import child_table, metric_table
+from cogvox.study.analysis import LABELS, WITH_DEMOGRAPHICS
 from cogvox.study.settings import BASELINES, Study
-from cogvox.validation.analyses import LABELS, WITH_DEMOGRAPHICS
 
 MOSTLY_CONSTANT = 0.9
 """From this share of fits predicting the mean, r shows only how the folds' means differ."""

@@ -8,7 +8,7 @@ import xarray as xr
 
 from cogvox.report.run import ReportedAnalysis, Run, model_name
 from cogvox.report.wording import METRIC_NAMES, estimate, measure, p_phrase, p_text
-from cogvox.validation.analyses import LABELS
+from cogvox.study.analysis import LABELS
 
 NO_SIGNAL = "no signal: the model predicts the mean"
 ALPHA = 0.05

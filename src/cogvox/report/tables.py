@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from cogvox.validation.analyses import LABELS
+from cogvox.study.analysis import LABELS
 
 MAPS = (
     "weight",
@@ -23,7 +23,7 @@ _PAPER = ["paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value"]
 
 
 def child_table(results: xr.DataTree, name: str) -> pd.DataFrame:
-    """One of `storage.results.TABLES`; empty if the run has nothing for it."""
+    """One of the tables that `storage.results` lists; empty if the run has nothing for it."""
     if name not in results.children:
         return pd.DataFrame()
     stored = results.children[name].to_dataset(inherit=False)

@@ -10,6 +10,9 @@ ModelName = Literal[
     "gaussian_process", "elastic_net", "kernel_rvr", "rvr", "stack", "clark_ensemble"
 ]
 DEFAULT_MODELS: tuple[ModelName, ...] = ("gaussian_process", "elastic_net")
+LABELS = ("target", "subset", "features", "correction", "model")
+"""What tells one analysis from another."""
+WITH_DEMOGRAPHICS = "+demographics"
 MAX_UNITS = 1_000_000
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.models.clark_ensemble import ClarkEnsemble
-from cogvox.study.analysis import DEFAULT_MODELS
+from cogvox.study.analysis import DEFAULT_MODELS, LABELS, WITH_DEMOGRAPHICS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import BASELINES, Study
 from cogvox.validation.corrections import people_needed
@@ -17,8 +17,6 @@ from cogvox.validation.learner import Learner
 from cogvox.validation.models import MODELS
 from cogvox.validation.population import Population
 
-LABELS = ("target", "subset", "features", "correction", "model")
-WITH_DEMOGRAPHICS = "+demographics"
 _CHEAP_INNER_PREDICTIONS = ("gaussian_process", "elastic_net", "stack")
 
 

@@ -22,7 +22,7 @@ _MAP_VALUES = 20_000_000
 """A repeat keeps the maps of evenly spaced folds when all of them would exceed this."""
 
 
-def compute_units(
+def cross_validate(
     sample: Sample,
     predictors: Predictors,
     learners: Sequence[Learner],
@@ -37,7 +37,7 @@ def compute_units(
         tallies = [
             [_Tally(kind, plan, sample, learner) for learner in learners] for plan in sharing
         ]
-        _cross_validate(predictors, tallies)
+        _fit_folds(predictors, tallies)
         for of_plan in tallies:
             for record, tally in zip(records, of_plan, strict=True):
                 record.append(tally.record())
@@ -107,7 +107,7 @@ class _Tally:
         return unit | {"weights": self.plan.weights}
 
 
-def _cross_validate(predictors: Predictors, tallies: list[list[_Tally]]) -> None:
+def _fit_folds(predictors: Predictors, tallies: list[list[_Tally]]) -> None:
     """Run plans that have the same folds and weights, so that each fold is prepared once."""
     shared = tallies[0][0].plan
     drawn = shared.weights > 0

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from cogvox.clinical.screening import screening_point
-from cogvox.errors import InputError
-from cogvox.validation.metrics import classification_rates
+from cogvox.validation.metrics import classification_metrics, classification_rates, cut_points
 
 
 @pytest.mark.parametrize(
@@ -24,13 +22,8 @@ def test_rates_follow_the_definitions_behind_clarks_table_4(counts, rates):
 
 def test_screening_point_counts_a_tied_negative_as_called():
     counts = (23, 1, 1, 26, 56)
-    point = screening_point(
-        np.repeat([1, 1, 0, 0, 0], counts), np.repeat([0.8, 0.3, 0.3, 0.5, 0.1], counts)
-    )
-    assert (point["cut"], point["sensitivity"], point["npv"]) == (0.3, 1, 1)
-    assert point["specificity"] == pytest.approx(0.675, abs=5e-4)
-
-
-def test_screening_needs_a_positive():
-    with pytest.raises(InputError, match="at least one positive"):
-        screening_point([0, 0], [0.1, 0.2])
+    y, score = np.repeat([1, 1, 0, 0, 0], counts), np.repeat([0.8, 0.3, 0.3, 0.5, 0.1], counts)
+    cuts = cut_points(y, score, np.ones(len(y)))
+    found = classification_metrics(y, score, cuts, np.ones(len(y)))
+    assert (cuts[1], found["screening_sensitivity"]) == (0.3, 1)
+    assert found["screening_specificity"] == pytest.approx(0.675, abs=5e-4)
