@@ -13,9 +13,9 @@ demo: env
 test: env
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile
 
-# PostgreSQL, SeaweedFS, Chromium, R, docker-compose and kubectl on PATH; root for namespaces.
+# PostgreSQL, SeaweedFS, Chromium, R, docker-compose, kubectl and strace on PATH; root for namespaces.
 test-system: env
-	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile -m system --ignore tests/segmentation
+	$(ONE_THREAD) $(BIN)/pytest -q -m system --ignore tests/segmentation
 
 test-t1: env-t1
 	$(ONE_THREAD) .venv-t1/bin/pytest -q -m '' tests/segmentation

@@ -6,8 +6,8 @@ import typer
 
 from cogvox.cli.check import check
 from cogvox.cli.demo import demo
-from cogvox.cli.init import init
 from cogvox.cli.fluency import fluency
+from cogvox.cli.init import init
 from cogvox.cli.predict import predict
 from cogvox.cli.run import run
 from cogvox.cli.segment import segment

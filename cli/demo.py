@@ -7,7 +7,7 @@ import typer
 from cogvox.cli.options import Workers
 from cogvox.cli.run import run
 
-PEOPLE = 200
+PEOPLE = 400
 
 
 def demo(
@@ -17,8 +17,9 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Write a synthetic cohort, and run a study of it."""
-    from cogvox.storage.synthetic import write_synthetic_study
+    from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
 
     typer.echo(f"Writing a synthetic cohort of {PEOPLE} people, none of them real, to {folder}.")
-    study = write_synthetic_study(folder, people=PEOPLE)
+    study = write_synthetic_study(folder, people=PEOPLE, signal=1.3)
+    write_synthetic_word_lists(study.parent / "fluency")  # for examples/clark2016.toml
     run(str(study), str(study.parent / "out"), workers=workers)

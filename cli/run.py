@@ -46,11 +46,18 @@ def run(
         typer.echo("Stopped. Finished work is kept: the same command resumes.", err=True)
         raise typer.Exit(130) from None
 
+    from cogvox.imaging.quality import flagged_maps
     from cogvox.report.summary import headline_table, plain_answers
     from cogvox.storage.files import locate
 
     terminal.table(headline_table(results))
-    for line in (*plain_answers(results), "", f"Report: {locate(out) / 'report.html'}"):
+    quality = results.children["quality"].children if "quality" in results.children else {}
+    for line in (
+        *flagged_maps(quality, shown=3),
+        *plain_answers(results),
+        "",
+        f"Report: {locate(out) / 'report.html'}",
+    ):
         terminal.say(line)
 
 

@@ -43,7 +43,7 @@ class Request:
             raise InputError(f"The number of runs to keep must be 1 or more, not {self.keep}.")
         output = Output(self.out)
         with output.explained():
-            study = read_study(locate(self.study))
+            study = read_study(locate(self.study), estimators=self.estimators or ())
             if self.quick:
                 study = study.model_copy(update={"analysis": study.analysis.quick()})
             output.check()

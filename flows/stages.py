@@ -14,12 +14,14 @@ from cogvox.storage.cube import prune_cubes
 from cogvox.storage.output import Output
 from cogvox.storage.units import DamagedUnits, prune_units
 from cogvox.study.cohort import Cohort
+from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import MorePermutations, Schedule, schedule_study
-from cogvox.tasks.units import compute_units
+from cogvox.tasks.segment import segment_cohort
+from cogvox.tasks.units import compute_units, discard_damaged_units
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -54,6 +56,13 @@ def run_stages(
         if request.cluster:
             announce(f"Waiting for a worker from {request.cluster}.")
         with dask_client(workers=request.workers, cluster=request.cluster, store=store) as client:
+            if any(isinstance(features, T1Features) for features in study.features.values()):
+                said = cohort.notes
+                cohort = stage("segment", segment_cohort)(
+                    client, study, cohort, store, progress=progress
+                )
+                for line in cohort.notes[len(said) :]:
+                    announce(line)
             cube = stage("build cube", build_cube)(client, study, cohort, store, progress=progress)
             for attempts_left in (1, 0):
                 schedule = stage("schedule", schedule_study)(
@@ -70,6 +79,7 @@ def run_stages(
                     if not attempts_left:
                         raise
                     announce("Some stored work was damaged, and is being computed again.")
+                    stage("check units", discard_damaged_units)(client, schedule)
         if artifacts:
             stage("show results", result_artifacts)(output.folder)
 

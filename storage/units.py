@@ -10,6 +10,7 @@ and then agree.
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,6 +105,12 @@ def _load(file: UPath) -> NpzFile:
         file.unlink(missing_ok=True)
         raise DamagedUnits(f"{file} was damaged. Run again to compute it anew.")
     return np.load(io.BytesIO(archive), allow_pickle=False)
+
+
+def discard_damaged(folder: UPath) -> None:
+    for file in folder.glob("*/*.npz"):
+        with suppress(DamagedUnits):
+            _load(file)
 
 
 def unit_folder(store: UPath, name: str) -> UPath:

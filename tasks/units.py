@@ -5,6 +5,7 @@ from functools import partial
 from distributed import Client
 
 from cogvox.progress import Progress, unwatched
+from cogvox.storage.units import discard_damaged, unit_folder
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.schedule import Block, Schedule
@@ -22,6 +23,13 @@ def compute_units(client: Client, schedule: Schedule, *, progress: Progress = un
     for block, _ in fan_out(client, partial(compute_block, schedule.workload), schedule.missing):
         progress(STAGE, done := done + block.seconds, total)
     progress(STAGE, total, total)
+
+
+def discard_damaged_units(client: Client, schedule: Schedule) -> None:
+    """Where one file is damaged, others often are."""
+    folders = (unit_folder(schedule.workload.store, name) for name in set(schedule.unit_folders))
+    for _ in fan_out(client, discard_damaged, folders):
+        pass
 
 
 def compute_block(workload: Workload, block: Block) -> None:

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from upath import UPath
 
-from cogvox.storage.units import DamagedUnits, Series, prune_units, stored_series, unit_folder
+from cogvox.storage.units import (
+    DamagedUnits,
+    Series,
+    discard_damaged,
+    prune_units,
+    stored_series,
+    unit_folder,
+)
 
 
 def units(span):
@@ -44,6 +51,13 @@ def test_damage_anywhere_in_a_file_is_harmless_or_deletes_it(tmp_path):
             assert not file.exists()
         else:
             assert index.tolist() == [0, 1] and maps.tolist() == [[i // 2] * 5 for i in range(4)]
+
+
+def test_all_damaged_files_can_be_discarded_at_once(series):
+    for file in sorted(series.path.iterdir())[1:]:
+        file.write_bytes(b"rot")
+    discard_damaged(series.path.parent)
+    assert series.spans() == [range(5)]
 
 
 def test_pruning_spares_what_is_kept(series, tmp_path):

@@ -11,7 +11,7 @@ from numba import njit
 kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 _LANES = 16
-_TILE = 64
+_TILE, _STRIP = 64, 208
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Design:
     @classmethod
     def joining(cls, blocks: Iterable[np.ndarray], rows: int, features: int) -> Self:
         """From (rows, any) blocks in column order, of which only one is held at a time."""
-        voxels = aligned(features, rows)
+        # Uncompiled, because NumPy asks the system for huge pages and numba does not.
+        voxels = aligned.py_func(features, rows)
         centre, unit = np.empty((2, features))
         start = 0
         for block in blocks:
@@ -65,12 +66,19 @@ def aligned(rows: int, columns: int) -> np.ndarray:
 def _transpose(X: np.ndarray, centre: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     rows, features = X.shape
     unit = np.ones(features)
-    for start in range(0, features, _TILE):
-        stop = min(start + _TILE, features)
+    strip = np.empty((_LANES, _STRIP), np.float32)
+    for start in range(0, features, _STRIP):
+        stop = min(start + _STRIP, features)
+        middle = centre[start:stop]
         for top in range(0, rows, _LANES):
-            for j in range(start, stop):
-                for i in range(top, min(top + _LANES, rows)):
-                    voxels[j, i] = X[i, j] - centre[j]
+            for i in range(_LANES):
+                row = X[min(top + i, rows - 1), start:stop]
+                for j in range(len(row)):
+                    strip[i, j] = row[j] - middle[j] if top + i < rows else 0
+            for j in range(stop - start):
+                line = voxels[start + j, top : top + _LANES]
+                for i in range(_LANES):
+                    line[i] = strip[i, j]
         for j in range(start, stop):
             voxel = voxels[j]
             size = np.float32(0)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cogvox.models.path.design import aligned, kernel, products
-from cogvox.models.path.working_set import Fit
+from cogvox.models.path.working_set import Fit, WorkingSet
 
 _ROUNDING = 2e-6
 _ANCHOR_AFTER = 0.5
@@ -48,12 +48,16 @@ def first_anchors(targets: np.ndarray, correlation: np.ndarray) -> Anchors:
 def bound_gradients(
     anchors: Anchors,
     fits: list[Fit],
+    sets: list[WorkingSet],
     residuals: np.ndarray,
     l1: np.ndarray,
     bounds: np.ndarray,
     caution: float,
 ) -> None:
-    """Fill `bounds` (fits, voxels) with limits on |gradient|, exact wherever one reaches `l1`."""
+    """Fill `bounds` (fits, voxels) with limits on |gradient|, exact wherever one reaches `l1`.
+
+    Members of the working sets need none, and may have any value.
+    """
     voxels, features = fits[0].voxels, bounds.shape[1]
     doubtful = np.zeros(features, np.bool_)
     weighted = aligned(*residuals.shape)
@@ -62,9 +66,12 @@ def bound_gradients(
         remainder *= np.float32(caution)
         limit, known = np.float32(l1[f]), anchors.gradients
         for j in range(features):
-            bound = abs(a * known[0, f, j] + b * known[1, f, j] + c * known[2, f, j]) + remainder
-            bounds[f, j] = bound
-            doubtful[j] |= bound > limit
+            blend = a * known[0, f, j] + b * known[1, f, j] + c * known[2, f, j]
+            bounds[f, j] = abs(blend) + remainder
+        for j in sets[f].members:
+            bounds[f, j] = 0
+        for j in range(features):
+            doubtful[j] |= bounds[f, j] > limit
         for i in range(len(fit.weights)):
             weighted[f, i] = fit.weights[i] * residuals[f, i]
     chosen, count = np.empty(features + 1, np.int64), 0

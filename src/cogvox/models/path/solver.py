@@ -27,8 +27,6 @@ from cogvox.models.path.working_set import (
 
 PENALTIES = 100
 _PATIENCE = 10
-_TOLERANCE, _CAUTION = 3e-3, 0.3
-"""Along the path, relative to the L1 penalty and to a proof. Inner errors are good to 1e-4."""
 _FINAL_TOLERANCE = 1e-6
 
 
@@ -88,6 +86,7 @@ def tune_elastic_net(
         # Just above the largest penalty, so that rounding cannot let the leader in.
         np.outer(penalties[: PENALTIES if largest > 0 else 1], (1 + 1e-6) / unit),
         float(l1_ratio),
+        _path_tolerance(rows),
         _clear_rise(rows) if early_stop and rows < features else np.inf,
     )
 
@@ -117,6 +116,11 @@ def _target_moments(y: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.nd
     return origin + shift, np.sqrt((share * (shifted - shift[:, None]) ** 2).sum(axis=1))
 
 
+def _path_tolerance(rows: int) -> float:
+    """Relative to the L1 penalty. The more rows, the more its errors cancel in the inner error."""
+    return min(4e-3, 5e-6 * rows)
+
+
 def _clear_rise(rows: int) -> float:
     """How far above its minimum the error must climb; smaller cohorts have rougher curves."""
     return max(0.01, 0.27 / np.sqrt(rows))
@@ -128,6 +132,7 @@ def _follow_path(
     scoring: np.ndarray,
     penalties: np.ndarray,
     l1_ratio: float,
+    slack: float,
     rise: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The inner errors; and at their minimum, the first fit's weights and all fits' residuals."""
@@ -151,14 +156,16 @@ def _follow_path(
                 guess[f, i] = left[f, i] + reach * (left[f, i] - earlier[f, i])
                 earlier[f, i] = left[f, i]
         l1 = penalty * l1_ratio
-        bound_gradients(anchors, fits, guess, l1, bounds, _CAUTION)
+        for f in range(len(fits)):
+            sets[f] = pruned(sets[f])
+            extrapolate(sets[f], reach)
+        caution = _caution(len(sets[0].members))
+        bound_gradients(anchors, fits, sets, guess, l1, bounds, caution)
 
         for f, fit in enumerate(fits):
-            working = pruned(sets[f])
-            extrapolate(working, reach)
-            tolerance = max(1e-5, _TOLERANCE * l1[f])
+            tolerance = max(3 * _FINAL_TOLERANCE, slack * l1[f])
             sets[f] = _settle(
-                working,
+                sets[f],
                 fit,
                 bounds[f],
                 guess[f],
@@ -166,7 +173,7 @@ def _follow_path(
                 l1[f],
                 penalty[f] - l1[f],
                 tolerance,
-                _CAUTION,
+                caution,
             )
             if f:
                 for i in range(left.shape[1]):
@@ -184,13 +191,19 @@ def _follow_path(
         for a in range(len(beta)):
             working.beta[a] = beta[a]
         l1, start = penalties[best] * l1_ratio, best_left[:1].copy()
-        bound_gradients(anchors, fits[:1], start, l1, bounds, 1.0)
+        bound_gradients(anchors, fits[:1], [working], start, l1, bounds, 1.0)
         ridge = penalties[best, 0] - l1[0]
         working = _settle(
             working, fits[0], bounds[0], start[0], best_left[0], l1[0], ridge, _FINAL_TOLERANCE, 1.0
         )
         members, beta = working.members, working.beta
     return errors, members, beta, best_left
+
+
+@kernel
+def _caution(members: int) -> float:
+    """The more voxels move the residuals, the less any other voxel can resemble their sum."""
+    return min(1.0, max(0.25, 4 / np.sqrt(members + 1)))
 
 
 @kernel
