@@ -19,8 +19,10 @@ for topic in sys.argv[1:] or TOPICS:
         lacking.append(f"{topic} was not run: it needs {error.name}.")
         continue
     for row in rows():
-        target = f"{row.target:g}×{' (missed)' * (row.ratio < row.target)}" if row.target else ""
+        missed = " (missed)" if row.ratio < (row.target or 0) else ""
+        target = f"{row.target:g}×{missed}" if row.target else ""
         ratio = f"{row.ratio:.0f}×" if row.ratio >= 20 else f"{row.ratio:.1f}×"
         times = seconds(row.peer_seconds), seconds(row.our_seconds)
-        print("", row.work, row.peer, *times, ratio, target, row.remark, "", sep=" | ", flush=True)
+        cells = (row.work, row.peer, *times, ratio, target, row.remark)
+        print(f"| {' | '.join(cells)} |", flush=True)
 sys.exit("\n".join(lacking) or None)

@@ -48,10 +48,11 @@ def tuned(label, X, y, *, target=None) -> tuple[Row, np.ndarray]:
     seconds = cpu_seconds(lambda: model.fit(X, y))
     peer = cv_glmnet(X, y, folds, grid=model.lambdas_)
     gap = np.abs(model.predict(X) - X @ peer.coef - peer.intercept).max() / y.std()
-    same = "the same" if np.isclose(model.lambda_, peer.penalty) else "another"
-    remark = (
-        f"{np.count_nonzero(model.coef_)} selected; {same} penalty; predictions within {gap:.3f} SD"
-    )
+    agreement = f"the same penalty; predictions within {gap:.3f} SD"
+    if not np.isclose(model.lambda_, peer.penalty):
+        excess = peer.errors[model.errors_.argmin()] / peer.errors.min() - 1
+        agreement = f"another penalty, whose inner error in glmnet is {excess:.3%} above its best"
+    remark = f"{np.count_nonzero(model.coef_)} selected; {agreement}"
     work = f"Elastic net, tuned, {len(X)} × {X.shape[1]:,}, {label}"
     return Row(work, "cv.glmnet", peer.seconds, seconds, target, remark), folds
 
