@@ -1,5 +1,6 @@
 """The `cogvox` command. Each command imports its libraries late, so that help is instant."""
 
+import gc
 import sys
 
 import typer
@@ -40,8 +41,11 @@ app.command()(segment)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # frequent collections slow the many imports, and find nothing
     try:
         app()
     except (CogvoxError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares a last collection, which takes a second

@@ -1,6 +1,7 @@
 """The process of one worker on this machine."""
 
 import asyncio
+import gc
 import shutil
 import sys
 from typing import Any
@@ -27,6 +28,7 @@ async def work(orders: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(30_000)  # frequent collections slow the imports
     orders = follow_parent()
     asyncio.run(work(orders))
     shutil.rmtree(orders["scratch"], ignore_errors=True)  # its scheduler may be gone for good

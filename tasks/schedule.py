@@ -25,7 +25,7 @@ from cogvox.validation.cost import Cost, unit_cost, worker_megabytes
 from cogvox.validation.plans import KINDS, Kind
 
 _BLOCK_SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000)
-_BLOCK_SECONDS = 4
+_BLOCK_SECONDS, _FEWEST_BLOCKS = 4, 50
 """Long enough that files are few, short enough that workers finish together."""
 _WORD_LIST_FEATURES = 300
 
@@ -136,11 +136,16 @@ def schedule_study(
         nulls.append([strata for strata, size in sizes.items() if size])
         totals.append(sorted((strata or "", size) for strata, size in sizes.items()))
 
-    blocks = [
-        block
-        for (order, _, strata), lacking in sorted(missing.items(), key=lambda item: item[0][0])
-        for block in _blocks(workload, KINDS[order], strata or None, lacking)
-    ]
+    def cut(seconds: float) -> list[Block]:
+        return [
+            block
+            for (order, _, strata), lacking in sorted(missing.items(), key=lambda item: item[0][0])
+            for block in _blocks(workload, KINDS[order], strata or None, lacking, seconds)
+        ]
+
+    blocks = cut(_BLOCK_SECONDS)
+    if (total := sum(block.seconds for block in blocks)) < _FEWEST_BLOCKS * _BLOCK_SECONDS:
+        blocks = cut(max(total / _FEWEST_BLOCKS, 0.5))
     everything = digest(
         [__version__, study.model_dump(), cube.path.name, workload.folders, totals],
         [analysis.name for analysis in analyses],
@@ -194,7 +199,7 @@ def _extended(analyses: list[Analysis], more: MorePermutations) -> list[int]:
 
 
 def _blocks(
-    workload: Workload, kind: Kind, strata: str | None, lacking: dict[int, set[int]]
+    workload: Workload, kind: Kind, strata: str | None, lacking: dict[int, set[int]], seconds: float
 ) -> Iterator[Block]:
     together: defaultdict[frozenset[int], list[int]] = defaultdict(list)
     for number, indices in lacking.items():
@@ -202,7 +207,7 @@ def _blocks(
     for shared, numbers in together.items():
         cost = _cost(workload, numbers, kind, strata)
         # Units that share folds are split up only while that wastes little.
-        limit = max(_BLOCK_SECONDS, 8 * cost.shared * (cost.sharing > 1))
+        limit = max(seconds, 8 * cost.shared * (cost.sharing > 1))
         size = max(size for size in _BLOCK_SIZES if size == 1 or cost.of(size) <= limit)
         for span in _spans(shared, size):
             fits = len(span) * len(numbers) * cost.folds

@@ -1,4 +1,5 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -15,3 +16,12 @@ def real_data():
     if not folder:
         pytest.skip("set COGVOX_TEST_DATA to the folder of real test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Runs commands as a user would, in a folder and a home of their own."""
+    from tests.system.rig import Machine
+
+    with closing(Machine(tmp_path)) as machine:
+        yield machine

@@ -1,12 +1,9 @@
 """Whole runs of a tiny synthetic study. Faults and clusters are in tests/system."""
 
 import sys
-from contextlib import closing
-
-import pytest
 
 from cogvox.storage.output import current_run
-from tests.system.rig import Machine, metrics, stored_units, tiny_study
+from tests.system.rig import metrics, stored_units, tiny_study
 
 NOTEBOOK = """
 import asyncio, sys
@@ -18,12 +15,6 @@ async def cell():
 
 asyncio.run(cell())
 """
-
-
-@pytest.fixture
-def machine(tmp_path):
-    with closing(Machine(tmp_path)) as machine:
-        yield machine
 
 
 def test_a_run_then_the_same_from_python_inside_an_event_loop(machine):

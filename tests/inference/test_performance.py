@@ -17,14 +17,21 @@ def test_p_counts_the_permutations_that_did_at_least_as_well():
 def test_the_interval_carries_the_resamples_spread_to_the_estimate_unreflected():
     skewed = np.append(np.linspace(0.1, 0.2, 38), 0.9)[:, None, None]
     low, high = interval(np.array([[0.5]]), skewed, ("r",)).ravel()
-    assert low == pytest.approx(0.5 + 0.1 - skewed.mean())
+    assert low == pytest.approx(0.5 - 2 * skewed.std(ddof=1))
     assert high == 1
+
+
+def test_the_upper_limit_of_an_error_is_on_the_log_scale():
+    resampled = np.linspace(2, 4, 39)[:, None, None]
+    assert interval(np.array([[2.0]]), resampled, ("mae",)).ravel() == pytest.approx(
+        [1, 2 * np.exp(0.5)]
+    )
 
 
 def test_one_wild_resample_cannot_push_the_interval_off_its_estimate():
     wild = np.append(np.linspace(-3, 0, 199), -1e4)[:, None, None]
     low, high = interval(np.array([[-1.9]]), wild, ("q2",)).ravel()
-    assert -3 < low < -1.9 < high < 1
+    assert -5 < low < -1.9 < high < 1
 
 
 def assessed(value, refitted, unrefitted):

@@ -5,12 +5,6 @@ import pytest
 from tests.system.rig import Machine, tiny_study
 
 
-@pytest.fixture
-def machine(tmp_path):
-    with closing(Machine(tmp_path)) as machine:
-        yield machine
-
-
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """Small, but with enough blocks of units to be interrupted among them."""

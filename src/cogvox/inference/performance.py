@@ -91,16 +91,24 @@ def interval(value: np.ndarray, resampled: np.ndarray, names: tuple[str, ...]) -
     for group, metric in np.ndindex(value.shape):
         values = resampled[:, group, metric]
         if len(values := values[~np.isnan(values)]) > 1:
+            estimate, (below, above) = value[group, metric], spread(values)
+            if names[metric] in SMALLER_IS_BETTER and estimate > 0:
+                # A cohort that lacks the rare large errors understates their spread as well.
+                above = estimate * np.expm1(min(above / estimate, 5))
             bounds = metric_range(names[metric])
-            limits[:, group, metric] = np.clip(value[group, metric] + spread(values), *bounds)
+            limits[:, group, metric] = np.clip([estimate + below, estimate + above], *bounds)
     return limits
 
 
 def spread(resampled: np.ndarray) -> np.ndarray:
-    """The 2.5th and 97.5th percentile, less the mean."""
+    """The 2.5th and 97.5th percentile less the mean, with the short side widened towards 2 SD.
+
+    Without signal r is skewed downwards, and its short side would stop below 0.
+    """
     quantiles = np.quantile(resampled, (0.025, 0.975, 0.25, 0.75), method="weibull")
     # In a small group one wild resample can drag the mean outside all the others.
-    return quantiles[:2] - np.clip(resampled.mean(), *quantiles[2:])
+    arms = np.abs(quantiles[:2] - np.clip(resampled.mean(), *quantiles[2:]))
+    return np.maximum(arms, min(2 * resampled.std(ddof=1), arms.max())) * (-1, 1)
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
     model = analysis.learner.model
     two_valued = analysis.population.sample.two_valued
     refits = 1 + INNER_FOLDS * (two_valued or (kind == "repeat" and analysis.learner.keeps_inner))
-    net = (4e-3 + 6e-5 * n + 4e-9 * n * p) * (0.4 if kind == "permutation" else 1)
+    net = (2e-3 + 4e-5 * n + 5e-7 * p + 3.6e-9 * n * p) * (0.45 if kind == "permutation" else 1)
     process = 1e-4 + 1e-9 * n * n + (kind != "permutation") * 1e-9 * n * p
     if not isinstance(model, str):
         return 0.5 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)

@@ -1,0 +1,111 @@
+"""The manual's links, commands and examples work as written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from upath import UPath
+
+from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
+from tests.system.rig import metrics
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def commands(page):
+    return [shlex.split(line)[1:] for line in re.findall(r"^cogvox .*", page.read_text(), re.M)]
+
+
+def cogvox(machine, *arguments):
+    return machine.start(Path(sys.executable).with_name("cogvox"), *arguments).finish()
+
+
+@pytest.mark.system
+def test_the_readme(machine):
+    write_synthetic_study(machine.folder / "lab", people=40, voxel_size=12)
+    for name in ("participants.csv", "gm"):
+        shutil.move(machine.folder / "lab" / name, machine.folder)
+    init, *others = commands(ROOT / "README.md")
+    cogvox(machine, *init)
+    study = machine.folder / "study.toml"
+    study.write_text(shrunk(study.read_text()))
+    for command in others:
+        cogvox(machine, *command)
+    assert "MMSE" in set(metrics(machine.folder / "out")["target"])
+
+
+@pytest.mark.system
+def test_the_tutorial_from_a_wheel_outside_the_checkout(machine, monkeypatch):
+    source, wheels = machine.folder / "source", machine.folder / "wheels"
+    uv = shutil.which("uv") or ROOT / ".tools/uv/bin/uv"
+    subprocess.run(["git", "clone", "-q", ROOT, source], check=True)
+    subprocess.run([uv, "build", "-q", "--wheel", "-o", wheels, source], check=True)
+    shutil.rmtree(source)
+    subprocess.run([uv, "venv", "-q", "-p", sys.executable, machine.folder / "env"], check=True)
+    python = machine.folder / "env/bin/python"
+    install = [
+        uv,
+        "pip",
+        "install",
+        "-q",
+        "--compile-bytecode",
+        "-p",
+        python,
+        *wheels.glob("*.whl"),
+    ]
+    subprocess.run(install, check=True, cwd=machine.folder)
+    monkeypatch.setattr(sys, "executable", str(python))
+
+    for command in commands(ROOT / "docs/tutorial.md"):
+        printed = cogvox(machine, *command)
+        if command[0] == "demo":
+            assert "better than chance" in printed
+        if command[0] == "init":
+            study = machine.folder / "lab/mine.toml"
+            study.write_text(shrunk(study.read_text()))
+    (row,) = pd.read_csv(machine.folder / "new.csv").itertuples()
+    assert 0 <= row.low < row.predicted <= row.high <= 30
+
+
+def shrunk(study):
+    """The same study with the fewest units and coarse voxels."""
+    study = re.sub(r"(?m)^(repeats|permutations|bootstraps|folds) = .*", "", study)
+    study = re.sub(r"(?m)^voxel_size = 4", "voxel_size = 12", study)
+    counts = "folds = 3\nrepeats = 1\npermutations = 2\nbootstraps = 2"
+    return study.replace("[analysis]\n", f"[analysis]\n{counts}\n")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("paper", "fitted"),
+    # Moradi: 2 scores × 3 models × (6 subsets + the 3 with controls, corrected for age).
+    [("moradi2017", 2 * 3 * 9), ("stonnington2010", 3 * 2), ("clark2016", 5)],
+)
+def test_the_papers_examples(machine, paper, fitted):
+    lab = machine.folder / "lab"
+    write_synthetic_study(lab, people=60, voxel_size=12)
+    write_synthetic_word_lists(UPath(lab / "fluency"))
+    (lab / "paper.toml").write_text(shrunk((ROOT / "examples" / f"{paper}.toml").read_text()))
+    cogvox(machine, "run", lab / "paper.toml", "--out", "out", "--quick")
+    found = metrics(machine.folder / "out").query("group == 'all' and metric in ['q2', 'auc']")
+    assert (~found["model"].str.contains("mean|demographics")).sum() == fitted
+    assert found["value"].notna().all()

@@ -1,0 +1,28 @@
+"""A small seeded run of `make calibration`. Its bounds allow for its own Monte Carlo error."""
+
+import pandas as pd
+import pytest
+
+from simulations.calibration import SCENARIOS, UNITS, failures, findings
+from simulations.studies import run_study
+
+
+@pytest.mark.parametrize(
+    ("model", "scenario", "count"),
+    [
+        ("gaussian_process", "no signal, ceiling", 20),
+        ("gaussian_process", "signal", 20),
+        ("elastic_net", "signal", 6),
+    ],
+)
+def test_tests_and_intervals_keep_their_promises(model, scenario, count):
+    cell, units = SCENARIOS[scenario], UNITS | {"repeats": 2, "permutations": 19, "bootstraps": 20}
+    studies = pd.DataFrame(run_study(model, cell, seed, **units) for seed in range(count))
+    found = findings(studies, signal=cell.signal)
+    rates = {name: value for name, value in found.items() if not name.startswith("standard")}
+    assert failures(rates, signal=cell.signal, slack=2.5 * (0.05 * 0.95 / count) ** 0.5) == []
+    if cell.signal:
+        assert found["permutation test rejects, r"] > 0.8
+        assert (
+            0.05 < studies["r_bootstraps"].map(lambda values: pd.Series(values).std()).mean() < 0.2
+        )
