@@ -7,7 +7,7 @@ import typer
 from cogvox.cli.options import Workers
 from cogvox.cli.run import run
 
-PEOPLE = 400
+PEOPLE = 320
 
 
 def demo(
@@ -20,6 +20,6 @@ def demo(
     from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
 
     typer.echo(f"Writing a synthetic cohort of {PEOPLE} people, none of them real, to {folder}.")
-    study = write_synthetic_study(folder, people=PEOPLE, signal=1.3)
+    study = write_synthetic_study(folder, people=PEOPLE, signal=1.6)
     write_synthetic_word_lists(study.parent / "fluency")  # for examples/clark2016.toml
     run(str(study), str(study.parent / "out"), workers=workers)
