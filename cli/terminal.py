@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LINE_SECONDS = 30
+WARM_UP = 0.04
 
 
 class Terminal:
@@ -32,7 +33,7 @@ class Terminal:
         )
         self._bar: TaskID | None = None
         self._stage = ""
-        self._started = self._printed = self._head_start = 0.0
+        self._opened = self._started = self._printed = self._head_start = 0.0
 
     def __enter__(self) -> "Terminal":
         if not self._bars.disable:
@@ -52,10 +53,13 @@ class Terminal:
             if self._bar is not None:
                 self._bars.remove_task(self._bar)
             self._bar = self._bars.add_task(stage, left="")
-            self._stage, self._started, self._head_start = stage, now, done
+            self._stage, self._opened, self._started, self._head_start = stage, now, now, done
         assert self._bar is not None
         left = ""
-        if self._head_start < done < total:
+        if done < WARM_UP * total and now - self._opened < LINE_SECONDS * 2:
+            # The first jobs also import and compile, which says nothing about the rest.
+            self._started, self._head_start = now, done
+        elif self._head_start < done < total:
             # The mean pace of the whole stage: blocks finish too seldom for a recent pace.
             seconds = (now - self._started) * (total - done) / (done - self._head_start)
             left = f"{timedelta(seconds=round(seconds))} left"

@@ -36,7 +36,10 @@ def _mean_map(stored: StoredFeatures) -> xr.Dataset:
 def _fluency_scores(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]]:
     for name, people in schedule.cohort.word_lists.items():
         correct = pd.DataFrame(
-            [{task: own.scores["raw"] for task, own in person.lists.items()} for person in people],
+            [
+                {task: given.scores["raw"] for task, given in person.lists.items() if given}
+                for person in people
+            ],
             index=schedule.cohort.table.index.to_numpy(object),
             dtype=float,
         )

@@ -11,7 +11,7 @@ def test_a_log_file_gets_a_plain_line_now_and_then(capsys, monkeypatch):
     with terminal.Terminal() as screen:
         for done in (0, 1, 25):
             screen.progress("Fitting", done, 100)
-    assert capsys.readouterr().out == "Fitting...\nFitting: 25%, 0:03:00 left\n"
+    assert capsys.readouterr().out == "Fitting...\nFitting: 25%, 0:03:04 left\n"
 
 
 def test_text_and_numbers_are_printed_as_they_are(capsys):

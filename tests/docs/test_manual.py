@@ -32,7 +32,8 @@ def test_links_lead_somewhere(page):
 
 
 def commands(page):
-    return [shlex.split(line)[1:] for line in re.findall(r"^cogvox .*", page.read_text(), re.M)]
+    code = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
+    return [shlex.split(line)[1:] for line in code.splitlines() if line.startswith("cogvox ")]
 
 
 def cogvox(machine, *arguments):
@@ -104,6 +105,8 @@ def test_the_papers_examples(machine, paper, fitted):
     lab = machine.folder / "lab"
     write_synthetic_study(lab, people=60, voxel_size=12)
     write_synthetic_word_lists(UPath(lab / "fluency"))
+    lists = pd.read_csv(lab / "fluency/lists.csv")  # as in real files, one task was not given
+    lists.query("id != 'S100' or task != 'f'").to_csv(lab / "fluency/lists.csv", index=False)
     (lab / "paper.toml").write_text(shrunk((ROOT / "examples" / f"{paper}.toml").read_text()))
     cogvox(machine, "run", lab / "paper.toml", "--out", "out", "--quick")
     found = metrics(machine.folder / "out").query("group == 'all' and metric in ['q2', 'auc']")

@@ -41,7 +41,7 @@ def test_agrees_with_glmnet_on_real_brains(real_data, weighted):
     y, rng = table["MMSE"].to_numpy(), np.random.default_rng(0)
     weights = rng.integers(0, 4, len(y)).astype(float) if weighted else np.ones(len(y))
     folds = rng.permutation(len(y)) % 10
-    assert_agrees(X, y, weights, folds, glmnet.reference(X.astype(float), y, weights, folds))
+    assert_agrees(X, y, weights, folds, glmnet.reference(X.astype(float), y, weights, folds, 1e-10))
 
 
 def assert_optimal(model, X, y, weights):

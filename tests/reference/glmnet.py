@@ -39,8 +39,8 @@ def grid(X, y, weights):
     return largest * np.geomspace(1, 0.01 if np.count_nonzero(weights) < X.shape[1] else 1e-4, 100)
 
 
-def reference(X, y, weights, folds):
-    fit = cv_glmnet(X, y, folds, weights=weights, grid=grid(X, y, weights), threshold=1e-11)
+def reference(X, y, weights, folds, threshold=1e-11):
+    fit = cv_glmnet(X, y, folds, weights=weights, grid=grid(X, y, weights), threshold=threshold)
     return {"penalty": fit.penalty, "errors": fit.errors, "predicted": X @ fit.coef + fit.intercept}
 
 

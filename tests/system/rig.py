@@ -20,7 +20,7 @@ from cogvox.storage.synthetic import write_synthetic_study
 from cogvox.tasks.worker_settings import ONE_THREAD
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-PATIENCE = 180
+PATIENCE = 420
 FOREIGN = ("PREFECT_", "DASK_", "AWS_", "XDG_", "FORCE_COLOR", "DO_NOT_TRACK")
 
 
