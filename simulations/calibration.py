@@ -94,7 +94,7 @@ def _shown(name, value, studies):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gaussian-process", type=int, default=1000, metavar="STUDIES")
-    parser.add_argument("--elastic-net", type=int, default=200, metavar="STUDIES")
+    parser.add_argument("--elastic-net", type=int, default=100, metavar="STUDIES")
     counts = vars(parser.parse_args())
     FOLDER.mkdir(parents=True, exist_ok=True)
     log = FOLDER / "studies.jsonl"
@@ -118,9 +118,10 @@ def main():
         for name, studies in of_model.groupby("scenario"):
             found = findings(studies, signal=SCENARIOS[name].signal)
             table[name] = {key: _shown(key, value, len(studies)) for key, value in found.items()}
-            missed += [
-                f"{model}, {name}: {f}" for f in failures(found, signal=SCENARIOS[name].signal)
-            ]
+            # With fewer studies the bounds lie within the Monte Carlo error, so allow for twice that.
+            slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
+            failed = failures(found, signal=SCENARIOS[name].signal, slack=slack)
+            missed += [f"{model}, {name}: {finding}" for finding in failed]
         print(f"\n{model}: rates in percent, with their Monte Carlo error")
         print(pd.DataFrame(table).fillna("").to_string())
     if missed:

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import pytest
 
+import cogvox
 from tests.system.rig import DEPLOY, Machine, as_root, assert_same_numbers, tool, unavailable
 
 pytestmark = pytest.mark.system
@@ -157,7 +158,9 @@ def test_workers_that_cannot_see_the_store_are_reported_first(hosts):
 def test_a_worker_with_another_version_is_reported_first(hosts):
     older = hosts.machine.folder / "older"
     (older / "cogvox").mkdir(parents=True)
-    (older / "cogvox/__init__.py").write_text('__version__ = "0.0.1"')
+    (older / "cogvox/__init__.py").write_text(
+        f'__version__ = "0.0.1"\n__path__ = {list(cogvox.__path__)}'
+    )
     worker = hosts.start_worker(1, env={"PYTHONPATH": older})
     assert "has 0.0.1" in hosts.run("s3://bucket/study/study.toml", "s3://bucket/no").finish(1)
     worker.kill()

@@ -46,11 +46,15 @@ class Served:
         expect(page.get_by_role("link", name="Deployments").first).to_be_visible()
 
     def permute(self, page, number, strata=""):
-        page.goto(self.form)
-        page.get_by_role("spinbutton").fill(str(number))
-        page.get_by_role("textbox", name="strata").fill(strata)
-        with page.expect_response("**/create_flow_run") as response:
-            page.get_by_role("button", name="Submit").click()
+        for _ in range(5):  # Prefect answers 503 while its SQLite database is busy
+            page.goto(self.form)
+            page.get_by_role("spinbutton").fill(str(number))
+            page.get_by_role("textbox", name="strata").fill(strata)
+            with page.expect_response("**/create_flow_run") as response:
+                page.get_by_role("button", name="Submit").click()
+            if response.value.status != 503:
+                break
+        assert response.value.ok, response.value.text()
         run = response.value.json()["id"]
         page.goto(f"{self.site}/v2/runs/flow-run/{run}")
         return run

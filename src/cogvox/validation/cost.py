@@ -67,7 +67,7 @@ def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
     net = (2e-3 + 4e-5 * n + 5e-7 * p + 3.6e-9 * n * p) * (0.45 if kind == "permutation" else 1)
     process = 1e-4 + 1e-9 * n * n + (kind != "permutation") * 1e-9 * n * p
     if not isinstance(model, str):
-        return 0.5 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)
+        return 0.2 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)
     return (
         3e-4 * two_valued
         + {
