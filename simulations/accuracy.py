@@ -12,7 +12,7 @@ from cogvox.validation.plans import Sample
 from simulations.studies import predictors_of
 
 MODELS = ("elastic_net", "kernel_rvr", "rvr", "gaussian_process", "stack")
-REPEATS, COHORTS = 10, 50
+REPEATS, COHORTS = 5, 50
 
 
 def scores(X, y, models, repeats):

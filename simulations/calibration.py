@@ -118,7 +118,7 @@ def main():
         for name, studies in of_model.groupby("scenario"):
             found = findings(studies, signal=SCENARIOS[name].signal)
             table[name] = {key: _shown(key, value, len(studies)) for key, value in found.items()}
-            # With fewer studies the bounds lie within the Monte Carlo error, so allow for twice that.
+            # With fewer studies the bounds lie within Monte Carlo error, so allow twice that.
             slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
             failed = failures(found, signal=SCENARIOS[name].signal, slack=slack)
             missed += [f"{model}, {name}: {finding}" for finding in failed]

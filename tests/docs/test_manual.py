@@ -51,7 +51,7 @@ def test_the_readme(machine):
     study.write_text(shrunk(study.read_text()))
     for command in others:
         cogvox(machine, *command)
-    assert "MMSE" in set(metrics(machine.folder / "out")["target"])
+    assert set(metrics(machine.folder / "out")["target"]) == {"RAVLT_immediate"}
 
 
 @pytest.mark.system
