@@ -12,21 +12,19 @@ from cogvox.models.linear import LinearRegressor
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import tune_elastic_net
 
-_PRIOR_PRECISION = 1.0
-
 
 def elastic_net_share(
     y: np.ndarray, process: np.ndarray, net: np.ndarray, weights: np.ndarray
 ) -> float:
     """The elastic net's part in the blend, from both models' out-of-fold predictions.
 
-    Least squares between 0 and 1, shrunk towards 0: where the predictions say little, the
-    Gaussian process is the better bet.
+    Least squares less one standard error, between 0 and 1. Tuning flatters the net's inner
+    predictions, and where they say little the Gaussian process is the better bet.
     """
     error, difference = y - process, net - process
-    noise = weights @ error**2 / weights.sum()
-    precision = weights @ difference**2 + _PRIOR_PRECISION * noise
-    share = weights @ (difference * error) / precision if precision else 0.0
+    noise, precision = weights @ error**2 / weights.sum(), weights @ difference**2
+    gain = weights @ (difference * error) - np.sqrt(noise * precision)
+    share = gain / precision if precision else 0.0
     return round(float(np.clip(share, 0, 1)), 2)  # further digits are the solver's tolerance
 
 
