@@ -54,7 +54,12 @@ class StoredFeatures:
 
     def read(self, rows: np.ndarray | None = None, columns: slice = slice(None)) -> np.ndarray:
         array = open_array(self.path / "features")
-        values = np.asarray(array[:, columns] if rows is None else array.oindex[rows, columns])
+        if rows is None:
+            values = np.asarray(array[:, columns])
+        elif len(rows) and np.ptp(rows) < 4 * len(rows):  # Zarr reads a slice far faster
+            values = np.asarray(array[rows.min() : rows.max() + 1, columns])[rows - rows.min()]
+        else:
+            values = np.asarray(array.oindex[rows, columns])
         # Zarr reads a lost chunk as NaN, which no image feature is.
         probes = (values[:, ::CHUNK_COLUMNS], values[:, -1:])
         if self.space_settings and any(np.isnan(probe).any() for probe in probes):
