@@ -86,7 +86,7 @@ def test_bombs_are_refused_under_a_memory_cap(tmp_path):
     bombs = {
         **{name: REFUSED[name] for name in ("bomb.nii.gz", "huge.nii", "large.nii.gz")},
         "array.gii": (gifti(1000), "unpacks to more"),
-        "arrays.gii": (gifti(50, arrays=20), "unpacks to more"),
+        "arrays.gii": (gifti(10, arrays=100), "unpacks to more"),
         "whole.gii.gz": (gzip.compress(b" " * MIB) * 1000, "unpacks to more"),
     }
     for name, (content, _) in bombs.items():

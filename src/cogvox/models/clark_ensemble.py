@@ -199,7 +199,8 @@ def _draw_bags(y: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> n
 
 def _fit_svm_sigmoid(margin: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Slope and intercept. A falling curve could only have fitted noise, and is made flat."""
-    curve = LogisticRegression(C=10, solver="newton-cholesky").fit(margin[:, None], y, weights)
+    # Tenfold weights weaken the penalty, whose parameter changes name in scikit-learn 1.10.
+    curve = LogisticRegression(solver="newton-cholesky").fit(margin[:, None], y, 10 * weights)
     if curve.coef_[0, 0] <= 0:
         return 0.0, float(logit(np.average(y, weights=weights)))
     return float(curve.coef_[0, 0]), float(curve.intercept_[0])
