@@ -9,7 +9,7 @@ from cogvox.tasks.workload import Workload
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.predictors import TrainingFold
 
-_CHUNK_VALUES = 20_000_000
+_CHUNK_VALUES = 8_000_000
 
 
 def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict[str, xr.Dataset]:
