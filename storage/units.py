@@ -70,14 +70,11 @@ class Series:
             return None
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def read_maps(self, count: int, columns: slice) -> np.ndarray | None:
-        """(fits, columns) of the first `count` units; None if the model has no maps."""
-        parts = [
-            np.concatenate(stored["maps"][rows, :, columns])
-            for stored, rows in self._parts(count)
-            if "maps" in stored
-        ]
-        return np.concatenate(parts) if parts else None
+    def maps(self, count: int) -> Iterator[np.ndarray]:
+        """(fits, features) of each of the first `count` units, if the model has maps."""
+        for stored, rows in self._parts(count):
+            if "maps" in stored:
+                yield from stored["maps"][rows]
 
     def _parts(self, count: int | None) -> Iterator[tuple[NpzFile, slice]]:
         """Each file that is needed, with the units that no earlier file gave."""

@@ -1,18 +1,25 @@
 """Names for stored work: hashes of all that decides its numbers, and of nothing else."""
 
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from dask.base import tokenize
 from sklearn.base import clone
 
+from cogvox import __version__
 from cogvox.digest import digest
+from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cube import Cube
 from cogvox.storage.units import FORMAT
+from cogvox.study.cohort import Cohort
 from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.settings import Study
+from cogvox.tasks.workload import Workload
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import METHOD_VERSION
 from cogvox.validation.plans import Kind
@@ -46,6 +53,29 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
         )
 
     return [folder(analysis) for analysis in analyses]
+
+
+def run_digest(workload: Workload, null_sizes: list[dict[str | None, int]]) -> str:
+    """The same for two runs that would publish the same results."""
+    study, cohort = workload.analyses[0].population.study, workload.analyses[0].population.cohort
+    nulls = [sorted((strata or "", size) for strata, size in own.items()) for own in null_sizes]
+    return digest(
+        [__version__, study.model_dump(), workload.cube.path.name, workload.folders, nulls],
+        [analysis.name for analysis in workload.analyses],
+        *_shown_inputs(study, cohort),
+    )
+
+
+def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
+    """What shapes the published results without entering any unit."""
+    used = cohort.table[[column for column in study.columns if column in cohort.table]]
+    for table in (used.reset_index(), cohort.excluded, cohort.visits):
+        if table is not None:
+            yield pd.util.hash_pandas_object(table, index=False).sort_values().to_numpy()
+    yield [cohort.classes, cohort.notes, cohort.scan_months]
+    if atlas := study.analysis.atlas:
+        regions = read_atlas(atlas)  # read now, so that a bad atlas is refused before any fitting
+        yield from (regions.labels.values, regions.labels.grid.affine, regions.names)
 
 
 def series_name(kind: Kind, strata: np.ndarray | None = None) -> str:

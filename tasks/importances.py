@@ -1,4 +1,4 @@
-"""Gathering one analysis's weights, a chunk of features at a time."""
+"""One analysis's weights, patterns and associations, by feature set."""
 
 import numpy as np
 import xarray as xr
@@ -9,14 +9,17 @@ from cogvox.tasks.workload import Workload
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.predictors import TrainingFold
 
-_CHUNK_VALUES = 8_000_000
-
 
 def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict[str, xr.Dataset]:
     """For each feature set, variables along `feature`. `everyone` is prepared on all rows."""
     analysis = workload.analyses[number]
     width = sum(everyone.widths)
-    found = _weights(workload, number, width)
+    repeats = analysis.population.repeats
+    found = weight_summaries(
+        workload.series(number, "repeat").maps(repeats),
+        workload.series(number, "bootstrap").maps(analysis.bootstraps),
+        count=repeats,
+    )
     if "weight" in found and isinstance(analysis.learner.model, str):
         found["pattern"] = haufe_pattern(everyone.blocks, everyone.weights, found["weight"])
     if analysis is next(other for other in workload.analyses if other.inputs == analysis.inputs):
@@ -35,22 +38,6 @@ def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict
             found, slice(width, None), analysis.population.demographics.names
         )
     return sets if found else {}
-
-
-def _weights(workload: Workload, number: int, width: int) -> dict[str, np.ndarray]:
-    analysis = workload.analyses[number]
-    people = analysis.population
-    fits = people.repeats * people.sample.folds + analysis.bootstraps
-    step = max(1024, _CHUNK_VALUES // fits)
-    chunks = []
-    for start in range(0, width, step):
-        columns = slice(start, start + step if start + step < width else None)
-        maps = workload.series(number, "repeat").read_maps(people.repeats, columns)
-        if maps is None:
-            return {}
-        resampled = workload.series(number, "bootstrap").read_maps(analysis.bootstraps, columns)
-        chunks.append(weight_summaries(maps, resampled))
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
 def _association(analysis: Analysis, everyone: TrainingFold) -> tuple[np.ndarray, np.ndarray]:

@@ -1,33 +1,28 @@
-"""Which units a study needs, which of them are missing, and how those are cut into blocks."""
+"""Which units a study needs, and which of them are missing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import count, groupby, islice
+from itertools import count, islice
 from typing import Any
 
-import pandas as pd
 from upath import UPath
 
-from cogvox import __version__
-from cogvox.digest import digest
 from cogvox.errors import InputError, suggest
-from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cube import Cube
 from cogvox.storage.units import stored_series, unit_folder
 from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
-from cogvox.tasks.fingerprints import series_name, unit_folders
+from cogvox.tasks.blocks import Block, cut_blocks
+from cogvox.tasks.fingerprints import run_digest, series_name, unit_folders
 from cogvox.tasks.workload import HELD_BYTES, Workload
 from cogvox.validation.analyses import Analysis, list_analyses
-from cogvox.validation.cost import Cost, unit_cost, worker_megabytes
-from cogvox.validation.plans import KINDS, Kind
+from cogvox.validation.cost import worker_megabytes
+from cogvox.validation.plans import Kind
 
-_BLOCK_SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000)
-_BLOCK_SECONDS, _FEWEST_BLOCKS = 4, 50
-"""Long enough that files are few, short enough that workers finish together."""
-_WORD_LIST_FEATURES = 300
+Series = tuple[Kind, str | None]
+"""A kind of unit, and the column that its permutations stay within."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +32,6 @@ class MorePermutations:
     number: int
     strata: str | None = None
     """A column to permute within; by default the study's own choice."""
-
-
-@dataclass(frozen=True)
-class Block:
-    """One Dask task: consecutive units of analyses that have the same inputs."""
-
-    analyses: tuple[int, ...]
-    kind: Kind
-    strata: str | None
-    indices: range
-    seconds: float
-    fits: int
 
 
 @dataclass(frozen=True)
@@ -94,9 +77,6 @@ class Schedule:
         return f"{units:,} units to compute ({fits:,} fits): {wait} on {staff}."
 
 
-Wanted = dict[tuple[Kind, str | None], set[int]]
-
-
 def schedule_study(
     study: Study,
     cohort: Cohort,
@@ -109,52 +89,39 @@ def schedule_study(
     analyses = list_analyses(study, replace(cohort, scans={}, tables={}), estimators)
     workload = Workload(analyses, unit_folders(analyses, cube), cube, store)
     extended = _extended(analyses, more) if more else []
-
-    missing: defaultdict[Any, dict[int, set[int]]] = defaultdict(dict)
-    claimed: defaultdict[Any, set[int]] = defaultdict(set)
-    nulls, totals = [], []
+    lacking, null_sizes = {}, []
+    # Two analyses can be the same under different names, and then share a folder.
+    claimed: defaultdict[tuple[str, Series], set[int]] = defaultdict(set)
     for number, analysis in enumerate(analyses):
         stored, wanted = _stored(workload, number), _wanted(analysis)
         if more and number in extended:
-            series: tuple[Kind, str | None] = (
-                "permutation",
-                more.strata or study.analysis.permute_within,
-            )
-            have = wanted.setdefault(series, set()) | _numbers(workload, number, *series)
-            wanted[series] |= set(islice((i for i in count() if i not in have), more.number))
-        for (kind, strata), indices in wanted.items():
-            # Two analyses can be the same under different names, and then share a folder.
-            taken = claimed[workload.folders[number], kind, strata]
-            if lacking := indices - stored.get((kind, strata), set()) - taken:
-                taken |= lacking
-                missing[KINDS.index(kind), analysis.inputs, strata or ""][number] = lacking
-        sizes = {
-            strata: len(wanted.get((kind, strata), set()) | stored.get((kind, strata), set()))
-            for kind, strata in [*wanted, *stored]
-            if kind == "permutation"
-        }
-        nulls.append([strata for strata, size in sizes.items() if size])
-        totals.append(sorted((strata or "", size) for strata, size in sizes.items()))
-
-    def cut(seconds: float) -> list[Block]:
-        return [
-            block
-            for (order, _, strata), lacking in sorted(missing.items(), key=lambda item: item[0][0])
-            for block in _blocks(workload, KINDS[order], strata or None, lacking, seconds)
-        ]
-
-    blocks = cut(_BLOCK_SECONDS)
-    if (total := sum(block.seconds for block in blocks)) < _FEWEST_BLOCKS * _BLOCK_SECONDS:
-        blocks = cut(max(total / _FEWEST_BLOCKS, 0.5))
-    everything = digest(
-        [__version__, study.model_dump(), cube.path.name, workload.folders, totals],
-        [analysis.name for analysis in analyses],
-        *_shown_inputs(study, cohort),
-    )
-    return Schedule(study, cohort, workload, blocks, nulls, everything)
+            strata = more.strata or study.analysis.permute_within
+            asked = wanted.setdefault(("permutation", strata), set())
+            have = asked | _numbers(workload, number, "permutation", strata)
+            asked |= set(islice((index for index in count() if index not in have), more.number))
+        for series, indices in wanted.items():
+            taken = claimed[workload.folders[number], series]
+            if absent := indices - stored.get(series, set()) - taken:
+                taken |= absent
+                lacking[number, *series] = absent
+        null_sizes.append(_null_sizes(wanted, stored))
+    nulls = [[strata for strata, size in sizes.items() if size] for sizes in null_sizes]
+    blocks = cut_blocks(workload, lacking)
+    return Schedule(study, cohort, workload, blocks, nulls, run_digest(workload, null_sizes))
 
 
-def _wanted(analysis: Analysis) -> Wanted:
+def _null_sizes(
+    wanted: dict[Series, set[int]], stored: dict[Series, set[int]]
+) -> dict[str | None, int]:
+    """By strata, how many permutations there will be."""
+    return {
+        strata: len(wanted.get((kind, strata), set()) | stored.get((kind, strata), set()))
+        for kind, strata in [*wanted, *stored]
+        if kind == "permutation"
+    }
+
+
+def _wanted(analysis: Analysis) -> dict[Series, set[int]]:
     settings = analysis.population.study.analysis
     return {
         ("repeat", None): set(range(analysis.population.repeats)),
@@ -165,13 +132,13 @@ def _wanted(analysis: Analysis) -> Wanted:
     }
 
 
-def _stored(workload: Workload, number: int) -> Wanted:
+def _stored(workload: Workload, number: int) -> dict[Series, set[int]]:
     """Null distributions asked for ad hoc are found by trying each column as their strata."""
     people = workload.analyses[number].population
     unexplained = stored_series(unit_folder(workload.store, workload.folders[number]))
     own = list(_wanted(workload.analyses[number]))
     columns = [None, *people.study.columns, *people.table.columns]
-    stored: Wanted = {}
+    stored = {}
     for kind, strata in [*own, *(("permutation", column) for column in columns)]:
         if unexplained and (name := series_name(kind, people.numbered(strata))) in unexplained:
             unexplained.remove(name)
@@ -196,60 +163,6 @@ def _extended(analyses: list[Analysis], more: MorePermutations) -> list[int]:
             raise InputError(f"The study has no {label} '{asked}'; it has {listed}")
         chosen = {n: a for n, a in chosen.items() if a.labels[label] == asked}
     return list(chosen)
-
-
-def _blocks(
-    workload: Workload, kind: Kind, strata: str | None, lacking: dict[int, set[int]], seconds: float
-) -> Iterator[Block]:
-    together: defaultdict[frozenset[int], list[int]] = defaultdict(list)
-    for number, indices in lacking.items():
-        together[frozenset(indices)].append(number)
-    for shared, numbers in together.items():
-        cost = _cost(workload, numbers, kind, strata)
-        # Units that share folds are split up only while that wastes little.
-        limit = max(seconds, 8 * cost.shared * (cost.sharing > 1))
-        size = max(size for size in _BLOCK_SIZES if size == 1 or cost.of(size) <= limit)
-        for span in _spans(shared, size):
-            fits = len(span) * len(numbers) * cost.folds
-            yield Block(tuple(numbers), kind, strata, span, cost.of(len(span)), fits)
-
-
-def _spans(indices: frozenset[int], size: int) -> Iterator[range]:
-    """Unbroken runs that never cross a multiple of `size`."""
-    ordered = enumerate(sorted(indices))
-    for _, run in groupby(ordered, lambda pair: (pair[1] - pair[0], pair[1] // size)):
-        first, *rest = (index for _, index in run)
-        yield range(first, first + 1 + len(rest))
-
-
-def _cost(workload: Workload, numbers: list[int], kind: Kind, strata: str | None) -> Cost:
-    analyses = [workload.analyses[number] for number in numbers]
-    people, sets, stored = analyses[0].population, analyses[0].sets, workload.cube.sets
-    components = [getattr(people.study.features[name], "components", 0) for name in sets]
-    widths = [stored[name].shape[1] if name in stored else _WORD_LIST_FEATURES for name in sets]
-    sample = people.sample
-    return unit_cost(
-        analyses,
-        kind,
-        features=sum(few or all_ for few, all_ in zip(components, widths, strict=True)),
-        extracted=any(components) or not set(sets) <= set(stored),
-        shares_folds=kind == "permutation"
-        and (
-            sample.fixed_folds is not None or sample.shuffles_within_folds(people.numbered(strata))
-        ),
-    )
-
-
-def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
-    """What shapes the published results without entering any unit."""
-    used = cohort.table[[column for column in study.columns if column in cohort.table]]
-    for table in (used.reset_index(), cohort.excluded, cohort.visits):
-        if table is not None:
-            yield pd.util.hash_pandas_object(table, index=False).sort_values().to_numpy()
-    yield [cohort.classes, cohort.notes, cohort.scan_months]
-    if atlas := study.analysis.atlas:
-        regions = read_atlas(atlas)  # read now, so that a bad atlas is refused before any fitting
-        yield from (regions.labels.values, regions.labels.grid.affine, regions.names)
 
 
 def _roughly(seconds: float) -> str:

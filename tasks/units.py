@@ -6,9 +6,10 @@ from distributed import Client
 
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.units import discard_damaged, unit_folder
+from cogvox.tasks.blocks import Block
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.fingerprints import series_name
-from cogvox.tasks.schedule import Block, Schedule
+from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 from cogvox.validation.engine import cross_validate
 

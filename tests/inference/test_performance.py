@@ -62,11 +62,21 @@ def test_holm_steps_down_and_passes_over_what_is_untested():
 
 def test_weight_summaries():
     fits = np.array([[1, 0, -2], [3, 0, 2], [0, 0, -2], [0, 0, -2]], dtype="f4")
-    found = {name: values.tolist() for name, values in weight_summaries(fits, fits[:2]).items()}
+    found = weight_summaries([fits[:2], fits[2:]], [fits[:1], fits[1:2]], count=2)
+    found = {name: values.tolist() for name, values in found.items()}
     assert found["weight"] == [1, 0, -1] and found["magnitude"] == [1, 0, 2]
     assert found["magnitude_low"] == [0, 0, 2] and found["magnitude_high"] == [3, 0, 2]
     assert found["selection"] == [0.5, 0, 1] and found["sign_consistency"] == [1, 0, 0.75]
     assert found["bootstrap_sd"] == pytest.approx([2**0.5, 0, 8**0.5])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 170), (7, 3), (100, 10)])
+def test_percentiles_from_the_tails_are_those_of_all_fits(shape):
+    repeats = np.random.default_rng(0).normal(size=(*shape, 50)).astype("f4")
+    found = weight_summaries(repeats, [], count=len(repeats))
+    expected = np.quantile(abs(np.vstack(repeats)), (0.025, 0.975), axis=0, method="nearest")
+    np.testing.assert_array_equal([found["magnitude_low"], found["magnitude_high"]], expected)
+    assert np.isnan(found["bootstrap_sd"]).all()
 
 
 def test_the_pattern_ignores_a_feature_that_only_cancels_noise():

@@ -28,7 +28,7 @@ def series(tmp_path):
 def test_overlapping_files_give_each_unit_once(series):
     assert series.read()["index"].tolist() == [*range(10), 20, 21]
     assert series.read(7)["index"].tolist() == [*range(7)]
-    assert series.read_maps(6, slice(1, 3)).tolist() == [[i // 2] * 2 for i in range(12)]
+    assert [maps.tolist() for maps in series.maps(6)] == [[[i] * 5] * 2 for i in range(6)]
     assert series.read(0) is None
 
 
@@ -46,7 +46,7 @@ def test_damage_anywhere_in_a_file_is_harmless_or_deletes_it(tmp_path):
     for content in (b"", whole[:-30], *flipped):
         file.write_bytes(content)
         try:
-            index, maps = series.read(2)["index"], series.read_maps(2, slice(None))
+            index, maps = series.read(2)["index"], np.vstack([*series.maps(2)])
         except DamagedUnits:
             assert not file.exists()
         else:

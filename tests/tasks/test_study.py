@@ -99,6 +99,17 @@ def test_only_what_is_missing_is_computed(lab):
     assert lab.compute(estimators={"ridge": Ridge(2)}) == {("ridge", "repeat"): [0, 1]}
 
 
+def test_permutations_that_share_kernels_stay_in_one_block(lab):
+    lab.replace("permutations = 9", "permutations = 2000")
+    schedule = lab.schedule()
+    assert schedule.missing[0].kind == "repeat"
+    models = [analysis.model for analysis in schedule.workload.analyses]
+    process, net = models.index("gaussian_process"), models.index("elastic_net")
+    blocks = [b for b in schedule.missing if b.kind == "permutation" and process in b.analyses]
+    assert all(len(block.indices) % 50 == 0 and net not in block.analyses for block in blocks)
+    assert sum(len(block.indices) for block in blocks) == 2000
+
+
 def test_a_changed_input_recomputes_what_depends_on_it(lab):
     everything = lab.compute()
     path = lab.folder / "gm" / "mwp1S0007.nii.gz"

@@ -1,31 +1,74 @@
 """Which features a model leans on, and how steadily. This is stability, not significance."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from math import ceil
 
 import numpy as np
+from numba import njit
 
 from cogvox.models.linear import centre, reciprocal, tiles
 
+TAIL = 0.025
 
-def weight_summaries(fits: np.ndarray, bootstraps: np.ndarray | None) -> dict[str, np.ndarray]:
-    """Per feature, from the weights of all fits (fits, features) and of the bootstraps."""
-    magnitudes = np.abs(fits.T, order="C")
-    magnitudes.sort(axis=1)
-    low, high = np.rint(np.array([0.025, 0.975]) * (len(fits) - 1)).astype(int)
-    positive, negative = (fits > 0).sum(axis=0), (fits < 0).sum(axis=0)
+
+def weight_summaries(
+    repeats: Iterable[np.ndarray], bootstraps: Iterable[np.ndarray], *, count: int
+) -> dict[str, np.ndarray]:
+    """Per feature, from the weights (fits, features) of each of `count` repeats and each bootstrap.
+
+    One pass, which holds only the tails that the percentiles need. Empty if there are no weights.
+    """
+    fits = 0
+    for weights in repeats:
+        if not fits:
+            width = weights.shape[1]
+            total, absolute, positive, negative = np.zeros((4, width))
+            depth = ceil(TAIL * count * len(weights)) + 1
+            lowest, highest_negated = np.full((2, width, depth), np.inf, np.float32)
+        magnitudes = np.abs(weights)
+        fits += len(weights)
+        total += weights.sum(axis=0)
+        absolute += magnitudes.sum(axis=0)
+        positive += (weights > 0).sum(axis=0)
+        negative += (weights < 0).sum(axis=0)
+        _keep_lowest(lowest, magnitudes)
+        _keep_lowest(highest_negated, -magnitudes)
+    if not fits:
+        return {}
     selected = positive + negative
-    spread = np.full(fits.shape[1], np.nan)
-    if bootstraps is not None and len(bootstraps) > 1:
-        spread = bootstraps.std(axis=0, ddof=1)
+    low, high = (round(share * (fits - 1)) for share in (TAIL, 1 - TAIL))
     return {
-        "weight": fits.mean(axis=0),
-        "magnitude": magnitudes.mean(axis=1),
-        "magnitude_low": magnitudes[:, low].copy(),
-        "magnitude_high": magnitudes[:, high].copy(),
-        "selection": selected / len(fits),
+        "weight": total / fits,
+        "magnitude": absolute / fits,
+        "magnitude_low": lowest[:, low].copy(),
+        "magnitude_high": -highest_negated[:, fits - 1 - high],
+        "selection": selected / fits,
         "sign_consistency": np.maximum(positive, negative) / np.maximum(selected, 1),
-        "bootstrap_sd": spread,
+        "bootstrap_sd": _standard_deviation(bootstraps, width),
     }
+
+
+@njit(cache=True)
+def _keep_lowest(kept: np.ndarray, values: np.ndarray) -> None:
+    """Insert each feature's `values` (any, features) into its ascending row of `kept`."""
+    for feature, row in enumerate(kept):
+        for value in values[:, feature]:
+            place = len(row) - 1
+            if value < row[place]:
+                while place and value < row[place - 1]:
+                    row[place] = row[place - 1]
+                    place -= 1
+                row[place] = value
+
+
+def _standard_deviation(resamples: Iterable[np.ndarray], width: int) -> np.ndarray:
+    """By Welford's updates."""
+    count, (mean, squares) = 0, np.zeros((2, width))
+    for count, weights in enumerate((row for rows in resamples for row in rows), start=1):
+        deviation = weights - mean
+        mean += deviation / count
+        squares += deviation * (weights - mean)
+    return np.sqrt(squares / (count - 1)) if count > 1 else np.full(width, np.nan)
 
 
 def haufe_pattern(
@@ -36,14 +79,16 @@ def haufe_pattern(
     A weight may only cancel noise in its neighbours; the pattern shows where the signal is.
     """
 
-    def z_tiles() -> Iterable[np.ndarray]:
-        for block in blocks():
-            for columns in tiles(block):
-                centred, _, scale = centre(block[:, columns], weights)
-                yield centred * reciprocal(scale).astype(centred.dtype)
+    def each_tile() -> Iterator[np.ndarray]:
+        return (block[:, columns] for block in blocks() for columns in tiles(block))
 
-    predicted, start = np.zeros(len(weights)), 0
-    for z in z_tiles():
-        predicted += z @ standardised[start : (start := start + z.shape[1])].astype(z.dtype)
+    predicted, inverse_sds, start = np.zeros(len(weights)), [], 0
+    for tile in each_tile():
+        centred, _, scale = centre(tile, weights)
+        inverse_sds.append(reciprocal(scale))
+        slopes = standardised[start : (start := start + len(scale))] * inverse_sds[-1]
+        predicted += centred @ slopes.astype(centred.dtype)
+    # The shares sum to zero, so any origin gives the same product as the mean.
     shares = predicted * weights / weights.sum()
-    return np.concatenate([shares.astype(z.dtype) @ z for z in z_tiles()])
+    products = [shares.astype(tile.dtype) @ (tile - tile[0]) for tile in each_tile()]
+    return np.concatenate(products) * np.concatenate(inverse_sds)

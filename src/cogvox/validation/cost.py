@@ -8,7 +8,7 @@ from cogvox.validation.lesson import INNER_FOLDS
 from cogvox.validation.plans import PERMUTATIONS_PER_SPLIT, Kind
 
 _DRAWN = 0.632
-_KERNEL_MODELS = ("gaussian_process", "kernel_rvr", "stack")
+KERNEL_MODELS = ("gaussian_process", "kernel_rvr", "stack")
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,24 @@ class Cost:
 def unit_cost(
     analyses: Sequence[Analysis],
     kind: Kind,
+    strata: str | None,
     *,
     features: int,
     extracted: bool,
-    shares_folds: bool = False,
 ) -> Cost:
     """Of analyses with the same inputs. `extracted` features are learned anew in each fold."""
-    sample = analyses[0].population.sample
+    people = analyses[0].population
+    sample = people.sample
+    shares_folds = kind == "permutation" and (
+        sample.fixed_folds is not None or sample.shuffles_within_folds(people.numbered(strata))
+    )
     folds = min(sample.folds, sample.people)
     if sample.fixed_folds is not None and not (kind == "bootstrap" and sample.leaves_one_out):
         folds = int(sample.fixed_folds.max()) + 1
     n, p = len(sample.y) * (_DRAWN if kind == "bootstrap" else 1), features
 
     shared = 0.2 * extracted + 4e-9 * n * p * (analyses[0].correction != "none")
-    if any(analysis.learner.model in _KERNEL_MODELS for analysis in analyses):
+    if any(analysis.learner.model in KERNEL_MODELS for analysis in analyses):
         shared += _kernels(n, p)
     own = sum(_fit(analysis, n, p, kind) for analysis in analyses)
     return Cost(folds * own, folds * shared, PERMUTATIONS_PER_SPLIT if shares_folds else 1, folds)
@@ -51,7 +55,7 @@ def worker_megabytes(analysis: Analysis, *, features: int, held_bytes: int) -> i
     n, model = len(analysis.population.rows), analysis.learner.model
     matrix = 4 * n * features
     own = 0 if model in ("gaussian_process", "kernel_rvr") else matrix
-    own += 8 * 8 * n * n * (model in _KERNEL_MODELS) + 350 * features
+    own += 8 * 8 * n * n * (model in KERNEL_MODELS) + 350 * features
     copies = 1.7 + (analysis.correction != "none")
     return round(350 + (copies * min(matrix, held_bytes) + own) / 2**20)
 
