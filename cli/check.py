@@ -55,9 +55,8 @@ def _people(checked: "Checked") -> Iterator[str]:
     from cogvox.storage.findings import some
 
     cohort = checked.cohort
-    out = cohort.excluded[cohort.excluded["target"] == "all"]
-    yield f"{len(cohort.table)} rows are in the study, and {len(out)} are left out."
-    reasons = sorted(out.groupby("reason")["id"], key=lambda group: -len(group[1]))
+    yield f"{cohort.headcount}."
+    reasons = sorted(cohort.left_out.groupby("reason")["id"], key=lambda group: -len(group[1]))
     for reason, ids in reasons[:12]:
         yield f"  {len(ids):5}  {reason}: {some(ids, shown=SHOWN_IDS)}"
     if rest := sum(len(ids) for _, ids in reasons[12:]):

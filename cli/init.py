@@ -24,8 +24,9 @@ def init(
     """Write a commented study file from a table and a folder of images."""
     from cogvox.storage.cohort import read_cohort
     from cogvox.storage.files import locate, write_atomic
-    from cogvox.storage.study_draft import draft_study, render
+    from cogvox.storage.study_draft import draft_study
     from cogvox.storage.study_file import read_study
+    from cogvox.storage.study_text import render
 
     file = locate(out)
     if file.exists():
@@ -37,5 +38,4 @@ def init(
     for guess in draft.guesses:
         typer.echo(f"- {guess}")
     cohort = read_cohort(read_study(file))
-    n_out = (cohort.excluded["target"] == "all").sum()
-    typer.echo(f"{len(cohort.table)} rows are in and {n_out} are out. Next: cogvox check {out}")
+    typer.echo(f"{cohort.headcount}. Next: cogvox check {out}")

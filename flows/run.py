@@ -1,6 +1,5 @@
 """Running a study once, from Python or the command line."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +8,14 @@ from cogvox.flows.server import starting_server
 from cogvox.progress import Progress, unwatched
 
 if TYPE_CHECKING:
-    from upath import UPath
     from xarray import DataTree
+
+    from cogvox.storage.files import Location
 
 
 def run_study(
-    study: "str | os.PathLike[str] | UPath",
-    out: "str | os.PathLike[str] | UPath",
+    study: "Location",
+    out: "Location",
     *,
     workers: int | None = None,
     cluster: str | None = None,

@@ -50,7 +50,8 @@ def run_stages(
     ):
         if turn.waited:  # the run before this one may have seen newer files
             study, cohort = stage("read inputs", request.read_inputs)()
-        for line in (headcount(cohort), *cohort.notes):
+        reasons = " (excluded.csv says why)" if len(cohort.left_out) else ""
+        for line in (f"{cohort.headcount}{reasons}.", *cohort.notes):
             announce(line)
         output.settle()
         if request.cluster:
@@ -116,9 +117,3 @@ def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Argument
         return call()
 
     return run
-
-
-def headcount(cohort: Cohort) -> str:
-    left_out = int((cohort.excluded["target"] == "all").sum())
-    reasons = " (excluded.csv says why)" if left_out else ""
-    return f"{len(cohort.table)} rows are in the study, and {left_out} are left out{reasons}."

@@ -1,12 +1,19 @@
-"""Writing files, on a disk or in an object store, so that nobody sees half of one."""
+"""Whole files, on a disk or in an object store: read within a limit, written all at once."""
 
+import io
 import os
 import re
 from uuid import uuid4
 
+import charset_normalizer
 import pandas as pd
 from upath import UPath
 
+from cogvox.errors import InputError, suggest
+
+Location = str | os.PathLike[str] | UPath
+
+MAX_BYTES = 256 * 2**20
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
@@ -14,12 +21,30 @@ def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 
 
-def locate(path: str | os.PathLike[str] | UPath) -> UPath:
+def locate(path: Location) -> UPath:
     """A path or URL that means the same in every process."""
     located = UPath(path)
     return (
         UPath(os.path.abspath(os.path.expanduser(located.path))) if is_local(located) else located
     )
+
+
+def read_text(file: UPath, *, max_bytes: int = MAX_BYTES) -> str:
+    decoded = charset_normalizer.from_bytes(
+        read_bytes(file, max_bytes=max_bytes), cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if decoded is None:
+        raise InputError(f"{file} is not readable text. Save it as UTF-8.")
+    return io.StringIO(str(decoded), newline=None).read()
+
+
+def read_bytes(file: UPath, *, max_bytes: int = MAX_BYTES) -> bytes:
+    if not file.is_file():
+        siblings = [f.name for f in file.parent.iterdir()] if file.parent.is_dir() else []
+        raise InputError(f"There is no file {file}.{suggest(file.name, siblings)}")
+    if (size := file.stat().st_size) > max_bytes:
+        raise InputError(f"{file} has {size:,} bytes; the limit is {max_bytes:,}.")
+    return file.read_bytes()
 
 
 def write_atomic(path: UPath, content: bytes) -> None:

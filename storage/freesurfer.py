@@ -12,11 +12,10 @@ import pandas as pd
 
 from cogvox.errors import InputError
 from cogvox.imaging.surface import interpolate_thickness
-from cogvox.storage.files import locate
+from cogvox.storage.files import locate, read_bytes, read_text
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.gifti import is_gifti, read_first_array
 from cogvox.storage.patterns import match_files
-from cogvox.storage.tables import read_bytes, read_text
 from cogvox.study.inputs import StatsFeatures, SurfaceFeatures
 from cogvox.study.labels import column_key
 

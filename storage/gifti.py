@@ -12,6 +12,7 @@ from nibabel.gifti.util import gifti_encoding_codes
 
 MAX_UNPACKED_BYTES = 2**27
 """For the XML, and again for all its arrays together. A sphere of 2,000,000 vertices fits."""
+_OVERSIZED = f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes"
 
 
 def is_gifti(file: Path) -> bool:
@@ -20,8 +21,11 @@ def is_gifti(file: Path) -> bool:
 
 def read_first_array(file: Path) -> np.ndarray:
     with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rb") as stream:
-        xml = stream.read(MAX_UNPACKED_BYTES + 1)
-    _refuse_oversized(len(xml))
+        stream.seek(MAX_UNPACKED_BYTES)  # unpacks without keeping anything
+        if stream.read(1):
+            raise ValueError(_OVERSIZED)
+        stream.seek(0)
+        xml = stream.read()
     parser = _MeasuringParser()
     parser.parse(string=xml)
     return parser.img.darrays[0].data
@@ -31,7 +35,7 @@ class _MeasuringParser(GiftiImageParser):
     """Measures each compressed array first, since nibabel unpacks it whatever its size."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(buffer_size=2**16)
         self.packed: list[str] = []
         self.unpacked_bytes = 0
 
@@ -46,10 +50,6 @@ class _MeasuringParser(GiftiImageParser):
             unpacker = zlib.decompressobj()
             while not unpacker.eof and (piece := packed.read(2**12)):  # unpacks to 4 MiB at most
                 self.unpacked_bytes += len(unpacker.decompress(piece))
-                _refuse_oversized(self.unpacked_bytes)
+                if self.unpacked_bytes > MAX_UNPACKED_BYTES:
+                    raise ValueError(_OVERSIZED)
         super().flush_chardata()
-
-
-def _refuse_oversized(size: int) -> None:
-    if size > MAX_UNPACKED_BYTES:
-        raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")

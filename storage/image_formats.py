@@ -28,6 +28,7 @@ MAX_EXTRA_BYTES = 2**26
 """Before or after the voxels: header extensions, FreeSurfer's tags."""
 VOXEL_SIZES_MM = (0.05, 50)
 
+IMAGE_ENDING = re.compile(r"\.(nii|mgh|img|hdr)(\.gz)?$|\.mgz$", re.IGNORECASE)
 _PAIR = re.compile(r"\.(hdr|img)(\.gz)?$", re.IGNORECASE)
 _BEST_DEFLATE_RATIO = 1032
 _BAD_HEADER = (HeaderDataError, WrapStructError, MGHError, KeyError, ValueError, OverflowError)

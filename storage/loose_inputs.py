@@ -132,7 +132,7 @@ def _features(saved: SavedSet, settings: Features, parts: list[list[Any]], ids: 
     name, kind = saved.card.name, saved.card.kind
     if kind not in PER_PERSON:
         return parts[0]
-    from cogvox.storage.cohort import read_feature_sets  # slow to import
+    from cogvox.storage.feature_sets import read_feature_sets  # slow to import
 
     # As a study would read them from a table that lists each row's files.
     rows = pd.DataFrame({f"file{n}": part for n, part in enumerate(parts)}, ids, dtype=object)

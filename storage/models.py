@@ -5,7 +5,6 @@
 
 import io
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from upath import UPath
 from cogvox.errors import InputError, suggest
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import ARRAYS, FORMAT, Card
-from cogvox.storage.files import locate, write_atomic
+from cogvox.storage.files import Location, locate, write_atomic
 
 FOLDER = "models"
 SUFFIX = ".npz"
@@ -47,7 +46,7 @@ def write_model(path: UPath, model: SavedModel) -> SavedModel:
     return model
 
 
-def load_model(path: str | os.PathLike[str] | UPath, *, trusted: Sequence[str] = ()) -> SavedModel:
+def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
     """A file under a run's `models/`. `trusted` names further types that its estimator may use."""
     file = _model_file(locate(path))
     try:

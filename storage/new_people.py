@@ -109,7 +109,7 @@ def study_features(
 
 def people_of_study(model: SavedModel, study: Study) -> NewPeople:
     """All who have the model's features, with or without a score."""
-    from cogvox.storage.cohort import read_feature_sets  # slow to import
+    from cogvox.storage.feature_sets import read_feature_sets  # slow to import
 
     findings, people = Findings(), study.participants
     rows = in_file_order(read_participants(people, findings), people)

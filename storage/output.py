@@ -22,7 +22,7 @@ from uuid import uuid4
 from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.storage.files import is_local, locate, write_atomic
+from cogvox.storage.files import Location, is_local, locate, write_atomic
 from cogvox.storage.turns import Turn
 
 STORE = ".cogvox"
@@ -45,7 +45,7 @@ class Pointer:
     format: int = FORMAT
 
 
-def current_run(out: str | os.PathLike[str] | UPath) -> UPath:
+def current_run(out: Location) -> UPath:
     """The folder of the last complete run. Its files never change."""
     output = Output(out)
     if not (run := output.current):
@@ -56,7 +56,7 @@ def current_run(out: str | os.PathLike[str] | UPath) -> UPath:
 class Output:
     """Anyone may read. All that writes must happen inside `turn`."""
 
-    def __init__(self, folder: str | os.PathLike[str] | UPath) -> None:
+    def __init__(self, folder: Location) -> None:
         try:
             self.folder = locate(folder)
             self.folder.fs  # noqa: B018 (loads the store's library)

@@ -11,14 +11,14 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.files import is_local, locate
+from cogvox.storage.files import is_local, locate, read_text
 from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.image_formats import naming, read_layout
-from cogvox.storage.tables import read_text, require_columns
+from cogvox.storage.tables import require_columns
 from cogvox.study.cohort import Scan
 from cogvox.study.labels import identifier
 
-_TOKEN = re.compile(r"(\{[^{}/]+\}|\*\*/|\*)")
+TOKEN = re.compile(r"(\{[^{}/]+\}|\*\*/|\*)")
 _WILDCARDS = {"*": "[^/]*", "**/": "(?:.*/)?"}
 # Beside a wildcard a value must stand whole, or ID 12 would take the files of 112 and 123.
 _STARTS_WHOLE = r"(?<!\d(?=\d))(?<![^\W\d_](?=[^\W\d_]))"
@@ -64,7 +64,7 @@ def read_volume_ids(file: UPath) -> list[str]:
 def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[str, str]:
     """The file of each ID that has one. Rows and files left over go to `findings`."""
     folder, relative = split_pattern(pattern)
-    tokens = list(filter(None, _TOKEN.split(unicodedata.normalize("NFKC", relative))))
+    tokens = list(filter(None, TOKEN.split(unicodedata.normalize("NFKC", relative))))
     fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
     if not fields:
         raise InputError(
@@ -119,7 +119,7 @@ def resolve(path: str, folder: UPath) -> UPath:
 
 def split_pattern(pattern: str) -> tuple[UPath, str]:
     """The folder that holds every match, and the rest of the pattern."""
-    folder, slash, _ = _TOKEN.split(pattern)[0].rpartition("/")
+    folder, slash, _ = TOKEN.split(pattern)[0].rpartition("/")
     return locate(folder + slash), pattern[len(folder + slash) :]
 
 
@@ -128,7 +128,7 @@ def list_files(folder: UPath, pattern: str) -> list[str]:
     if is_local(folder):  # fsspec's listing would not follow links to folders
         wild = "".join(
             "*" if _is_field(token) else token if token in _WILDCARDS else glob.escape(token)
-            for token in _TOKEN.split(pattern)
+            for token in TOKEN.split(pattern)
         )
         wild = re.sub(r"(?<=[^/])\*{2,}|\*{2,}(?!/)", "*", wild)
         found = glob.glob(wild, root_dir=folder.path, recursive="**/" in pattern)
@@ -139,7 +139,7 @@ def list_files(folder: UPath, pattern: str) -> list[str]:
 
 
 def _is_field(token: str) -> bool:
-    return token.startswith("{") and bool(_TOKEN.fullmatch(token))
+    return token.startswith("{") and bool(TOKEN.fullmatch(token))
 
 
 def _field_values(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:

@@ -8,11 +8,11 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.image_formats import image_files
+from cogvox.storage.image_formats import IMAGE_ENDING, image_files
 from cogvox.storage.layouts import LAYOUTS, list_folder, pieces_of
+from cogvox.storage.patterns import TOKEN
 from cogvox.study.labels import column_key, identifier
 
-IMAGE = re.compile(r"\.(nii|mgh|img|hdr)(\.gz)?$|\.mgz$", re.IGNORECASE)
 _TISSUE_PREFIX = re.compile(r"s?\d*_?m?0?w(r?c|p)[12]_?(?=.)")
 _USE_A_STUDY = "Name the files as in training, or give a study file that says where they are."
 
@@ -38,7 +38,7 @@ def images_by_id(
     files: list[str] = []
     for path in paths:
         if path.is_dir():
-            images = [str(file) for file in _listed(path) if IMAGE.search(file.name)]
+            images = [str(file) for file in _listed(path) if IMAGE_ENDING.search(file.name)]
             chosen = [f for f in images if _id_by_pattern(f, pattern, id_columns)]
             if not (chosen := chosen or _commonest_kind(images)):
                 raise InputError(f"{path} holds no grey-matter maps (.nii, .nii.gz, .mgz or .img).")
@@ -82,7 +82,7 @@ def _commonest_kind(files: list[str]) -> list[str]:
 
 
 def _id_by_name(file: str) -> str:
-    stem = IMAGE.sub("", file.rpartition("/")[2])
+    stem = IMAGE_ENDING.sub("", file.rpartition("/")[2])
     return stem[prefix.end() :] if (prefix := _TISSUE_PREFIX.match(stem)) else stem
 
 
@@ -91,7 +91,7 @@ def _id_by_pattern(file: str, pattern: str, id_columns: Sequence[str]) -> str | 
     wanted = ["id"] if "{id}" in pattern else list(map(column_key, id_columns))
     for ending in (pattern, pattern.rpartition("/")[2]):
         parts, places = [], {}
-        for token in re.split(r"(\{[^{}/]+\}|\*\*/|\*)", IMAGE.sub("", ending)):
+        for token in TOKEN.split(IMAGE_ENDING.sub("", ending)):
             if token.startswith("{") and (field := column_key(token)) in wanted:
                 group = f"part{wanted.index(field)}"
                 parts.append(f"(?P={group})" if field in places else f"(?P<{group}>[^/]+?)")
@@ -100,7 +100,7 @@ def _id_by_pattern(file: str, pattern: str, id_columns: Sequence[str]) -> str | 
                 parts.append("(?:.*/)?")
             else:
                 parts.append("[^/]*" if token[:1] in ("{", "*") else re.escape(token))
-        match = re.search(f"(?:^|/){''.join(parts)}$", IMAGE.sub("", file), re.IGNORECASE)
+        match = re.search(f"(?:^|/){''.join(parts)}$", IMAGE_ENDING.sub("", file), re.IGNORECASE)
         if match and len(places) == len(wanted):
             return "_".join(match[places[field]] for field in wanted)
     return None

@@ -5,14 +5,13 @@ The root has the variables of `SCHEMA`. Its children are the tables `comparisons
 `conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`.
 """
 
-import os
 
 import numpy as np
 import xarray as xr
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.files import locate
+from cogvox.storage.files import Location, locate
 from cogvox.storage.output import current_run
 from cogvox.storage.zarr_stores import drafted, is_complete, store_address
 
@@ -67,7 +66,7 @@ def write_results(path: UPath, results: xr.DataTree) -> None:
         stored.map_over_datasets(_plain_text).to_zarr(store, consolidated=False, zarr_format=3)
 
 
-def read_results(out: str | os.PathLike[str] | UPath) -> xr.DataTree:
+def read_results(out: Location) -> xr.DataTree:
     path = locate(out)
     if not (path.suffix == ".zarr" and is_complete(path)):
         path = current_run(path) / NAME

@@ -19,6 +19,7 @@ from cogvox import __version__
 from cogvox.digest import digest
 from cogvox.segmentation.maps import MAP_KINDS, METHOD_VERSION, MapKind
 from cogvox.storage.files import write_atomic, write_csv
+from cogvox.storage.image_formats import IMAGE_ENDING
 from cogvox.storage.images import read_map
 from cogvox.study.cohort import Scan
 
@@ -26,7 +27,6 @@ SPACE = "MNI152NLin2009aSym"
 VOLUMES = "volumes.csv"
 _RECORD = "_segmentation.json"
 _BIDS_TISSUES = {"grey": "GM", "white": "WM"}
-_ENDING = re.compile(r"(_T1w)?\.(nii|mgz|mgh|img|hdr)(\.gz)?$", re.IGNORECASE)
 _STEPS = 1024
 """Maps are rounded to one part in this, far below their noise, so that they compress."""
 
@@ -152,7 +152,7 @@ def assign_places(folder: UPath, scans: Iterable[Record]) -> dict[str, Place]:
 
 
 def _stem(source: str) -> str:
-    return _ENDING.sub("", PurePosixPath(source).name)
+    return re.sub("(?i)_T1w$", "", IMAGE_ENDING.sub("", PurePosixPath(source).name))
 
 
 def _telling_names(sources: set[str]) -> dict[str, str]:

@@ -1,10 +1,7 @@
 """A first study file, guessed from a table and a folder of images."""
 
-import json
-import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import pandas as pd
 from upath import UPath
@@ -14,8 +11,7 @@ from cogvox.errors import InputError
 from cogvox.storage import adni, layouts
 from cogvox.storage.cells import is_numeric, to_numbers
 from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summaries
-from cogvox.storage.cohort import read_feature_sets
-from cogvox.storage.files import is_local
+from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.participants import (
     PERSON_COLUMN,
@@ -25,11 +21,10 @@ from cogvox.storage.participants import (
     read_participants,
 )
 from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
+from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import find_column, read_table, require_columns
 from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Conversion, Participants
 from cogvox.study.labels import canonical, column_key, identifier
-
-Settings = dict[str, object]
 
 _ROLES = {
     "diagnosis": ("dxbl", "diagnosis", "dx", "researchgroup", "group", "cdr", "cdglobal"),
@@ -39,35 +34,6 @@ _ROLES = {
     "site": ("site", "siteid", "centre", "center", "scanner"),
 }
 _FIRST_CHOICES = ["RAVLT_immediate", "MMSE", "ADAS13", "ADAS11", "ADAS-Cog", "DRS", "MoCA"]
-_COMMENTS = {
-    "id": "one row for each scan",
-    "where": "the rows to keep",
-    "person": "keeps a person's rows in one fold",
-    "controls": "the diagnosis of healthy people",
-    "smoothing_fwhm": "mm; 0 if the maps are smoothed already",
-    "voxel_size": "mm; remove to keep the grid",
-    "folds": "fewer than 10, because there are few people",
-}
-_FURTHER_SETTINGS = """\
-# models = ["gaussian_process", "elastic_net"]
-# repeats = 100
-# permutations = 999
-# bootstraps = 200
-
-# To run each analysis again without the effect of age:
-# [corrections.age]
-# confounds = [{age}]
-"""
-
-
-@dataclass
-class Draft:
-    participants: Settings = field(default_factory=dict)
-    name: str = "grey_matter"
-    features: Settings = field(default_factory=dict)
-    analysis: Settings = field(default_factory=dict)
-    other_targets: list[str] = field(default_factory=list)
-    guesses: list[str] = field(default_factory=list)
 
 
 def draft_study(
@@ -95,7 +61,9 @@ def draft_study(
     _guess_person(draft, rows, ids)
     _guess_roles(draft, rows)
     named = {k: v for k, v in draft.participants.items() if k not in ("table", "person_pattern")}
-    draft.guesses.append(", ".join(f"{key} = {_toml(value)}" for key, value in named.items()) + ".")
+    draft.guesses.append(
+        ", ".join(f"{key} = {as_toml(value)}" for key, value in named.items()) + "."
+    )
     _guess_targets(draft, with_ravlt_summaries(rows).drop(columns=ids), targets)
     return draft
 
@@ -235,39 +203,3 @@ def _guess_targets(draft: Draft, rows: pd.DataFrame, chosen: Sequence[str]) -> N
     if not chosen:
         others = f" Other candidates: {some(draft.other_targets)}." * bool(draft.other_targets)
         draft.guesses.append(f"The target is '{targets[0]}'.{others}")
-
-
-def render(draft: Draft, folder: UPath) -> str:
-    """The draft as a commented study file that lives in `folder`."""
-    lines = ["# Written by `cogvox init`. Check its guesses, then: cogvox check STUDY"]
-    sections = {
-        "participants": draft.participants,
-        f"features.{draft.name}": draft.features,
-        "analysis": draft.analysis,
-    }
-    for title, settings in sections.items():
-        lines += ["", f"[{title}]"]
-        for key, value in settings.items():
-            is_path = key in (*FEATURE_KINDS, "volume_ids")
-            line = f"{key} = {_toml(_relative(value, folder) if is_path else value)}"
-            commented = key in _COMMENTS and not (key == "id" and title != "participants")
-            lines.append(f"{line:<30}  # {_COMMENTS[key]}" if commented else line)
-    if draft.other_targets:
-        lines.append(f"# Other columns that could be targets: {_toml(draft.other_targets)}")
-    age = _toml(draft.participants.get("age", "Age"))
-    return "\n".join([*lines, _FURTHER_SETTINGS.format(age=age)])
-
-
-def _relative(path: object, folder: UPath) -> object:
-    if isinstance(path, list):
-        return [_relative(item, folder) for item in path]
-    if "://" in str(path) or not is_local(folder):
-        return path
-    relative = os.path.relpath(str(path), folder.path).replace(os.sep, "/")
-    return path if relative.startswith("../../") else relative
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,6 +1,5 @@
 """Reading a study file."""
 
-import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -11,9 +10,8 @@ from pydantic_core import ErrorDetails
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
-from cogvox.storage.files import locate
+from cogvox.storage.files import Location, locate, read_text
 from cogvox.storage.patterns import resolve
-from cogvox.storage.tables import read_text
 from cogvox.study.inputs import FEATURE_KINDS
 from cogvox.study.section import Section
 from cogvox.study.settings import Study
@@ -27,7 +25,7 @@ _PATH_KEYS = {
 }
 
 
-def read_study(path: str | os.PathLike[str] | UPath, *, estimators: Iterable[str] = ()) -> Study:
+def read_study(path: Location, *, estimators: Iterable[str] = ()) -> Study:
     """The settings in a study file, checked, with every path absolute.
 
     `estimators` names the models that are passed from Python, to which the file may refer.

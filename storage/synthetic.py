@@ -1,7 +1,6 @@
 """Writing the synthetic cohort as the files that a lab would have."""
 
 import json
-import os
 from collections.abc import Sequence
 
 import nibabel as nib
@@ -12,7 +11,7 @@ from upath import UPath
 
 from cogvox.digest import digest
 from cogvox.errors import InputError
-from cogvox.storage.files import locate, write_atomic, write_csv
+from cogvox.storage.files import Location, locate, write_atomic, write_csv
 from cogvox.study.analysis import DEFAULT_MODELS
 from cogvox.synthetic.brains import Brains
 from cogvox.synthetic.cohort import synthetic_cohort
@@ -57,7 +56,7 @@ diagnosis = "DX"
 
 
 def write_synthetic_study(
-    folder: str | os.PathLike[str] | UPath,
+    folder: Location,
     *,
     people: int,
     seed: int = 0,

@@ -3,7 +3,6 @@
 import csv
 import datetime as dt
 import io
-import os
 import re
 import unicodedata
 import warnings
@@ -13,16 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 
-import charset_normalizer
 import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.cells import with_decimal_points
-from cogvox.storage.files import locate
+from cogvox.storage.files import MAX_BYTES, Location, locate, read_bytes, read_text
 from cogvox.study.labels import column_key
 
-MAX_BYTES = 256 * 2**20
 MAX_UNPACKING = 100  # ordinary workbooks unpack to 5 to 20 times their size
 MAX_CELLS = 20_000_000
 MAX_ROWS = 1_000_000
@@ -36,7 +33,7 @@ Rows = dict[int, list[str]]
 """The cells of each row that is not blank, by its number in the file."""
 
 
-def read_table(path: str | os.PathLike[str] | UPath, *, expect: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Location, *, expect: Sequence[str] = ()) -> pd.DataFrame:
     """A table of text, NaN where a value is missing, indexed by row number in the file.
 
     `expect` names columns that locate the header below a title, and the sheet in a workbook.
@@ -98,24 +95,6 @@ def read_rows(file: UPath, *, expect: Sequence[str] = ()) -> Rows:
     if not rows:
         raise InputError(f"{file} is empty. Export the table again.")
     return rows
-
-
-def read_text(file: UPath, *, max_bytes: int = MAX_BYTES) -> str:
-    decoded = charset_normalizer.from_bytes(
-        read_bytes(file, max_bytes=max_bytes), cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if decoded is None:
-        raise InputError(f"{file} is not readable text. Save it as UTF-8.")
-    return io.StringIO(str(decoded), newline=None).read()
-
-
-def read_bytes(file: UPath, *, max_bytes: int = MAX_BYTES) -> bytes:
-    if not file.is_file():
-        siblings = [f.name for f in file.parent.iterdir()] if file.parent.is_dir() else []
-        raise InputError(f"There is no file {file}.{suggest(file.name, siblings)}")
-    if (size := file.stat().st_size) > max_bytes:
-        raise InputError(f"{file} has {size:,} bytes; the limit is {max_bytes:,}.")
-    return file.read_bytes()
 
 
 def _text_rows(file: UPath, expect: Sequence[str]) -> Rows:

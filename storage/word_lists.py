@@ -1,7 +1,6 @@
 """Word lists, from their files to what a scorer takes."""
 
 import logging
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,9 +18,9 @@ from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
 from cogvox.fluency.lists import Labelled, PersonLists, prepare_lists
 from cogvox.fluency.scorer import FluencyScorer
 from cogvox.fluency.tasks import cue, in_order, is_letter, task_name
-from cogvox.storage.files import locate
-from cogvox.storage.list_layouts import Spoken, read_spoken
+from cogvox.storage.files import Location, locate
 from cogvox.storage.list_review import as_overrules, count_stale, read_decisions, review_table
+from cogvox.storage.spoken_lists import Spoken, read_spoken
 from cogvox.storage.tables import read_rows
 from cogvox.storage.word_vectors import NoLanguageModel, word_vectors
 from cogvox.study.fluency import FluencyFeatures
@@ -46,7 +45,7 @@ class WordLists:
         return pd.DataFrame(scorer.transform(people), ids, scorer.get_feature_names_out())
 
 
-def score_fluency(path: str | os.PathLike[str], **settings: Any) -> pd.DataFrame:
+def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
     """The scores of a file of word lists. `settings` are those of `FluencyFeatures`."""
     lists = read_word_lists(FluencyFeatures(fluency=str(path), **settings))
     for note in lists.notes:

@@ -17,8 +17,9 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.child import Child
+from cogvox.tasks.job_queue import queued_client
 from cogvox.tasks.logs import silenced
-from cogvox.tasks.remote import check_workers, queued_client, scheduler_client
+from cogvox.tasks.remote import check_workers, scheduler_client
 from cogvox.tasks.worker_settings import CONFIG, ONE_THREAD
 
 WORKER_MEMORY = 2 * 2**30

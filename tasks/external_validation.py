@@ -13,7 +13,7 @@ from cogvox.prediction.schema import Card
 from cogvox.progress import Progress, unwatched
 from cogvox.report.validation import validation_report
 from cogvox.storage.cohort import read_cohort
-from cogvox.storage.files import locate, write_atomic, write_csv
+from cogvox.storage.files import Location, locate, write_atomic, write_csv
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.models import load_model
 from cogvox.storage.new_covariates import read_covariates
@@ -25,7 +25,7 @@ from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import Features, T1Features
 from cogvox.study.labels import canonical, column_key
 from cogvox.study.settings import Study
-from cogvox.tasks.prediction import Location, apply_model
+from cogvox.tasks.prediction import apply_model
 from cogvox.validation.population import Population, shown_labels
 
 FEWEST_PEOPLE = 3

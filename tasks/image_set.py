@@ -18,13 +18,11 @@ from cogvox.imaging.resampling import resampled_grid, smooth_and_resample
 from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
 from cogvox.progress import Progress
 from cogvox.storage.cube import StoredFeatures
-from cogvox.storage.files import locate
-from cogvox.storage.image_formats import naming, read_layout
+from cogvox.storage.image_formats import naming
 from cogvox.storage.images import Map, read_maps, read_mask, scan_name
-from cogvox.storage.patterns import read_volume_ids
 from cogvox.storage.resampled import Entry, ResampledMaps, stamp_scans
 from cogvox.study.cohort import Scan
-from cogvox.study.inputs import ImageFeatures, VoxelSettings
+from cogvox.study.inputs import VoxelSettings
 from cogvox.tasks.fan_out import fan_out
 
 FILES_PER_JOB = 64
@@ -157,8 +155,6 @@ def read_image_set(
     progress: Progress,
 ) -> ImageSet:
     """Resample the scans that the cache lacks. `people` gives each row's ID and person."""
-    if isinstance(settings, ImageFeatures) and settings.volume_ids:
-        _check_volume_count(settings.images, settings.volume_ids)
     cache = ResampledMaps.under(store, settings.smoothing_fwhm, settings.voxel_size)
     stamps = stamp_scans(scans)
     entries = {entry.stamp: entry for entry in cache.entries()}
@@ -195,17 +191,6 @@ def read_image_set(
     except InputError as error:
         return replace(images, problems=[*problems, *error.problems])
     return replace(images, user_mask=mask)
-
-
-def _check_volume_count(image: str, listing: str) -> None:
-    """One ID too few would give everyone after it a neighbour's brain."""
-    listed = len(read_volume_ids(locate(listing)))
-    with naming(image):
-        if (volumes := read_layout(locate(image)).volumes) != listed:
-            raise InputError(
-                f"it holds {volumes} volumes, but {listing} lists {listed} IDs. "
-                "List exactly one ID for each volume, in their order"
-            )
 
 
 def _reading_jobs(unread: dict[Scan, str], threads: int) -> list[list[_File]]:

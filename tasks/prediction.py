@@ -1,6 +1,5 @@
 """Applying a saved model to new people. Maps are read one at a time, and no server is started."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from cogvox.errors import InputError
 from cogvox.prediction.model import Background, Outcome, SavedModel, SavedSet
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.files import locate
+from cogvox.storage.files import Location, locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.images import read_features, read_map
 from cogvox.storage.loose_inputs import people_of_inputs
@@ -24,7 +23,6 @@ from cogvox.storage.study_file import read_study
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import T1Features
 
-Location = str | os.PathLike[str] | UPath
 LARGEST_DENSITY = 10
 """No tissue map comes near this, and the intensities of a scan go beyond it."""
 

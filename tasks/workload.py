@@ -46,7 +46,7 @@ class Workload:
             from cogvox.fluency.scorer import FluencyScorer  # compiled code that few studies need
 
             lists = np.fromiter(people.cohort.word_lists[name], object)[people.rows]
-            return FeatureSet(lists, True, partial(FluencyScorer.for_settings, settings))
+            return FeatureSet(lists, True, partial(FluencyScorer, settings))
         stored = self.cube.sets[name]
         if stored.space_settings:
             return FeatureSet(_values(stored, people.rows))

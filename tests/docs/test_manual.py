@@ -1,5 +1,6 @@
 """The manual's links, commands and examples work as written."""
 
+import pkgutil
 import re
 import shlex
 import shutil
@@ -29,6 +30,15 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_names_exist(page):
+    text = page.read_text()
+    for statement in re.findall(r"^from cogvox\S* import .*", text, re.MULTILINE):
+        exec(statement)
+    for name in re.findall(r"`(cogvox(?:\.\w+)+)`", text):
+        pkgutil.resolve_name(name)
 
 
 def commands(page):

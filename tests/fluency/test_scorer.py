@@ -33,7 +33,7 @@ def people(settings):
 
 @pytest.fixture(scope="module")
 def scorer(settings, people):
-    return FluencyScorer.for_settings(settings).fit(people[:30])
+    return FluencyScorer(settings).fit(people[:30])
 
 
 def test_five_tasks_give_315_scores(scorer, people):

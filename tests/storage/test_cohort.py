@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogvox.storage.cohort import read_feature_sets
+from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings
 from cogvox.storage.participants import read_participants, with_covariates
 from cogvox.storage.study_file import read_study

@@ -9,7 +9,7 @@ import pytest
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.remote import read_queue
+from cogvox.tasks.job_queue import read_queue
 
 SCRIPT_WITHOUT_GUARD = """
 import signal, time

@@ -195,9 +195,6 @@ def test_volumes_of_a_merged_file_go_to_their_own_rows(lab):
     merged = save(lab.folder / "merged.nii.gz", np.stack([grey_matter(n) for n in order], -1))
     lab.scans = {f"m{n:02d}": Scan(str(merged), order.index(n)) for n in range(12)}
     np.testing.assert_array_equal(lab.build().sets["gm"].read(), separate)
-    (listing := lab.folder / "ids.txt").write_text("\n".join(list(lab.scans)[1:]))
-    with pytest.raises(InputError, match=r"holds 12 volumes, but .* lists 11"):
-        lab.build(images=str(merged), volume_ids=str(listing))
     lab.scans["more"] = Scan(str(merged), 12)
     with pytest.raises(InputError, match="holds 12 volumes"):
         lab.build()

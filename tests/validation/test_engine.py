@@ -11,9 +11,10 @@ from sklearn.preprocessing import FunctionTransformer
 
 from cogvox.inference.performance import assess
 from cogvox.models import GaussianProcess
+from cogvox.models.platt import platt
 from cogvox.validation.corrections import Covariates
 from cogvox.validation.engine import cross_validate
-from cogvox.validation.learner import Learner, platt
+from cogvox.validation.learner import Learner
 from cogvox.validation.plans import KINDS, Sample
 from cogvox.validation.predictors import FeatureSet, Predictors, Streamed, TrainingFold
 

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.stats import spearmanr
-from sklearn.metrics import roc_curve
 
 from cogvox.clinical import discriminant
 from cogvox.clinical.baseline import GROUPS, baseline_scans, trajectories
@@ -12,6 +11,7 @@ from cogvox.clinical.conversion import DAYS_PER_MONTH, STATUSES, label_conversio
 from cogvox.clinical.findings import DEFAULT, PAPER, STATISTICS, Finding
 from cogvox.clinical.survival import concordance, concordance_difference
 from cogvox.inference.delong import delong_auc, delong_difference
+from cogvox.inference.roc import FALSE_POSITIVE_RATES, mean_roc
 from cogvox.inference.wald import Estimate
 
 MIN_PEOPLE = 5
@@ -21,7 +21,6 @@ PAPER_DAYS_WITHOUT_CONVERSION = 1500
 SCORES = ("observed", "estimated")
 COMPARED = (*SCORES, "observed - estimated")
 PREDICTORS = (*SCORES, "both", "two observed", "both - observed")
-FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 COORDINATES = {
     "status": STATUSES,
     "score": SCORES,
@@ -159,8 +158,7 @@ def _add_roc(
 ) -> None:
     """The scores come signed so that higher means more risk."""
     for name, repeats in zip(SCORES, (observed[None], estimated), strict=True):
-        curves = [np.interp(FALSE_POSITIVE_RATES, *roc_curve(y, risk)[:2]) for risk in repeats]
-        results["roc"].loc[name] = np.mean(curves, axis=0)
+        results["roc"].loc[name] = mean_roc(y, repeats)
     aucs = (
         delong_auc(y, observed),
         delong_auc(y, estimated),

@@ -29,10 +29,6 @@ class FluencyScorer:
         self.thresholds_: dict[str, dict[str, float]] = {}
         self.maps_: dict[str, ProximityMaps] = {}
 
-    @classmethod
-    def for_settings(cls, settings: FluencyFeatures) -> Self:
-        return cls(settings)
-
     def fit(self, people: Sequence[PersonLists]) -> Self:
         self.wanted_ = wanted_scores(self.settings, {t for person in people for t in person.lists})
         self.thresholds_, self.maps_ = {}, {}

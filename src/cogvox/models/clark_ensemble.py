@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cogvox.models.clark_learners import LEARNERS, fit_learners, learner_outputs
 from cogvox.models.forest import grow_forest
+from cogvox.models.platt import platt
 from cogvox.validation.folds import person_numbers, stratified_folds, visit_weights
 
 BAGS = 10
@@ -155,7 +156,7 @@ class ClarkEnsemble(ClassifierMixin, BaseEstimator):
         counts = out.sum(axis=1, keepdims=True)
         share, unknown = out / np.maximum(counts, 1), counts == 0
         base_rate = np.average(y, weights=weights)
-        self.platt_ = _fit_svm_sigmoid((share * outputs[..., SVM]).sum(axis=1), y, weights)
+        self.platt_ = platt(y, (share * outputs[..., SVM]).sum(axis=1), weights)
         return np.einsum("nb,nbl->nl", share, self._calibrated(outputs)) + unknown * base_rate
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
@@ -195,15 +196,6 @@ def _draw_bags(y: np.ndarray, person: np.ndarray, rng: np.random.Generator) -> n
             if (np.bincount(y, bags[number], minlength=2) >= needed).all():
                 break
     return bags
-
-
-def _fit_svm_sigmoid(margin: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Slope and intercept. A falling curve could only have fitted noise, and is made flat."""
-    # Tenfold weights weaken the penalty, whose parameter changes name in scikit-learn 1.10.
-    curve = LogisticRegression(solver="newton-cholesky").fit(margin[:, None], y, 10 * weights)
-    if curve.coef_[0, 0] <= 0:
-        return 0.0, float(logit(np.average(y, weights=weights)))
-    return float(curve.coef_[0, 0]), float(curve.intercept_[0])
 
 
 def _fit_stack(probabilities: np.ndarray, y: np.ndarray, person: np.ndarray) -> np.ndarray | None:

@@ -1,12 +1,10 @@
 """The elastic net of Moradi et al. (2017), tuned by inner cross-validation."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import check_consistent_length
 
 from cogvox.models.linear import LinearRegressor, centre, reciprocal
 from cogvox.models.path.design import Design
@@ -52,17 +50,11 @@ class ElasticNetRegressor(LinearRegressor):
         self.early_stop = early_stop
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
         if not 0 < self.l1_ratio <= 1:
             raise ValueError(f"l1_ratio must be above 0 and at most 1, not {self.l1_ratio}.")
-        X, y, weights = self._validate(X, y, sample_weight)
         training, scoring = inner_splits(self.cv, X, y, weights, groups, self.random_state)
         fit = tune_elastic_net(
             Design.of(X),
@@ -73,9 +65,9 @@ class ElasticNetRegressor(LinearRegressor):
             early_stop=self.early_stop,
         )
         self.errors_ = fit.errors
-        self.lambdas_, self.coef_, self.intercept_ = polished(fit, X, y, weights, self.l1_ratio)
+        self.lambdas_, coef, intercept = polished(fit, X, y, weights, self.l1_ratio)
         self.lambda_ = float(self.lambdas_[fit.best])
-        return self
+        return coef, intercept
 
 
 def inner_splits(
@@ -83,11 +75,10 @@ def inner_splits(
     X: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
-    groups: ArrayLike | None,
+    groups: np.ndarray | None,
     seed: int | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The training and the held-out row weights, (splits, n), that a `cv` parameter means."""
-    check_consistent_length(y, groups)
     if isinstance(cv, Integral):
         if cv < 2:
             raise ValueError(f"cv must be at least 2, not {cv}.")

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import get_blas_funcs
 
-from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
-from cogvox.models.people import People, checked_groups
+from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.people import People
 
 Blocks = Callable[[], Iterable[tuple[int, np.ndarray]]]
 """Yields (feature set, n × c block) in column order, anew on each call."""
@@ -110,6 +109,10 @@ class Kernels:
         padded[self.train] = dual
         return KernelFit(predicted, intercept, padded, mixture, details)
 
+    def linear(self, fit: KernelFit) -> Linear:
+        """The same model as a weight for each feature."""
+        return Linear.of(self.standardised_weights(fit), fit.intercept, self.mean, self.scale)
+
     def standardised_weights(self, fit: KernelFit) -> np.ndarray:
         """The w (p,) with `fit.predicted == (X - mean) / scale @ w + fit.intercept`."""
         if fit.constant:
@@ -147,20 +150,12 @@ def _mirrored(triangle: np.ndarray) -> np.ndarray:
 class KernelRegressor(LinearRegressor):
     """A linear model fitted through its kernel. Subclasses supply `_solve`."""
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
-        features, target, weights = self._validate(X, y, sample_weight)
-        kernels = Kernels(lambda: [(0, features)], weights, checked_groups(groups, target))
-        fit = self._solve(kernels, target)
-        standardised = kernels.standardised_weights(fit)
-        self._set_coefficients(standardised, fit.intercept, kernels.mean, kernels.scale)
-        return self
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        kernels = Kernels(lambda: [(0, X)], weights, groups)
+        model = kernels.linear(self._solve(kernels, y))
+        return model.coef, model.intercept
 
     def _solve(self, kernels: Kernels, y: np.ndarray) -> KernelFit:
         raise NotImplementedError

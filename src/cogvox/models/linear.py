@@ -4,11 +4,18 @@ Throughout, `weights` covers all rows and is zero for those that are not trained
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 FLOATS = (np.float64, np.float32)
 TILE_VALUES = 2**20
@@ -47,11 +54,46 @@ def reciprocal(scale: np.ndarray) -> np.ndarray:
     return np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
 
 
+@dataclass(frozen=True)
+class Linear:
+    """The model `features @ coef + intercept`, and its weights per SD of each feature."""
+
+    standardised: np.ndarray
+    coef: np.ndarray
+    intercept: float
+
+    @classmethod
+    def of(
+        cls, standardised: np.ndarray, intercept: float, mean: np.ndarray, scale: np.ndarray
+    ) -> Self:
+        coef = standardised * reciprocal(scale)
+        return cls(standardised, coef, float(intercept - mean @ coef))
+
+
 class LinearRegressor(RegressorMixin, BaseEstimator):
-    """Predicts `X @ coef_ + intercept_`, in the units of the data. Subclasses supply `fit`."""
+    """Predicts `X @ coef_ + intercept_`, in the units of the data. Subclasses supply `_fit`."""
 
     coef_: np.ndarray
     intercept_: float
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        features, target, weights = self._validate(X, y, sample_weight)
+        check_consistent_length(target, groups)
+        persons = None if groups is None else np.asarray(groups)
+        self.coef_, self.intercept_ = self._fit(features, target, weights, persons)
+        return self
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        raise NotImplementedError
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -72,10 +114,3 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         if weights.min() < 0 or weights.max() == 0:
             raise ValueError("sample_weight must not be negative, nor zero for every row.")
         return features, target.astype(np.float64), weights
-
-    def _set_coefficients(
-        self, standardised: np.ndarray, intercept: float, mean: np.ndarray, scale: np.ndarray
-    ) -> None:
-        """Store the model `(X - mean) / scale @ standardised + intercept` in raw units."""
-        self.coef_ = standardised * reciprocal(scale)
-        self.intercept_ = float(intercept - mean @ self.coef_)

@@ -5,10 +5,8 @@ that scores have no noise, and a model that believes it interpolates.
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.utils.validation import check_consistent_length
 
 from cogvox.validation.folds import person_numbers
 
@@ -61,12 +59,6 @@ class People:
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The transpose of `average`: each person's value, shared out among their rows."""
         return values if self._averaging is None else values @ self._averaging
-
-
-def checked_groups(groups: ArrayLike | None, y: np.ndarray) -> np.ndarray | None:
-    """An estimator's `groups` argument as an array as long as y."""
-    check_consistent_length(y, groups)
-    return None if groups is None else np.asarray(groups)
 
 
 def _same_scan(gram: np.ndarray) -> np.ndarray | None:

@@ -1,14 +1,12 @@
 """Relevance vector regression on the voxels themselves, as in Moradi et al. (2017)."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cogvox.models.kernels import NARROW_BLOCK
-from cogvox.models.linear import LinearRegressor, centre, reciprocal, tiles
-from cogvox.models.people import People, checked_groups
+from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.people import People
 from cogvox.models.relevance import Relevance, find_relevance
 
 TOLERANCE = 2e-4
@@ -17,19 +15,9 @@ SKETCH = 2000
 """Copies of a scan are recognised from about this many of its features."""
 
 
-@dataclass(frozen=True)
-class RVRFit:
-    """The model `(X - mean) / scale @ weights + intercept`. A constant feature has weight 0."""
-
-    weights: np.ndarray
-    intercept: float
-    mean: np.ndarray
-    scale: np.ndarray
-
-
 def solve_rvr(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
-) -> RVRFit:
+) -> Linear:
     """Fit X (n, p) to y (n,) on the rows with weight. `groups` (n,) names each row's person.
 
     The features are chosen with each person counted once, and fitted with the weights.
@@ -59,7 +47,7 @@ def solve_rvr(
     standardised = np.zeros(X.shape[1])
     design = features[relevance.kept].T
     standardised[relevance.kept] = relevance.posterior_mean(design, centred_y, people.weights)
-    return RVRFit(standardised, intercept, mean, scale)
+    return Linear.of(standardised, intercept, mean, scale)
 
 
 def _noise_after_search(relevance: Relevance, people: int, candidates: int) -> float:
@@ -85,15 +73,8 @@ class RVR(LinearRegressor):
     coef_, intercept_ : the linear model, in the units of the data. Most of `coef_` is zero.
     """
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
-        features, target, weights = self._validate(X, y, sample_weight)
-        fit = solve_rvr(features, target, weights, checked_groups(groups, target))
-        self._set_coefficients(fit.weights, fit.intercept, fit.mean, fit.scale)
-        return self
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        model = solve_rvr(X, y, weights, groups)
+        return model.coef, model.intercept

@@ -1,9 +1,8 @@
 """A blend of the Gaussian process, for diffuse signal, and the elastic net, for sparse signal."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cogvox.models.elastic_net import inner_splits, polished
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
@@ -46,24 +45,17 @@ class Stack(LinearRegressor):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
-        features, y, weights = self._validate(X, y, sample_weight)
-        training, scoring = inner_splits(self.cv, features, y, weights, groups, self.random_state)
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        training, scoring = inner_splits(self.cv, X, y, weights, groups, self.random_state)
         if np.count_nonzero(scoring, axis=0).max() > 1:
             raise ValueError("Stack needs a cv that holds each row out at most once.")
         folds = np.where(scoring.any(axis=0), scoring.argmax(axis=0), -1)
         held = np.flatnonzero(folds >= 0)
 
-        net = tune_elastic_net(Design.of(features), y, np.vstack([weights, training]), scoring)
-        persons = None if groups is None else np.asarray(groups)
-        kernels = Kernels(lambda: [(0, features)], weights, persons)
+        net = tune_elastic_net(Design.of(X), y, np.vstack([weights, training]), scoring)
+        kernels = Kernels(lambda: [(0, X)], weights, groups)
         process = solve_gaussian_process(kernels, y)
         self.elastic_net_share_ = share = elastic_net_share(
             y[held],
@@ -72,9 +64,9 @@ class Stack(LinearRegressor):
             weights[held],
         )
 
-        standardised = kernels.standardised_weights(process)
-        self._set_coefficients(standardised, process.intercept, kernels.mean, kernels.scale)
-        _, coef, intercept = polished(net, features, y, weights, l1_ratio=0.5)
-        self.coef_ += share * (coef - self.coef_)
-        self.intercept_ += share * (intercept - self.intercept_)
-        return self
+        dense = kernels.linear(process)
+        _, coef, intercept = polished(net, X, y, weights, l1_ratio=0.5)
+        return (
+            dense.coef + share * (coef - dense.coef),
+            dense.intercept + share * (intercept - dense.intercept),
+        )

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
 
 from cogvox.clinical.misses import FAR_OFF, REPEATEDLY
-from cogvox.clinical.prognosis import FALSE_POSITIVE_RATES
+from cogvox.inference.roc import FALSE_POSITIVE_RATES, mean_roc
 from cogvox.report.figures import BLUE, GREY, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.predictions import Scatter, observed_against_predicted, roc_curves
@@ -176,11 +175,8 @@ def _roc(run: Run, target: str) -> Iterator[Plate]:
         observed = run.observed(target).to_numpy()
         known = ~np.isnan(observed)
         repeats = run.array("repeat_predicted", analysis)[:, known].dropna("repeat").values
-        each = [
-            np.interp(FALSE_POSITIVE_RATES, *roc_curve(observed[known], p)[:2]) for p in repeats
-        ]
         label = f"{run.label(analysis)}: AUC {number(run.metric(analysis)['value'])}"
-        curves[label] = FALSE_POSITIVE_RATES, np.mean(each, axis=0)
+        curves[label] = FALSE_POSITIVE_RATES, mean_roc(observed[known], repeats)
     if curves:
         negative, positive = run.classes[target]
         yield Plate(

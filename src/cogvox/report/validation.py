@@ -7,6 +7,7 @@ from sklearn.metrics import roc_curve
 from cogvox.prediction.schema import Card
 from cogvox.report.page import Block, Caution, Plate, Section, Table, render
 from cogvox.report.predictions import Scatter, observed_against_predicted, roc_curves
+from cogvox.report.wording import estimate
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 
@@ -33,12 +34,9 @@ _OF_CLASSES = (
 def metrics_table(metrics: pd.DataFrame) -> pd.DataFrame:
     """One row for each group, as text."""
     cells: dict[str, dict[str, str]] = {}
-    for row in metrics[metrics["metric"].isin(_SHOWN)].itertuples():
-        limits = "" if np.isnan(row.ci_low) else f" [{row.ci_low:.2f}, {row.ci_high:.2f}]"
-        text = "" if np.isnan(row.value) else f"{row.value:.2f}{limits}"
-        cells.setdefault(row.group, {"group": row.group, "n": str(row.n)})[_SHOWN[row.metric]] = (
-            text
-        )
+    for row in metrics[metrics["metric"].isin(_SHOWN)].to_dict("records"):
+        own = cells.setdefault(row["group"], {"group": row["group"], "n": str(row["n"])})
+        own[_SHOWN[row["metric"]]] = estimate(row, in_units=row["metric"] in ("mae", "bias"))
     return pd.DataFrame(cells.values())
 
 

@@ -43,6 +43,15 @@ class Cohort:
     notes: tuple[str, ...] = ()
     """What a user should know about the inputs, though it stops nothing."""
 
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """Those of `excluded` that are out of the whole study."""
+        return self.excluded[self.excluded["target"] == "all"]
+
+    @property
+    def headcount(self) -> str:
+        return f"{len(self.table)} rows are in the study, and {len(self.left_out)} are left out"
+
     def labels(self, column: str) -> pd.Series:
         """A column's groups in canonical spelling, even where it is also a target coded 0 or 1."""
         values = self.table[column]

@@ -7,27 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from cogvox.models.linear import reciprocal
+from cogvox.models.linear import Linear
 from cogvox.validation.folds import inner_folds, split_weights
 from cogvox.validation.predictors import TrainingFold
 
 INNER_FOLDS = 10
-
-
-@dataclass(frozen=True)
-class Linear:
-    """The model `features @ coef + intercept`, and its weights per SD of each feature."""
-
-    standardised: np.ndarray
-    coef: np.ndarray
-    intercept: float
-
-    @classmethod
-    def of(
-        cls, standardised: np.ndarray, intercept: float, mean: np.ndarray, scale: np.ndarray
-    ) -> Self:
-        coef = standardised * reciprocal(scale)
-        return cls(standardised, coef, float(intercept - mean @ coef))
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from sklearn.utils.validation import has_fit_parameter
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernel_rvr import solve_kernel_rvr
 from cogvox.models.kernels import KernelFit, Kernels
-from cogvox.models.linear import centre, reciprocal
+from cogvox.models.linear import Linear, centre, reciprocal
 from cogvox.models.path.solver import tune_elastic_net
 from cogvox.models.rvr import solve_rvr
 from cogvox.models.stack import elastic_net_share
 from cogvox.validation.folds import stratified_folds
-from cogvox.validation.lesson import Learned, Lesson, Linear
+from cogvox.validation.lesson import Learned, Lesson
 
 
 def mean(lesson: Lesson) -> Learned:
@@ -92,11 +92,7 @@ def kernel_rvr(lesson: Lesson) -> Learned:
 
 
 def _from_kernels(kernels: Kernels, fit: KernelFit, held_out: Callable[[], np.ndarray]) -> Learned:
-    @cache
-    def linear() -> Linear:
-        standardised = kernels.standardised_weights(fit)
-        return Linear.of(standardised, fit.intercept, kernels.mean, kernels.scale)
-
+    linear = cache(partial(kernels.linear, fit))
     return Learned(fit.predicted, held_out, fit.constant, fit.details, linear)
 
 
@@ -104,8 +100,7 @@ def rvr(lesson: Lesson) -> Learned:
     X = lesson.fold.matrix
 
     def solve(y: np.ndarray, weights: np.ndarray) -> tuple[Linear, np.ndarray]:
-        fit = solve_rvr(X, y, weights, lesson.fold.person)
-        model = Linear.of(fit.weights, fit.intercept, fit.mean, fit.scale)
+        model = solve_rvr(X, y, weights, lesson.fold.person)
         kept = np.flatnonzero(model.coef)
         return model, X[:, kept] @ model.coef[kept] + model.intercept
 

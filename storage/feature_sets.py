@@ -1,0 +1,79 @@
+"""Matching each feature set's files or rows to the participants."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from cogvox.storage.feature_tables import read_feature_table
+from cogvox.storage.findings import Findings, nothing_matches
+from cogvox.storage.freesurfer import read_stats_features, read_surface_features
+from cogvox.storage.patterns import match_scans
+from cogvox.study.cohort import Scan
+from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.inputs import (
+    Features,
+    ImageFeatures,
+    Participants,
+    StatsFeatures,
+    SurfaceFeatures,
+    T1Features,
+    TableFeatures,
+)
+from cogvox.study.labels import identifier
+
+
+@dataclass
+class FeatureData:
+    """Each feature set's data, by ID."""
+
+    ids: pd.Index
+    """The rows that have every set."""
+    scans: dict[str, dict[str, Scan]] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    word_lists: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def read_feature_sets(
+    features: Mapping[str, Features], rows: pd.DataFrame, people: Participants, findings: Findings
+) -> FeatureData:
+    """Match every feature set to the rows. It needs no target, so it also serves new people."""
+    data = FeatureData(rows.index)
+    for name, settings in features.items():
+        with findings.collecting():
+            if isinstance(settings, ImageFeatures):
+                listed = settings.volume_ids
+                data.scans[name] = match_scans(settings.images, rows, findings, volume_ids=listed)
+            elif isinstance(settings, T1Features):
+                data.scans[name] = match_scans(settings.t1, rows, findings)
+            elif isinstance(settings, TableFeatures):
+                data.tables[name] = read_feature_table(settings, rows, people, findings)
+            elif isinstance(settings, StatsFeatures):
+                data.tables[name] = read_stats_features(settings, rows, findings)
+            elif isinstance(settings, SurfaceFeatures):
+                data.tables[name] = read_surface_features(settings, rows, findings)
+            else:
+                data.word_lists[name] = _word_lists(name, settings, rows, findings)
+    indexes = (table.index for table in data.tables.values())
+    for found in (*data.scans.values(), *data.word_lists.values(), *indexes):
+        data.ids = data.ids[data.ids.isin(list(found))]
+    return data
+
+
+def _word_lists(
+    name: str, settings: FluencyFeatures, rows: pd.DataFrame, findings: Findings
+) -> dict[str, Any]:
+    from cogvox.storage.word_lists import read_word_lists  # slow to import
+
+    read = read_word_lists(settings)
+    everyone = read.people
+    findings.notes += read.notes
+    ours = {identifier(id_): id_ for id_ in rows.index}
+    found = {ours[key]: lists for i, lists in everyone.items() if (key := identifier(i)) in ours}
+    strays = [id_ for id_ in everyone if identifier(id_) not in ours]
+    if not found:
+        raise nothing_matches(f"features.{name}", rows.index, strays)
+    findings.strays.update(dict.fromkeys(strays, f"has word lists in {name}, but no row"))
+    findings.unmatched(rows.index.difference(list(found)), strays, lacking=f"no lists in {name}")
+    return found
