@@ -3,11 +3,9 @@
 import sys
 from importlib import import_module
 
+from benchmarks.measure import shown
+
 TOPICS = ("elastic_net", "kernels", "clark", "ingest", "fluency", "prediction", "scaling")
-
-
-def seconds(value: float) -> str:
-    return f"{1000 * value:.3g} ms" if value < 1 else f"{value:.3g} s"
 
 
 print("| work | peer | its time | ours | ratio | target | remark |\n" + "|---" * 7 + "|")
@@ -22,7 +20,7 @@ for topic in sys.argv[1:] or TOPICS:
         missed = " (missed)" if row.ratio < (row.target or 0) else ""
         target = f"{row.target:g}×{missed}" if row.target else ""
         ratio = f"{row.ratio:.0f}×" if row.ratio >= 20 else f"{row.ratio:.1f}×"
-        times = seconds(row.peer_seconds), seconds(row.our_seconds)
+        times = shown(row.peer_seconds), shown(row.our_seconds)
         cells = (row.work, row.peer, *times, ratio, target, row.remark)
         print(f"| {' | '.join(cells)} |", flush=True)
 sys.exit("\n".join(lacking) or None)

@@ -20,6 +20,10 @@ class Row:
         return self.peer_seconds / self.our_seconds
 
 
+def shown(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+
+
 def cpu_seconds(work: Callable[[], object], *, runs: int = 3) -> float:
     """The median CPU time of a call. Warm it up first if it compiles."""
     times = []

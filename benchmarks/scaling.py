@@ -11,14 +11,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks.measure import Row
+from benchmarks.watch import COGVOX
 from cogvox.flows import run_study
 from cogvox.storage.synthetic import write_synthetic_study
+from cogvox.tasks.blocks import LONGEST_SECONDS
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.units import STAGE
-
-COGVOX = str(Path(sys.executable).with_name("cogvox"))
-BLOCK_SECONDS = 4
 
 
 def rows(*, permutations: int = 299, jobs: int = 50_000) -> Iterator[Row]:
@@ -85,7 +84,7 @@ def _cost_per_job(jobs: int) -> Row:
     return Row(
         f"scheduler and driver, per job, over {jobs:,} jobs of one cheap unit",
         "a block of units",
-        BLOCK_SECONDS,
+        LONGEST_SECONDS,
         each,
         remark="CPU time; the ratio estimates how many workers they can keep busy. "
         f"Memory grew by {memory[1] - memory[0]:.0f} MB over the second half",

@@ -1,6 +1,8 @@
 """Turning a table's text into numbers, dates and labels."""
 
 import re
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ _ONLY_POINT = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)(\d+|\d{1,3}([, ]\d{3})+
 _COMMA_NUMBER = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
 _POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
 _BOUNDED = re.compile(rf"(?:[<>≤≥]=? ?)?({NUMBER.pattern})\+?", re.ASCII)
+_PLAIN = re.compile(r"[0-9.eE+-]*")
 _NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
 _CODES = [-9999, -999, -99, 999, 9999]
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
@@ -50,13 +53,16 @@ def _decimal_marks(cells: np.ndarray) -> set[str]:
 def to_numbers(column: pd.Series) -> pd.Series:
     """Floats, NaN for whatever is not a finite number. A bound such as `>1700` is that number."""
     codes, cells = pd.factorize(column)
-    values = np.array([*map(_number, cells.tolist()), np.nan])[codes]  # a missing cell's code is -1
+    values = np.array([*_numbers(cells.tolist()), np.nan])[codes]  # a missing cell's code is -1
     return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index, name=column.name)
 
 
-def _number(cell: object) -> float:
-    match = _BOUNDED.fullmatch(str(cell))
-    return float(match[1]) if match else np.nan
+def _numbers(cells: list[Any]) -> list[float]:
+    if _PLAIN.fullmatch("".join(map(str, cells))):
+        with suppress(ValueError):
+            return list(map(float, cells))
+    matches = (_BOUNDED.fullmatch(str(cell)) for cell in cells)
+    return [float(match[1]) if match else np.nan for match in matches]
 
 
 def is_numeric(column: pd.Series) -> bool:

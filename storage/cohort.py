@@ -1,6 +1,5 @@
 """From a study's files to its `Cohort`, with every problem reported at once."""
 
-
 import pandas as pd
 
 from cogvox.errors import InputError

@@ -57,7 +57,9 @@ class StoredFeatures:
         if rows is None:
             values = np.asarray(array[:, columns])
         elif len(rows) and np.ptp(rows) < 4 * len(rows):  # Zarr reads a slice far faster
-            values = np.asarray(array[rows.min() : rows.max() + 1, columns])[rows - rows.min()]
+            values = np.asarray(array[rows.min() : rows.max() + 1, columns])
+            if (np.diff(rows) != 1).any():
+                values = values[rows - rows.min()]
         else:
             values = np.asarray(array.oindex[rows, columns])
         # Zarr reads a lost chunk as NaN, which no image feature is.

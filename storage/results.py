@@ -5,7 +5,6 @@ The root has the variables of `SCHEMA`. Its children are the tables `comparisons
 `conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`.
 """
 
-
 import numpy as np
 import xarray as xr
 from upath import UPath

@@ -9,8 +9,9 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 from upath import UPath
@@ -151,12 +152,18 @@ def filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
     for number, row in enumerate(rows, start=1):
         n_cells += len(row)
         _refuse_oversized(file, len(filled) if number <= 2**20 else number, n_cells)
-        if any(cells := list(map(_cell_text, row))):
+        if any(cells := _row_text(row)):
             filled[number] = cells
     return filled
 
 
-@lru_cache(maxsize=2**14, typed=True)
+def _row_text(row: Sequence[Any]) -> list[str]:
+    with suppress(TypeError):  # a workbook's cells need not be text
+        if (text := "".join(row)).isascii() and text.isprintable():
+            return list(map(str.strip, row))
+    return list(map(_cell_text, row))
+
+
 def _cell_text(cell: object) -> str:
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):

@@ -37,7 +37,7 @@ def _fluency_scores(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]]:
     for name, people in schedule.cohort.word_lists.items():
         correct = pd.DataFrame(
             [
-                {task: given.scores["raw"] for task, given in person.lists.items() if given}
+                {task: len(given.words) for task, given in person.lists.items() if given}
                 for person in people
             ],
             index=schedule.cohort.table.index.to_numpy(object),

@@ -55,6 +55,26 @@ def test_the_noise_ratio_maximises_the_restricted_evidence():
     assert GaussianProcess().fit(X, y).noise_ratio_ == pytest.approx(best, rel=0.01)
 
 
+@pytest.mark.parametrize("people", [None, np.arange(100) // 2, np.arange(100) // 10])
+def test_few_features_give_what_their_kernel_would(people, monkeypatch):
+    X, y = cohort(features=20, signal=2)
+    blocks = [(0, X[:, :8]), (1, np.column_stack([X[:, 8:], X[:, 8], np.ones(100)]))]
+    weights = np.random.default_rng(0).poisson(2.0, 100).astype(float)
+    folds = np.where(weights > 0, np.arange(100) % 4, -1)
+
+    def fitted():
+        kernels = Kernels(lambda: blocks, weights, people)
+        fit = solve_gaussian_process(kernels, y)
+        held_out = held_out_gaussian_process(kernels, y, fit, folds)
+        return kernels.training_factor(fit.mixture), np.r_[fit.predicted, held_out, fit.mixture]
+
+    factor, quick = fitted()
+    monkeypatch.setattr("cogvox.models.kernels.FEW_FEATURES", 0)
+    no_factor, plain = fitted()
+    assert factor is not None and no_factor is None
+    assert_allclose(quick, plain, atol=1e-6)
+
+
 def test_without_signal_it_often_predicts_exactly_the_mean():
     X, y = cohort(signal=0)
     kernels, rng = kernels_of(X), np.random.default_rng(0)

@@ -51,7 +51,7 @@ def converter_study(folder):
     (folder / "study.toml").write_text(
         f"title = '{HOSTILE}'\nnote = 'Synthetic people.'\n"
         '[participants]\ntable = "people.csv"\nid = "id"\nage = "age"\nsex = "sex"\n'
-        '[features.words]\nfluency = "lists.csv"\nscores = "raw"\n'
+        '[features.words]\nfluency = "lists.csv"\nscores = ["animals_raw", "f_repetitions"]\n'
         '[features.regions]\ntable = "brain.csv"\n'
         '[features.cortex]\nsurface = ["surfaces/{id}.left", "surfaces/{id}.right"]\n'
         "components = 2\n"

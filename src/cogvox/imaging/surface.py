@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from cogvox.errors import InputError
+from cogvox.models.ica import ica_maps
 
 NEIGHBOURS = 3
 
@@ -48,8 +49,6 @@ class SurfaceComponents:
         self.components = components
 
     def fit(self, X: ArrayLike) -> Self:
-        from cogvox.models.ica import ica_maps  # reading a study need not import scikit-learn
-
         X = np.asarray(X, float)
         self.mean_ = np.nansum(X, axis=0) / np.maximum((~np.isnan(X)).sum(axis=0), 1)
         self.maps_ = ica_maps(self._filled(X), self.components)

@@ -93,6 +93,10 @@ def _person_means(values: np.ndarray, rows_of: sparse.csr_array) -> np.ndarray:
     values = np.asarray(values, float)
     known = np.isfinite(values)
     # Measured from one of its own values, a constant column is exactly 0 throughout.
+    if known.all():
+        means = rows_of @ (values - values[0])
+        means /= rows_of.sum(axis=1)[:, None]
+        return means - means.mean(axis=0)
     origin = values[known.argmax(axis=0), np.arange(values.shape[1])]
     shifted = np.subtract(values, origin, out=np.zeros(values.shape), where=known)
     counts = rows_of @ known

@@ -24,14 +24,25 @@ Mixture = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A kernel's eigenvalues (k,) and eigenvectors (k + 1, k), less the intercept's direction."""
+    """W½ K W½ on the complement of W½ 1, the intercept's direction, for n rows with weights W."""
 
     values: np.ndarray
+    """(k,) eigenvalues. If k < n - 1, the rest are 0."""
     vectors: np.ndarray
+    """(n, k) eigenvectors, times W½."""
+    weights: np.ndarray
 
     @classmethod
-    def of(cls, kernel: np.ndarray, weights: np.ndarray) -> "Spectrum":
-        """Decompose W½ K W½ on the complement of W½ 1. The vectors are returned times W½."""
+    def of_factor(cls, factor: np.ndarray, weights: np.ndarray) -> "Spectrum":
+        """For K = F Fᵀ with few columns, at a cost that is linear in n."""
+        centred = factor - weights @ factor / weights.sum()
+        weighted = centred * weights[:, None]
+        values, axes = eigh(weighted.T @ centred, check_finite=False, driver="evd")
+        kept = values > 1e-11 * values[-1]
+        return cls(values[kept], weighted @ (axes[:, kept] / np.sqrt(values[kept])), weights)
+
+    @classmethod
+    def of_kernel(cls, kernel: np.ndarray, weights: np.ndarray) -> "Spectrum":
         shares = weights / weights.sum()
         means = kernel @ shares
         root = np.sqrt(weights)
@@ -41,7 +52,27 @@ class Spectrum:
         centred -= means - (means @ shares - 1)
         centred *= np.outer(root, root)
         values, vectors = eigh(centred.T, overwrite_a=True, check_finite=False, driver="evd")
-        return cls(np.maximum(values[1:], 0), vectors[:, 1:] * root[:, None])
+        return cls(np.maximum(values[1:], 0), vectors[:, 1:] * root[:, None], weights)
+
+    def beyond(self, y: np.ndarray) -> np.ndarray:
+        """W times what neither the intercept nor the vectors can fit of y (n,)."""
+        if self._is_complete:
+            return np.zeros(len(y))
+        centred = y - self.weights @ y / self.weights.sum()
+        return self.weights * centred - self.vectors @ (centred @ self.vectors)
+
+    def precision(self, rows: np.ndarray, ratio: float) -> np.ndarray:
+        """The block of the inverse covariance of y that belongs to some rows."""
+        vectors, weights = self.vectors[rows], self.weights[rows]
+        block = vectors / (self.values + ratio) @ vectors.T
+        if self._is_complete:
+            return block
+        centring = np.diag(weights) - np.outer(weights, weights) / self.weights.sum()
+        return block + (centring - vectors @ vectors.T) / ratio
+
+    @property
+    def _is_complete(self) -> bool:
+        return len(self.values) >= len(self.weights) - 1
 
 
 class Evidence:
@@ -49,8 +80,11 @@ class Evidence:
 
     def __init__(self, kernels: Kernels, mixture: Mixture) -> None:
         people = kernels.people
-        kernel = people.average(people.average(kernels.training_kernel(mixture)).T)
-        self.spectrum = Spectrum.of(kernel, np.ones(people.count))
+        if (factor := kernels.training_factor(mixture)) is not None:
+            self.spectrum = Spectrum.of_factor(people.average(factor), np.ones(people.count))
+        else:
+            kernel = people.average(people.average(kernels.training_kernel(mixture)).T)
+            self.spectrum = Spectrum.of_kernel(kernel, np.ones(people.count))
         variances = 1 + self.spectrum.values / RATIOS[:, None]
         self._precisions = 1 / variances
         self._complexity = np.log(variances).sum(axis=1) + RATIO_PENALTY
@@ -58,7 +92,9 @@ class Evidence:
     def best(self, scores: np.ndarray) -> tuple[float, float]:
         """The best noise ratio's deviance, relative to that of no signal, and the ratio itself."""
         energy = np.square(scores @ self.spectrum.vectors)
-        misfit = len(energy) * np.log(self._precisions @ energy / energy.sum())
+        noise = np.square(self.spectrum.beyond(scores)).sum()
+        unexplained = (self._precisions @ energy + noise) / (energy.sum() + noise)
+        misfit = (len(scores) - 1) * np.log(unexplained)
         deviance = misfit + self._complexity
         at = int(deviance.argmin())
         if at == len(RATIOS) - 1 or deviance[at] >= 0:
@@ -98,11 +134,12 @@ def held_out_gaussian_process(
             predicted[inside] = np.average(y, weights=kernels.weights * ~inside)
         return predicted
     spectrum = _row_spectrum(kernels, fit.mixture)
-    precision_root = spectrum.vectors / np.sqrt(spectrum.values + fit.details["noise_ratio"])
+    ratio = fit.details["noise_ratio"]
+    dual = fit.dual[kernels.train] + spectrum.beyond(y[kernels.train]) / ratio
     for fold in np.unique(folds[kernels.train]):
         inside = folds[kernels.train] == fold
-        root, rows = precision_root[inside], kernels.train[inside]
-        predicted[rows] = y[rows] - np.linalg.solve(root @ root.T, fit.dual[rows])
+        rows = kernels.train[inside]
+        predicted[rows] = y[rows] - np.linalg.solve(spectrum.precision(inside, ratio), dual[inside])
     return predicted
 
 
@@ -145,7 +182,9 @@ def _row_spectrum(kernels: Kernels, mixture: Mixture) -> Spectrum:
 
 
 def _weighted_spectrum(kernels: Kernels, mixture: Mixture) -> Spectrum:
-    return Spectrum.of(kernels.training_kernel(mixture), kernels.people.weights)
+    if (factor := kernels.training_factor(mixture)) is not None:
+        return Spectrum.of_factor(factor, kernels.people.weights)
+    return Spectrum.of_kernel(kernels.training_kernel(mixture), kernels.people.weights)
 
 
 class GaussianProcess(KernelRegressor):

@@ -3,8 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.decomposition import fastica
-from sklearn.exceptions import ConvergenceWarning
 
 MAX_ITERATIONS = 200
 
@@ -16,12 +14,18 @@ def ica_maps(data: np.ndarray, components: int) -> np.ndarray:
     unit length and its largest entry positive; people's scores are `data @ maps.T`. The search
     starts from the principal components, so it needs no seed and ignores the order of people.
     """
+    # Slow to import, and only fitting needs them.
+    from scipy.linalg import eigh
+    from sklearn.decomposition import fastica
+    from sklearn.exceptions import ConvergenceWarning
+
     data = np.asarray(data, dtype=float)
-    if data.size == 0:
+    if data.size == 0 or components < 1:
         return np.empty((0, data.shape[1]))
     centred = data - data.mean(axis=1, keepdims=True)
-    variances, people = np.linalg.eigh(centred @ centred.T)
-    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1][:components]
+    largest = max(len(data) - components, 0), len(data) - 1
+    variances, people = eigh(centred @ centred.T, subset_by_index=largest)
+    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1]
     if kept.size == 0:
         return np.empty((0, data.shape[1]))
     spread = np.sqrt(variances[kept])

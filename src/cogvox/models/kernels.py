@@ -17,6 +17,8 @@ T = TypeVar("T")
 NARROW_BLOCK = 256
 """A narrower block is worked in double precision: it is cheap, and its kernel has low rank."""
 KEPT_DECOMPOSITIONS = 48
+FEW_FEATURES = 0.6
+"""Up to this many for each training row, the features are cheaper to decompose than the kernel."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Kernels:
 
         triangles: dict[int, np.ndarray] = {}
         sizes: dict[int, int] = {}
-        means, scales = [], []
+        means, scales, narrow, width = [], [], [], 0
         for feature_set, tile in self._tiles():
             standardised, mean, scale = centre(tile, weights)
             standardised *= reciprocal(scale).astype(standardised.dtype)
@@ -66,6 +68,9 @@ class Kernels:
             sizes[feature_set] += int(np.count_nonzero(scale))
             means.append(mean)
             scales.append(scale)
+            if (width := width + len(scale)) <= FEW_FEATURES * len(self.train):
+                narrow.append((feature_set, standardised[self.train].astype(np.float64)))
+        self._narrow = narrow if width <= FEW_FEATURES * len(self.train) else None
         self.mean, self.scale = np.concatenate(means), np.concatenate(scales)
         self._sizes = {index: max(sizes[index], 1) for index in sorted(sizes)}
 
@@ -88,6 +93,13 @@ class Kernels:
             share * gram[self.train] for share, gram in zip(mixture, self.grams, strict=True)
         )
         return sum(others, first)
+
+    def training_factor(self, mixture: tuple[float, ...]) -> np.ndarray | None:
+        """The F (t, p) whose F Fᵀ is `training_kernel`, if the features are few."""
+        if self._narrow is None:
+            return None
+        shares = self._shares(mixture)
+        return np.hstack([np.sqrt(shares[index]) * tile for index, tile in self._narrow])
 
     def shared(self, compute: Callable[..., T], *arguments: Hashable) -> T:
         """`compute(self, *arguments)`, remembered for the next target."""
@@ -117,15 +129,20 @@ class Kernels:
         """The w (p,) with `fit.predicted == (X - mean) / scale @ w + fit.intercept`."""
         if fit.constant:
             return np.zeros_like(self.mean)
-        shares = dict(zip(self._sizes, fit.mixture, strict=True))
+        shares = self._shares(fit.mixture)
         # Against coefficients that sum to zero, any origin gives the same product as the mean.
         dual = fit.dual - fit.dual.sum() * self.weights / self.weights.sum()
         products = []
         for feature_set, tile in self._tiles():
             shifted = tile - tile[self.train[0]]
-            scaled = dual * (shares[feature_set] / self._sizes[feature_set])
+            scaled = dual * shares[feature_set]
             products.append(scaled.astype(shifted.dtype) @ shifted)
         return np.concatenate(products) * reciprocal(self.scale)
+
+    def _shares(self, mixture: tuple[float, ...]) -> dict[int, float]:
+        """By feature set, the weight of one feature in the kernel."""
+        sizes = self._sizes.items()
+        return {index: share / size for (index, size), share in zip(sizes, mixture, strict=True)}
 
     def _tiles(self) -> Iterator[tuple[int, np.ndarray]]:
         for feature_set, block in self._blocks():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cogvox.models.kernels import FEW_FEATURES
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.lesson import INNER_FOLDS
 from cogvox.validation.plans import PERMUTATIONS_PER_SPLIT, Kind
@@ -61,7 +62,8 @@ def worker_megabytes(analysis: Analysis, *, features: int, held_bytes: int) -> i
 
 
 def _kernels(n: float, p: int) -> float:
-    return 5e-4 + 2e-9 * n * p + 1e-11 * n * n * p + 1.2e-10 * n**3
+    decomposition = 2e-8 * n * n if p <= FEW_FEATURES * n else 1.2e-10 * n**3
+    return 5e-4 + 2e-9 * n * p + 1e-11 * n * n * p + decomposition
 
 
 def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
@@ -69,6 +71,8 @@ def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
     two_valued = analysis.population.sample.two_valued
     refits = 1 + INNER_FOLDS * (two_valued or (kind == "repeat" and analysis.learner.keeps_inner))
     net = (2e-3 + 4e-5 * n + 5e-7 * p + 3.6e-9 * n * p) * (0.45 if kind == "permutation" else 1)
+    if p <= n:  # the whole path is followed, whatever the signal
+        net = 2e-3 + 2e-7 * n * p
     process = 1e-4 + 1e-9 * n * n + (kind != "permutation") * 1e-9 * n * p
     if not isinstance(model, str):
         return 0.2 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)
