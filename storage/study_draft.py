@@ -23,8 +23,8 @@ from cogvox.storage.participants import (
 from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
 from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import find_column, read_table, require_columns
-from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Conversion, Participants
-from cogvox.study.labels import canonical, column_key, identifier
+from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Participants
+from cogvox.study.labels import NORMAL, canonical, column_key, identifier
 
 _ROLES = {
     "diagnosis": ("dxbl", "diagnosis", "dx", "researchgroup", "group", "cdr", "cdglobal"),
@@ -170,7 +170,7 @@ def _guess_roles(draft: Draft, rows: pd.DataFrame) -> None:
                 draft.participants[role] = column
                 break
     if diagnosis := draft.participants.get("diagnosis"):
-        healthy = [*Conversion.model_fields["normal"].default, "controls", "healthy", "nondemented"]
+        healthy = [*NORMAL, "controls", "healthy", "nondemented"]
         healthy += ["0"] * column_key(str(diagnosis)).startswith("cd")
         present = {canonical(label): label for label in sorted(rows[diagnosis].dropna())}
         if known := [present[key] for key in map(canonical, healthy) if key in present]:

@@ -160,6 +160,7 @@ def viewer(space: VoxelSpace, anatomy: np.ndarray, layer: Layer) -> Viewer:
             cmap=_SIGNED,
             black_bg=True,
             dim=0,
+            draw_cross=False,  # it would hide the peak of a sparse map
             resampling_interpolation="nearest",
         ).get_standalone()
     offline = re.sub(r"<link\b[^>]*>", "", page).replace("</head>", f"{_VIEWER_STYLE}</head>")

@@ -24,6 +24,7 @@ from cogvox.report.performance import MOST_PANELS
 from cogvox.report.predictions import roc_curves
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.wording import estimate, number, p_text
+from cogvox.study.labels import by_severity
 
 _MEASURES = {
     "auc": "AUC",
@@ -184,7 +185,7 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
 def _boxplots(correct: pd.DataFrame, groups: pd.Series) -> Figure:
     figure, [panel] = panels(1, height=2, left=0.6, above=0.1)
     groups = groups.reindex(correct.index)
-    colours, handles = colours_of(sorted(groups.dropna().unique())), {}
+    colours, handles = colours_of(by_severity(groups.dropna().unique())), {}
     step = 0.7 / len(colours)
     for place, (label, colour) in enumerate(colours.items()):
         drawn_parts = panel.boxplot(

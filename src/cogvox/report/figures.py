@@ -83,7 +83,7 @@ def panels(
     return figure, axes
 
 
-def add_key(figure: Figure, handles: dict[str, Any]) -> None:
+def add_key(figure: Figure, handles: dict[str, Any], *, markerscale: float = 1) -> None:
     """Lengthen the figure at its foot by as many lines as the key needs."""
     labels = [short(label, 24) for label in handles]
     width, height = figure.get_size_inches()
@@ -100,6 +100,7 @@ def add_key(figure: Figure, handles: dict[str, Any]) -> None:
         ncols=columns,
         borderaxespad=0,
         columnspacing=1,
+        markerscale=markerscale,
     )
 
 

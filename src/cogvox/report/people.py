@@ -8,6 +8,7 @@ from cogvox.clinical.scores import known_range
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
 from cogvox.report.wording import counted, measure
+from cogvox.study.labels import by_severity
 
 _MOST_GROUPS = 6
 _MOST_REASONS = 12
@@ -47,7 +48,9 @@ def _cohort(run: Run) -> Table:
     columns = {"Everyone": run.participants.index}
     diagnosis = run.groups("diagnosis")
     if diagnosis is not None and 1 < diagnosis.nunique() <= _MOST_GROUPS:
-        columns |= diagnosis.groupby(diagnosis).groups
+        columns |= {
+            name: diagnosis.index[diagnosis == name] for name in by_severity(set(diagnosis))
+        }
     elif run.classes:
         target, labels = next(iter(run.classes.items()))
         observed = run.observed(target)

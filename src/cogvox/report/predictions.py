@@ -19,6 +19,7 @@ from cogvox.report.figures import (
     set_title,
     short,
 )
+from cogvox.study.labels import by_severity
 
 
 class Scatter(NamedTuple):
@@ -34,7 +35,7 @@ class Scatter(NamedTuple):
 @drawn
 def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Figure:
     """One panel each, on common axes, with the identity and the least-squares line."""
-    labels = sorted(
+    labels = by_severity(
         {c for s in scatters if s.groups is not None for c in pd.Categorical(s.groups).categories}
     )
     colours = colours_of(labels) if 1 < len(labels) <= len(COLOURS) else {}
@@ -49,7 +50,7 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
     limits = everything.min() - margin, everything.max() + margin
     handles = {}
     for panel, (title, observed, predicted, groups, remark) in zip(axes, scatters, strict=True):
-        size = np.clip(45 / np.sqrt(len(observed)), 1.5, 4)
+        size = np.clip(70 / np.sqrt(len(observed)), 1.5, 4)
         dots = dict(linestyle="", marker="o", markersize=size, markeredgewidth=0, alpha=0.7)
         if groups is None or not colours:
             panel.plot(observed, predicted, color=BLUE, **dots)
@@ -69,7 +70,9 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
         )
         set_title(panel, title)
     if handles:
-        add_key(figure, dict(sorted(handles.items())))
+        add_key(
+            figure, {label: handles[label] for label in by_severity(handles)}, markerscale=5 / size
+        )
     return figure
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.labels import DEMENTIA, MCI, NORMAL
 from cogvox.study.section import Section, as_list
 
 
@@ -128,9 +129,9 @@ class Conversion(ClinicalTable):
     days: str | None = None
     date: str | None = None
     diagnosis: str | None = None
-    normal: tuple[str, ...] = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
-    mci: tuple[str, ...] = ("MCI", "EMCI", "LMCI")
-    dementia: tuple[str, ...] = ("dementia", "AD")
+    normal: tuple[str, ...] = NORMAL
+    mci: tuple[str, ...] = MCI
+    dementia: tuple[str, ...] = DEMENTIA
     horizon: float = Field(36, gt=0, le=600)
 
 

@@ -2,14 +2,27 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+NORMAL = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
+MCI = ("MCI", "EMCI", "LMCI")
+DEMENTIA = ("dementia", "AD")
 
 
 def canonical(text: object) -> str:
     """A group's label in one spelling: `0`, `0.0` and `"0"` agree, and so do `MCI` and `mci`."""
     folded = _fold(str(text)).rstrip(". ")
     return f"{float(folded) + 0.0:.15g}" if NUMBER.fullmatch(folded) else folded
+
+
+def by_severity(labels: Iterable[str]) -> list[str]:
+    """Groups in the order of a clinical table: normal, MCI, dementia, then others by name."""
+    stages = {
+        canonical(name): n for n, names in enumerate((NORMAL, MCI, DEMENTIA)) for name in names
+    }
+    return sorted(labels, key=lambda label: (stages.get(canonical(label), 3), label))
 
 
 def identifier(text: str) -> str:

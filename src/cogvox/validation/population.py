@@ -9,7 +9,7 @@ import pandas as pd
 
 from cogvox.errors import InputError, suggest
 from cogvox.study.cohort import Cohort
-from cogvox.study.labels import canonical
+from cogvox.study.labels import by_severity, canonical
 from cogvox.study.settings import Study
 from cogvox.validation.coding import Coding
 from cogvox.validation.corrections import Covariates
@@ -96,7 +96,7 @@ class Population:
         groups = {"all": np.ones(len(self.rows), bool)}
         for column in self._without_target((roles.diagnosis, roles.sex, roles.site)):
             labels = shown_labels(self.cohort, column).iloc[self.rows]
-            for label in sorted(labels.dropna().unique()):
+            for label in by_severity(labels.dropna().unique()):
                 inside = (labels == label).to_numpy()
                 if len(set(self.sample.person[inside])) >= MIN_PER_GROUP and not inside.all():
                     groups[f"{column}={label}"] = inside
