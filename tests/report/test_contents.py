@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from cogvox.report.certainty import certainty_blocks
+from cogvox.report.clinic import fluency_blocks
 from cogvox.report.contents import compose_report
 from cogvox.report.methods import REFERENCES, methods_blocks
 from cogvox.report.page import Plate
@@ -61,6 +62,18 @@ def test_each_kind_of_study_gets_its_figures(images, converters):
     assert kinds(converters[1]) >= {"roc", "overview", "importances", "component", "fluency"}
     assert "Screening specificity" in converters[0] and "Screening" not in images[0]
     assert "cohort's own mean map" in words(images[0])
+
+
+def test_diagnoses_are_in_clinical_order(images):
+    assert "Everyone CN MCI AD" in words(images[0])
+
+
+def test_the_same_lists_are_drawn_once(finished):
+    results = finished.converters.results.copy(deep=True)
+    counts = results["fluency/words"].to_dataset(inherit=False)
+    results["fluency/same"], results["fluency/other"] = counts.isel(task=[0]), counts + 1
+    names = [plate.name for plate in fluency_blocks(Run(results))]
+    assert names == ["fluency__other", "fluency__words"]
 
 
 def test_a_run_writes_its_page_and_each_figure_in_it(finished):

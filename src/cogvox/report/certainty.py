@@ -12,7 +12,7 @@ from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.performance import OPEN_ROWS
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.summary import ALPHA
-from cogvox.report.wording import METRIC_NAMES, counted, estimate, number, p_phrase, p_text
+from cogvox.report.wording import METRIC_NAMES, counted, estimate, measure, number, p_phrase, p_text
 from cogvox.study.analysis import LABELS
 
 _MOST_ROWS = 3
@@ -66,7 +66,7 @@ def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray
     for panel, (analysis, name, values) in zip(axes, drawable, strict=True):
         found = run.metric(analysis)
         if name == "null":
-            error = f" ± {found['p_error']:.{3 if found['p_error'] >= 0.001 else 5}f}"
+            error = f" ± {measure(found['p_error'])}"
             title = f"{counted(len(values), 'permutation')}: {p_phrase(found['p_value'])}{error}"
             _histogram(panel, values)
         else:

@@ -172,10 +172,16 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
     if run.classes:
         target, labels = next(iter(run.classes.items()))
         groups = run.observed(target).map(dict(enumerate(labels))).fillna(groups)
-    for name, lists in run.children("fluency").items():
+    counts = {name: lists["correct"].to_pandas() for name, lists in run.children("fluency").items()}
+    shown: list[pd.DataFrame] = []
+    for name, correct in sorted(counts.items(), key=lambda item: (-item[1].shape[1], item[0])):
+        # Sets of different scores often come from the same lists.
+        if any(correct.equals(other.reindex(columns=correct.columns)) for other in shown):
+            continue
+        shown.append(correct)
         yield Plate(
             f"fluency__{name}",
-            _boxplots(lists["correct"].to_pandas().iloc[:, :_MOST_TASKS], groups),
+            _boxplots(correct.iloc[:, :_MOST_TASKS], groups),
             f"Correct words in each fluency task ({name})",
             "Boxes hold the median and quartiles; whiskers reach at most 1.5 times their spread.",
         )

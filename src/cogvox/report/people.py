@@ -24,7 +24,7 @@ def people_blocks(run: Run) -> Iterator[Block]:
     if len(excluded):
         yield _reasons(excluded)
     yield _cohort(run)
-    yield from (f"Note: {note}" for note in run.results.attrs["notes"])
+    yield from (f"Note: {note.replace('`', '')}" for note in run.results.attrs["notes"])
 
 
 def _reasons(excluded: pd.DataFrame) -> Table:
@@ -45,7 +45,7 @@ def _reasons(excluded: pd.DataFrame) -> Table:
 
 
 def _cohort(run: Run) -> Table:
-    columns = {"Everyone": run.participants.index}
+    columns, targets = {"Everyone": run.participants.index}, run.targets
     diagnosis = run.groups("diagnosis")
     if diagnosis is not None and 1 < diagnosis.nunique() <= _MOST_GROUPS:
         columns |= {
@@ -55,14 +55,17 @@ def _cohort(run: Run) -> Table:
         target, labels = next(iter(run.classes.items()))
         observed = run.observed(target)
         columns |= {label: observed.index[observed == code] for code, label in enumerate(labels)}
-    cells = pd.DataFrame({name: dict(_describe(run, ids)) for name, ids in columns.items()})
+        targets = [other for other in targets if other != target]
+    cells = pd.DataFrame(
+        {name: dict(_describe(run, ids, targets)) for name, ids in columns.items()}
+    )
     caption = "Mean (SD) and range, or count (share)." + " Every scan counts." * (
         "person" in run.participants
     )
     return Table(cells.fillna("").reset_index(names=""), "The cohort", caption)
 
 
-def _describe(run: Run, ids: pd.Index) -> Iterator[tuple[str, str]]:
+def _describe(run: Run, ids: pd.Index, targets: list[str]) -> Iterator[tuple[str, str]]:
     rows, names = run.participants.loc[ids], run.study.participants.roles
     yield "n", f"{len(rows):,}"
     for role in ("age", "education"):
@@ -78,7 +81,7 @@ def _describe(run: Run, ids: pd.Index) -> Iterator[tuple[str, str]]:
             yield from (
                 (f"{names[role]}: {label}", _share(rows[role] == label)) for label in labels
             )
-    for target in run.targets:
+    for target in targets:
         everyone = run.observed(target)
         values = everyone[ids].dropna()
         if target in run.classes:

@@ -202,7 +202,10 @@ def _named(
     run: Run, first: pd.DataFrame, weighted: dict[ReportedAnalysis, pd.DataFrame]
 ) -> Iterator[Block]:
     for analysis, table in weighted.items():
-        top = table.dropna(subset="magnitude").nlargest(_MOST_NAMED, "magnitude")
+        top = table[table["magnitude"] > 0].nlargest(_MOST_NAMED, "magnitude")
+        if len(top) < 2:
+            yield f"Used by {model_name(analysis.model)}: {''.join(top.index) or 'none of these'}."
+            continue
         yield Plate(
             f"importances__{analysis.name}",
             _bars(top),
