@@ -146,7 +146,7 @@ def _two_levels(column: pd.Series, findings: Findings) -> pd.Series:
             f"{some(levels)}. Recode it, or use it as a confound instead."
         )
     findings.notes.append(f"{column.name} is coded 0 and 1 for {some(levels)}.")
-    return named.map({level: code for code, level in enumerate(levels)}).astype(float)
+    return named
 
 
 def _sexes(column: pd.Series) -> pd.Series:

@@ -35,6 +35,7 @@ from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import NUMBER, column_key, identifier
 
 MAX_WORDS = 500
+_EARLY = [re.compile(r"sc|screen.*"), re.compile(r"bl|base.*|pre.*|before|first|initial|entry")]
 
 Heading = tuple[str, str, tuple[str, ...]]
 """Whose list it is, the task as written, and which visit or trial."""
@@ -73,7 +74,7 @@ def read_spoken(files: Sequence[UPath], settings: FluencyFeatures) -> Spoken:
             problems += error.problems
     spoken: Spoken = defaultdict(dict)
     for (person, task), repeats in lists.items():
-        for number, repeat in enumerate(sorted(repeats, key=_natural), start=1):
+        for number, repeat in enumerate(sorted(repeats, key=_in_time), start=1):
             try:
                 spoken[person][task if number == 1 else f"{task}_{number}"] = _join(repeats[repeat])
             except InputError as error:
@@ -208,6 +209,12 @@ def _join(pieces: list[Piece]) -> list[str]:
     return cells
 
 
-def _natural(repeat: tuple[str, ...]) -> list[str]:
-    """So that visit 10 follows visit 9."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(12), part) for part in repeat]
+def _in_time(repeat: tuple[str, ...]) -> list[tuple[int, str]]:
+    """Screening, then baseline, then the rest, in which visit 10 follows visit 9."""
+    return [
+        (
+            next((n for n, early in enumerate(_EARLY) if early.fullmatch(part)), len(_EARLY)),
+            re.sub(r"\d+", lambda digits: digits[0].zfill(12), part),
+        )
+        for part in (part.casefold().removeprefix("ses-") for part in repeat)
+    ]

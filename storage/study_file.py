@@ -25,10 +25,11 @@ _PATH_KEYS = {
 }
 
 
-def read_study(path: Location, *, estimators: Iterable[str] = ()) -> Study:
+def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Study:
     """The settings in a study file, checked, with every path absolute.
 
     `estimators` names the models that are passed from Python, to which the file may refer.
+    With None it may refer to any, for callers that fit nothing.
     """
     file = locate(path)
     text = read_text(file, max_bytes=MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
@@ -44,7 +45,9 @@ def read_study(path: Location, *, estimators: Iterable[str] = ()) -> Study:
     problems = list(_section_problems(Study, document, ""))
     if not problems:
         study = _with_absolute_paths(Study.model_validate(document), file.parent)
-        problems = list(study.conflicts(estimators))
+        problems = list(
+            study.conflicts((study.analysis.inference or ()) if estimators is None else estimators)
+        )
     if problems:
         raise InputError(*(f"{file.name}: {problem}" for problem in problems))
     return study

@@ -48,7 +48,7 @@ def validate(
     if folder.is_file() or Output(folder).current:
         raise InputError(f"{folder} is a file, or holds a run's results. Choose another --out.")
     with training_settings(model) as trained:
-        settings = _for_model(model, read_study(study), trained)
+        settings = _for_model(model, read_study(study, estimators=None), trained)
         cohort = read_cohort(settings)
     cohort = _segmented(settings, cohort, folder / STORE, workers, progress)
     everyone = Population(settings, cohort, settings.analysis.targets[0], "all")

@@ -152,7 +152,9 @@ def _participants(schedule: Schedule) -> pd.DataFrame:
     cohort = schedule.cohort
     roles = schedule.study.participants.roles
     columns = {
-        role: cohort.table[column] if role in ("age", "education") else shown_labels(cohort, column)
+        role: cohort.table[column]
+        if role in ("age", "education") and column not in cohort.classes
+        else shown_labels(cohort, column)
         for role, column in roles.items()
     }
     return pd.DataFrame(columns, index=cohort.table.index).reset_index()

@@ -49,7 +49,7 @@ def predict(
     elif len(paths) > 1 or table:
         raise InputError("A study file names all the inputs. Give it alone.")
     else:
-        people = people_of_study(model, read_study(paths[0]))
+        people = people_of_study(model, read_study(paths[0], estimators=None))
     predictions, seen = apply_model(model, people, progress=progress)
     notes = list(people.notes)
     if seen:

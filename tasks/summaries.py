@@ -18,6 +18,7 @@ from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.importances import importances
 from cogvox.tasks.workload import Workload
 from cogvox.validation.analyses import Analysis
+from cogvox.validation.coding import Coding
 from cogvox.validation.engine import Units
 from cogvox.validation.predictors import TrainingFold
 
@@ -94,7 +95,8 @@ def _add_clinical(summary: Summary, analysis: Analysis, repeats: Units) -> None:
     if education and not (
         sample.two_valued or education == people.target or analysis.learner.with_demographics
     ):
-        years = pd.to_numeric(people.table[education], errors="coerce")
+        coded = Coding.of(people.table, [education]).encode(people.table)
+        years = coded[:, 0] if coded.size else np.full(len(coded), np.nan)
         findings.append(cognitive_reserve(sample.y, predicted, years, people.persons))
         summary.notes.append(findings[-1].attrs["note"])
     if analysis.learner.keeps_inner:
@@ -114,7 +116,7 @@ def _conversion(analysis: Analysis, repeats: Units) -> xr.Dataset:
     if cohort.scan_months is not None:
         scans["months"] = cohort.scan_months.to_numpy()[people.rows]
     if others:
-        scans[others[0]] = people.table[others[0]].to_numpy()
+        scans["other"] = people.table[others[0]].to_numpy()
     score = known_score(target)
     return analyse_conversion(
         scans,
@@ -124,7 +126,7 @@ def _conversion(analysis: Analysis, repeats: Units) -> xr.Dataset:
         predicted=repeats["predicted"],
         inner=repeats["inner"],
         other_score=others[0] if others else None,
-        higher_is_better=score.higher_is_better if score else True,
+        higher_is_better=score.higher_is_better if score else None,
         horizon=study.conversion.horizon,
         seed=study.analysis.seed,
     )

@@ -153,3 +153,20 @@ def test_the_table_survives_zarr(results, tmp_path):
     assert set(paper) == {"separate_discriminant_accuracy", "spearman_days"}
     row = table.set_index(["measure", "predictor"]).loc["discriminant_ppv", "both"]
     assert row["ci_low"] == results["discriminant"].loc["ppv", "both", "ci_low"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_unknown_score_s_direction_comes_from_the_diagnoses_at_baseline(sign):
+    data = study()
+    healthy = data["people"]["person"][data["people"]["observed"] > 36]
+    data["visits"].loc[data["visits"]["person"].isin(healthy), "diagnosis"] = "CN"
+    expected = analyse(data)["auc"]
+    data["people"]["observed"] *= sign
+    data |= {name: sign * data[name] for name in ("predicted", "inner")}
+    found = analyse(data, higher_is_better=None)
+    xr.testing.assert_allclose(found["auc"], expected)
+    assert "from CN against MCI at baseline" in found.attrs["note"]
+
+
+def test_without_diagnoses_to_compare_the_assumed_direction_is_stated():
+    assert "if it is worse, negate it" in analyse(study(), higher_is_better=None).attrs["note"]

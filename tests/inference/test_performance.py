@@ -7,6 +7,7 @@ from scipy import stats
 from cogvox.inference.comparisons import compare, holm
 from cogvox.inference.importance import haufe_pattern, weight_summaries
 from cogvox.inference.performance import interval, p_values
+from cogvox.inference.results import joined_importances
 
 
 def test_p_counts_the_permutations_that_did_at_least_as_well():
@@ -84,3 +85,15 @@ def test_the_pattern_ignores_a_feature_that_only_cancels_noise():
     X = np.column_stack([signal + noise, 10 * noise])
     blocks, weights = (lambda: [X[:, :1], X[:, 1:]]), np.array([2**0.5, -1])
     assert haufe_pattern(blocks, np.ones(4000), weights) == pytest.approx([0.5**0.5, 0], abs=0.05)
+
+
+def test_importances_are_joined_by_name():
+    def part(**weights):
+        found = xr.Dataset(
+            {"weight": ("feature", [*weights.values()])}, attrs={"names": [*weights]}
+        )
+        return {"demographics": found}
+
+    joined = joined_importances([part(Age=1, Education=2), part(Age=3, Sex=4, Education=5)], {})
+    weights = joined["weight"].swap_dims(feature="feature_name").to_pandas()
+    assert weights.fillna(0).to_dict("list") == {"Age": [1, 3], "Education": [2, 5], "Sex": [0, 4]}

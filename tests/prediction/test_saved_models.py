@@ -17,7 +17,7 @@ from cogvox.tasks import workload
 from cogvox.tasks.prediction import predict
 from cogvox.tasks.summaries import summarise
 from cogvox.validation.predictors import TrainingFold
-from tests.prediction.clinic import FEATURES, Trained, train, write_study
+from tests.prediction.clinic import FEATURES, Trained, train, write_clinic, write_study
 
 INPUTS = {
     "gm": "gm",
@@ -149,3 +149,29 @@ def test_a_folder_of_models_lists_them(trained):
     with pytest.raises(InputError, match="folder with 19 models") as caught:
         load_model(trained.out)
     assert str(trained.file()) in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("role", "labels", "is_target"),
+    [
+        ("sex", ("1", "0"), True),
+        ("sex", ("1", "2"), True),
+        ("sex", ("F", "M"), True),
+        ("education", ("high", "low"), True),
+        ("education", ("high", "low"), False),
+    ],
+)
+def test_a_covariate_of_two_labels_means_what_it_did_in_training(tmp_path, role, labels, is_target):
+    table = write_clinic(tmp_path, 24)
+    first = table["Sex"] == "F"
+    table = table.assign(
+        Kind=np.where(first, *labels), MMSE=np.where(first, 28, 18) + table.index % 2
+    )
+    table.to_csv(tmp_path / "people.csv", index=False)
+    positive = f'positive = "{labels[1]}"' * is_target
+    study = write_study(
+        tmp_path, ["regions"], targets=["MMSE", "Kind"][: 1 + is_target], more=positive
+    )
+    study.write_text(study.read_text().replace('sex = "Sex"', f'{role} = "Kind"'))
+    model = train(study, tmp_path / "out").file("demographics", "demographics")
+    np.testing.assert_allclose(predict(model, study)["predicted"], table["MMSE"], atol=1.2)

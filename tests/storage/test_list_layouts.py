@@ -124,3 +124,13 @@ def test_settings_name_what_the_file_does_not(read):
 def test_what_is_unclear_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "visits", [("Pre", "Post"), ("sc", "bl"), ("screening", "12 months"), ("V9", "V10")]
+)
+def test_the_earlier_visit_is_the_first_list(tmp_path, visits):
+    first, second = visits
+    file = tmp_path / "lists.csv"
+    file.write_text(f"id,visit,task,item\nP1,{second},animals,cow\nP1,{first},animals,dog\n")
+    assert spoken(file) == {"P1": {"animals": "dog", "animals_2": "cow"}}

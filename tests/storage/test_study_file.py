@@ -93,3 +93,29 @@ def test_the_manual_names_every_key():
     sections = [Participants, Join, Conversion, AnalysisSettings, Correction, *kinds]
     keys = {key for section in sections for key in section.model_fields} - {"join"}
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_one_value_will_do_for_any_list(tmp_path):
+    study = read(
+        tmp_path,
+        participants='diagnosis = "DX"',
+        features='fluency = "w.csv"\ntasks = "f"\nscores = "f_raw"',
+        analysis='inference = "elastic_net"\nsubsets = { mild = "MCI" }',
+    )
+    words, analysis = study.features["grey"], study.analysis
+    assert (words.tasks, words.scores) == (("f",), ("f_raw",))
+    assert (analysis.inference, analysis.subsets) == (("elastic_net",), {"mild": ("MCI",)})
+
+
+def test_names_that_the_results_use_are_refused_before_any_work(tmp_path):
+    read(tmp_path)
+    file = tmp_path / "study.toml"
+    file.write_text(file.read_text().replace(".grey", ".group").replace("MMSE", "all"))
+    with pytest.raises(InputError, match=r"(?s)'group' is reserved.*'all' is reserved"):
+        read_study(file)
+
+
+def test_callers_that_fit_nothing_accept_any_estimator_s_name(tmp_path):
+    with pytest.raises(InputError, match="names 'svr'"):
+        read(tmp_path, analysis='inference = ["svr"]')
+    assert read_study(tmp_path / "study.toml", estimators=None).analysis.inference == ("svr",)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.conversion import baseline_months
+from cogvox.clinical.conversion import DIAGNOSES, baseline_months
 
 BASELINE_WINDOW = 3
 """Months from the first diagnosis. A later scan might show the conversion it is to predict."""
 TRAJECTORY_STEP = 6
+FEWEST_TO_COMPARE = 5
 GROUPS = ("progressive", "stable")
 
 
@@ -34,6 +35,19 @@ def baseline_scans(
             f"The first row was taken as baseline for those with several undated scans ({undated})."
         )
     return labels.join(nearest.set_index("person")["row"], how="inner").sort_index(), notes
+
+
+def score_direction(people: pd.DataFrame, visits: pd.DataFrame) -> tuple[bool, str]:
+    """Whether a higher `observed` is better, and why. It reads nobody's later course."""
+    first = visits.dropna(subset="diagnosis").sort_values("months").drop_duplicates("person")
+    scans = people.sort_values("months", kind="stable") if "months" in people else people
+    scores = scans.groupby("person")["observed"].first()
+    groups = scores.groupby(first.set_index("person")["diagnosis"])
+    means = groups.mean()[groups.count() >= FEWEST_TO_COMPARE].reindex(DIAGNOSES).dropna()
+    if len(means) < 2:
+        return True, "as no two diagnoses can be compared at baseline; if it is worse, negate it"
+    mildest, worst = means.index[[0, -1]]
+    return bool(means[mildest] >= means[worst]), f"from {mildest} against {worst} at baseline"
 
 
 def trajectories(

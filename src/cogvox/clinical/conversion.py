@@ -26,7 +26,7 @@ def label_conversion(visits: pd.DataFrame, *, horizon: float = 36) -> pd.DataFra
     A visit without a diagnosis says nothing, so baseline is the first visit that has one.
 
     The result is indexed by person. `status` is *progressive* (dementia within `horizon` months,
-    never reverted), *stable* (always MCI, and followed that long) or *unknown*; `reason` says why.
+    and ever after), *stable* (always MCI, and followed that long) or *unknown*; `reason` says why.
     `event` is true where the history ends in dementia, however late, and `months` runs from
     baseline to the start of that dementia, or else to the last diagnosis.
     """

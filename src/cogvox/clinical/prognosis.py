@@ -6,7 +6,7 @@ import xarray as xr
 from scipy.stats import spearmanr
 
 from cogvox.clinical import discriminant
-from cogvox.clinical.baseline import GROUPS, baseline_scans, trajectories
+from cogvox.clinical.baseline import GROUPS, baseline_scans, score_direction, trajectories
 from cogvox.clinical.conversion import DAYS_PER_MONTH, STATUSES, label_conversion
 from cogvox.clinical.findings import DEFAULT, PAPER, STATISTICS, Finding
 from cogvox.clinical.survival import concordance, concordance_difference
@@ -49,13 +49,13 @@ def analyse_conversion(
     predicted: np.ndarray,
     inner: np.ndarray,
     other_score: str | None = None,
-    higher_is_better: bool,
+    higher_is_better: bool | None,
     horizon: float,
     seed: int = 0,
 ) -> xr.Dataset:
     """Judge the baseline score, and its estimate, as predictors of conversion from MCI.
 
-    `people` has a row per scan: `person`, `observed`, the column named by `other_score`, and
+    `people` has a row per scan: `person`, `observed`, `other` if there is an `other_score`, and
     optionally the scan's `months` on the clock of `visits`. `folds` and `predicted` (repeats, n)
     are the outer folds and their estimates; `inner` (repeats, folds, n) has the inner out-of-fold
     estimates of each outer fold's training rows. Trajectories follow `visits[target]`.
@@ -73,6 +73,11 @@ def analyse_conversion(
     cohort, notes = baseline_scans(people, visits, labels)
     results = _describe(labels, cohort, visits, target=target, horizon=horizon)
     observed = people["observed"].to_numpy(float)
+    if higher_is_better is None:
+        higher_is_better, why = score_direction(people, visits)
+        notes.append(
+            f"A higher {target} is taken to be {'better' if higher_is_better else 'worse'}, {why}."
+        )
     towards_risk = -1 if higher_is_better else 1
 
     progressive, stable = (int((cohort["status"] == group).sum()) for group in GROUPS)
@@ -87,7 +92,7 @@ def analyse_conversion(
         _add_roc(results, y, towards_risk * observed[rows], towards_risk * predicted[:, rows])
         tested = folds[:, None, rows] == np.arange(inner.shape[1])[:, None]
         estimated = np.where(tested, predicted[:, None, rows], inner[..., rows])
-        other = people[other_score].to_numpy(float)[rows] if other_score else None
+        other = people["other"].to_numpy(float)[rows] if other_score else None
         notes += _add_discriminants(
             results, y, folds[:, rows], observed[rows], estimated, other, seed
         )

@@ -28,9 +28,11 @@ SCORES = (
     Score("MMSE", "MMSE", "(?:nacc)?mmse|mmscore|minimental", 0, 30, True),
     Score("MoCA", "MoCA", "moca|mocatots", 0, 30, True),
     Score("DRS", "DRS", "(?:m|mattis)?drs2?", 0, 144, True),
-    Score("ADAS11", "ADAS-Cog", "adas(?:cog)?11", 0, 70, False),
-    Score("ADAS13", "ADAS-Cog", "adas(?:cog)?13|totalmod", 0, 85, False),
+    Score("ADAS11", "ADAS-Cog", "adas(?:cog)?11|total11", 0, 70, False),
+    Score("ADAS13", "ADAS-Cog", "adas(?:cog)?13|totalmod|total13", 0, 85, False),
     Score("ADAS-Cog", "ADAS-Cog", "adas(?:cog)?(?:14)?", 0, 90, False),
+    Score("CDRSB", "CDR", "cdr(?:sb|sob|sum|sumofboxes)", 0, 18, False),
+    Score("FAQ", "FAQ", "faq", 0, 30, False),
     Score("ADASQ4", "ADAS-Cog", "adas(?:cog)?q4", 0, 10, False),
     *(
         Score(name, "RAVLT", f"avtot{n}|{_AVLT}(?:trial|t|a)?{n}", 0, 15, True)

@@ -39,25 +39,29 @@ def joined_importances(
     parts: Sequence[Mapping[str, xr.Dataset]], spaces: Mapping[str, VoxelSpace]
 ) -> xr.Dataset:
     """Every feature set end to end along `feature`, with NaN where an analysis lacks it."""
-    described: dict[str, pd.DataFrame] = {}
+    names: dict[str, dict[str, None]] = {}
     for name, found in (item for part in parts for item in part.items()):
-        if name not in described or found.sizes["feature"] > len(described[name]):
-            table = pd.DataFrame(index=range(found.sizes["feature"]))
-            table["feature_set"], table["feature_name"] = name, found.attrs["names"] or ""
-            table[["x", "y", "z"]] = spaces[name].coordinates() if name in spaces else np.nan
-            described[name] = table
-    if not described:
+        names.setdefault(name, {}).update(dict.fromkeys(found.attrs["names"] or ()))
+    if not names:
         return xr.Dataset()
-    features = pd.concat(described.values(), ignore_index=True)
-    starts = dict(zip(described, np.cumsum([0, *map(len, described.values())]), strict=False))
-
+    features = pd.concat(
+        pd.DataFrame(spaces[name].coordinates(), columns=[*"xyz"]).assign(feature_set=name)
+        if name in spaces
+        else pd.DataFrame({"feature_set": name, "feature_name": list(own)})
+        for name, own in names.items()
+    )
+    features = features.reindex(columns=["feature_set", "feature_name", *"xyz"])
+    features["feature_name"] = features["feature_name"].astype(object).fillna("")
     variables: dict[str, np.ndarray] = {}
     for row, part in enumerate(parts):
         for name, found in part.items():
+            places = np.flatnonzero(features["feature_set"] == name)
+            if own := found.attrs["names"]:  # a target is not among its own demographics
+                places = places[pd.Index(list(names[name])).get_indexer(own)]
             for variable, values in found.items():
                 if variable not in variables:
                     variables[str(variable)] = np.full((len(parts), len(features)), np.nan, "f4")
-                variables[str(variable)][row, starts[name] :][: len(values)] = values
+                variables[str(variable)][row, places] = values
     return xr.Dataset(
         {name: (("analysis", "feature"), values) for name, values in variables.items()},
         coords={name: ("feature", column.to_numpy()) for name, column in features.items()},

@@ -68,11 +68,9 @@ def _cohort(run: Run) -> Table:
 def _describe(run: Run, ids: pd.Index, targets: list[str]) -> Iterator[tuple[str, str]]:
     rows, names = run.participants.loc[ids], run.study.participants.roles
     yield "n", f"{len(rows):,}"
-    for role in ("age", "education"):
-        if role in rows and rows[role].dtype.kind == "f":
+    for role in filter(rows.__contains__, ("age", "education", "sex", "site")):
+        if rows[role].dtype.kind == "f":
             yield names[role], _spread(rows[role])
-    for role in ("sex", "site"):
-        if role not in rows:
             continue
         labels = sorted(set(run.participants[role]) - {""})
         if len(labels) > _MOST_GROUPS:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cogvox.study.section import Section
+from cogvox.study.section import Section, Several
 
 ModelName = Literal[
     "gaussian_process", "elastic_net", "kernel_rvr", "rvr", "stack", "clark_ensemble"
@@ -22,23 +22,23 @@ class Atlas(Section):
 
 
 class Correction(Section):
-    confounds: tuple[str, ...] = ()
+    confounds: Several[str] = ()
     fit_on: Literal["all", "controls"] = "all"
     harmonise: str | None = None
 
 
 class AnalysisSettings(Section):
-    targets: tuple[str, ...] = Field(min_length=1)
-    models: tuple[ModelName, ...] = Field(DEFAULT_MODELS, min_length=1)
+    targets: Several[str] = Field(min_length=1)
+    models: Several[ModelName] = Field(DEFAULT_MODELS, min_length=1)
     cv: Literal["kfold", "loo", "site"] = "kfold"
     folds: int = Field(10, ge=2, le=1000)
     repeats: int = Field(100, ge=1, le=10_000)
     permutations: int = Field(999, ge=0, le=MAX_UNITS)
     bootstraps: int = Field(200, ge=0, le=10_000)
     seed: int = Field(0, ge=0)
-    inference: tuple[str, ...] | None = None
-    subsets: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    combine: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    inference: Several[str] | None = None
+    subsets: dict[str, Several[str]] = Field(default_factory=dict)
+    combine: dict[str, Several[str]] = Field(default_factory=dict)
     permute_within: str | None = None
     fold_column: str | None = None
     positive: str | None = None

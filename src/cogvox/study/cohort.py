@@ -24,7 +24,7 @@ class Cohort:
     """Indexed by `id`. All the user's columns; those that the study names, as it spells them.
 
     Targets, age, education and numeric confounds are floats (a two-valued target is 0 or 1);
-    the rest is text. A missing value is NaN.
+    the rest, and an education of two labels, is text. A missing value is NaN.
     """
     excluded: pd.DataFrame
     """Columns `id`, `target` (`all`, or the one target that the row lacks) and `reason`."""

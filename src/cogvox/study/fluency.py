@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cogvox.study.section import Section
+from cogvox.study.section import Section, Several
 
 
 class FluencyFeatures(Section):
@@ -12,9 +12,9 @@ class FluencyFeatures(Section):
     """A file of word lists; `*` matches several."""
     id: str | None = None
     """The column of IDs, if it has an unusual name."""
-    tasks: tuple[str, ...] | None = Field(None, min_length=1)
+    tasks: Several[str] | None = Field(None, min_length=1)
     """Such as `animals` or `f`. The default is every task in the file."""
-    scores: Literal["raw", "novel"] | tuple[str, ...] = "novel"
+    scores: Literal["raw", "novel"] | Several[str] = "novel"
     """The traditional scores, all scores, or columns by name, such as `animals_raw`."""
     overrules: str | None = None
     """A review file with decisions filled in."""

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import DEMENTIA, MCI, NORMAL
-from cogvox.study.section import Section, as_list
+from cogvox.study.section import Section, Several, as_list
 
 
 def _compiles(pattern: str) -> str:
@@ -29,13 +29,12 @@ def _in_any_column(codes: Any) -> Any:
     return codes if isinstance(codes, dict) else {"*": codes}
 
 
-Labels = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Regex = Annotated[str, AfterValidator(_compiles)]
-MissingCodes = Annotated[dict[str, Labels], BeforeValidator(_in_any_column)]
+MissingCodes = Annotated[dict[str, Several[str]], BeforeValidator(_in_any_column)]
 
 
 class ClinicalTable(Section):
-    where: dict[str, Labels] = Field(default_factory=dict)
+    where: dict[str, Several[str]] = Field(default_factory=dict)
     """Rows to keep: for each column, its allowed labels or comparisons such as `>= 60`."""
     missing: MissingCodes = Field(default_factory=dict)
     """Codes for a missing value, by column; `*` is every column that is not an ID."""
@@ -68,7 +67,7 @@ class Participants(ClinicalTable):
     education: str | None = None
     site: str | None = None
     date: str | None = None
-    join: tuple[Join, ...] = ()
+    join: Several[Join] = ()
 
     @property
     def id_columns(self) -> list[str]:
@@ -101,22 +100,22 @@ class T1Features(VoxelSettings):
 
 class TableFeatures(LinkedTable):
     table: str | tuple[str, ...] = Field(min_length=1)
-    columns: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
+    columns: Several[str] = ()
+    drop: Several[str] = ()
 
 
 class StatsFeatures(Section):
     """FreeSurfer's `aseg.stats` and `?h.aparc.stats`, one pattern for each."""
 
-    stats: tuple[str, ...] = Field(min_length=1)
+    stats: Several[str] = Field(min_length=1)
     measure: Literal["ThickAvg", "GrayVol", "SurfArea"] = "ThickAvg"
 
 
 class SurfaceFeatures(Section):
     """Thickness at each vertex, one pattern for each hemisphere."""
 
-    surface: tuple[str, ...] = Field(min_length=1)
-    standard_sphere: tuple[str, ...] = ()
+    surface: Several[str] = Field(min_length=1)
+    standard_sphere: Several[str] = ()
     """For native surfaces: the spheres to interpolate to, in the order of `surface`."""
     components: int = Field(30, ge=0, le=1000)
     """Independent components, fitted in each training fold; 0 keeps the vertices."""
@@ -129,9 +128,9 @@ class Conversion(ClinicalTable):
     days: str | None = None
     date: str | None = None
     diagnosis: str | None = None
-    normal: tuple[str, ...] = NORMAL
-    mci: tuple[str, ...] = MCI
-    dementia: tuple[str, ...] = DEMENTIA
+    normal: Several[str] = NORMAL
+    mci: Several[str] = MCI
+    dementia: Several[str] = DEMENTIA
     horizon: float = Field(36, gt=0, le=600)
 
 

@@ -7,10 +7,19 @@ from pydantic import Field
 
 from cogvox.errors import suggest
 from cogvox.study.analysis import AnalysisSettings, Correction
-from cogvox.study.inputs import Conversion, Features, Participants, SurfaceFeatures
+from cogvox.study.inputs import (
+    Conversion,
+    Features,
+    Participants,
+    StatsFeatures,
+    SurfaceFeatures,
+    TableFeatures,
+)
 from cogvox.study.section import Section
 
 BASELINES = ("mean", "demographics")
+_DIMENSIONS = frozenset({"analysis", "detail", "group", "id", "metric", "strata"})
+"""Of the results, where all sets but plain tables have a child under their own name."""
 _SAFE_NAME = re.compile(r"[^\W_][\w+-]{0,63}")
 
 
@@ -49,6 +58,11 @@ class Study(Section):
         yield from _bad_names("features", [*self.features, *analysis.combine], (*BASELINES, "none"))
         yield from _bad_names("analysis.subsets", analysis.subsets, ("all",))
         yield from _bad_names("corrections", self.corrections, ("none",))
+        for name in _DIMENSIONS.intersection(self.features):
+            if not isinstance(self.features[name], TableFeatures | StatsFeatures):
+                yield f"features: the name '{name}' is reserved. Choose another."
+        if "all" in analysis.targets:
+            yield "analysis.targets: the name 'all' is reserved. Rename the column."
         for key, values in (("targets", analysis.targets), ("models", analysis.models)):
             if len(set(values)) < len(values):
                 yield f"analysis.{key} lists a name twice. List each once."

@@ -39,7 +39,10 @@ class Population:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        return self.cohort.table.iloc[self.rows]
+        """Another two-valued target may be a covariate here, and so has its labels back."""
+        others = [name for name in self.cohort.classes if name != self.target]
+        labelled = {name: shown_labels(self.cohort, name) for name in others}
+        return self.cohort.table.assign(**labelled).iloc[self.rows]
 
     @property
     def persons(self) -> np.ndarray:
