@@ -3,6 +3,7 @@
 Needs the real test data in COGVOX_TEST_DATA, and `snafu` (Zemla et al. 2020) on the Python path.
 """
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -59,6 +60,7 @@ def rows() -> Iterator[Row]:
         _forget_words()
         score_fluency(folder / "taler" / "long.csv")
 
+    logging.getLogger("cogvox").setLevel(logging.ERROR)  # each call would repeat its notes
     everything()  # compiles, loads the dictionaries and stores the word vectors
     theirs, ours = cpu_seconds(peer_score, runs=1), cpu_seconds(our_score)
     name = f"SNAFU {snafu.__version__}"

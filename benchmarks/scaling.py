@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from benchmarks.measure import Row
@@ -34,11 +35,12 @@ def rows(*, permutations: int = 299, jobs: int = 50_000) -> Iterator[Row]:
         study = write_synthetic_study(
             folder / "study", people=200, permutations=permutations, bootstraps=10, conversion=False
         )
-        (one, whole_one), (two, whole_two) = (_run(study, folder / f"{n}", n) for n in (1, 2))
-        yield Row("fitting, two workers", "one worker", one, two, target=1.8, remark="wall time")
-        yield Row(
-            "a whole run, two workers", "one worker", whole_one, whole_two, remark="wall time"
-        )
+        # In this order, a machine that slows or speeds up favours neither side.
+        runs = np.array([_run(study, folder / f"{n}", w) for n, w in enumerate((1, 2, 2, 1))])
+        (one, whole_one), (two, whole_two) = runs[[0, 3]].mean(axis=0), runs[1:3].mean(axis=0)
+        remark = "wall time, the mean of two runs each"
+        yield Row("fitting, two workers", "one worker", one, two, target=1.8, remark=remark)
+        yield Row("a whole run, two workers", "one worker", whole_one, whole_two, remark=remark)
         yield Row(
             "fixed overhead: a run with nothing to do",
             "the budget",

@@ -20,7 +20,10 @@ CONFIG: dict[str, Any] = {
     # Dask's HTTP ports cannot be closed or given a password, so they serve nothing.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
+    # Watching themselves takes time from the workers when every core has one.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.large-graph-warning-threshold": "1GB",
 }
 
