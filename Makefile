@@ -5,7 +5,8 @@ SYNC = $(UV) sync --quiet --locked --python "$$($(PYTHON) -c 'import sys; print(
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-system test-t1 lint bench bench-t1 calibration accuracy env env-t1
+.PHONY: demo test test-system test-t1 lint bench bench-t1 bench-studies bench-commands
+.PHONY: calibration accuracy env env-t1
 
 demo: env
 	$(BIN)/cogvox demo
@@ -32,6 +33,9 @@ bench: env
 
 bench-t1: env-t1
 	$(ONE_THREAD) .venv-t1/bin/python -m benchmarks t1
+
+bench-studies bench-commands: env
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.$(@:bench-%=%) $(TOPICS)
 
 calibration accuracy: env
 	$(ONE_THREAD) $(BIN)/python -m simulations.$@

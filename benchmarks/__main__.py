@@ -19,7 +19,8 @@ for topic in sys.argv[1:] or TOPICS:
     for row in rows():
         missed = " (missed)" if row.ratio < (row.target or 0) else ""
         target = f"{row.target:g}×{missed}" if row.target else ""
-        ratio = f"{row.ratio:.0f}×" if row.ratio >= 20 else f"{row.ratio:.1f}×"
+        digits = 2 if missed else 1 if row.ratio < 20 else 0
+        ratio = f"{row.ratio:.{digits}f}×"
         times = shown(row.peer_seconds), shown(row.our_seconds)
         cells = (row.work, row.peer, *times, ratio, target, row.remark)
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,6 +1,6 @@
 """Wall time of each command and Python function, on small and large synthetic inputs.
 
-python -m benchmarks.commands [images|signals|tables|fluency|estimators|ui|demo ...]
+`make bench-commands` runs this. TOPICS="tables ui" chooses some.
 """
 
 import os

@@ -1,6 +1,6 @@
-"""Wall time and peak memory of whole synthetic studies: `python -m benchmarks.studies [NAME...]`.
+"""Wall time and peak memory of whole synthetic studies: `make bench-studies`.
 
-The maps and results are left under build/studies.
+TOPICS chooses among `STUDIES`. The maps and results are left under build/studies.
 """
 
 import shutil
