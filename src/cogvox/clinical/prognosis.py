@@ -198,7 +198,7 @@ def _add_discriminants(
             continue
         data = predictor[:, :, kept], y[kept], folds[:, kept]
         runs[name] = discriminant.evaluate(*data, seed=seed)
-        results["discriminant"].loc[:, name] = _summaries(*runs[name], kept.sum())
+        results["discriminant"].loc[:, name] = _summaries(*runs[name], int(kept.sum()))
         results["separate_discriminant_accuracy"].loc[name, ["value", "n"]] = [
             discriminant.paper_accuracy(*data, seed=seed),
             kept.sum(),

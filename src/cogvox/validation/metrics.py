@@ -102,7 +102,7 @@ def classification_rates(
     y: np.ndarray, called: np.ndarray, weights: np.ndarray | None = None
 ) -> dict[str, float]:
     cell = 2 * (np.asarray(y) == 1) + np.asarray(called, dtype=bool)
-    tn, fp, fn, tp = np.bincount(cell, weights, minlength=4)
+    tn, fp, fn, tp = np.bincount(cell, weights, minlength=4).tolist()
     return {
         "sensitivity": _ratio(tp, tp + fn),
         "specificity": _ratio(tn, tn + fp),
