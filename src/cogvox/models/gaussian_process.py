@@ -6,6 +6,7 @@ each counted once. One eigendecomposition serves every ρ and every target.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import eigh
@@ -18,6 +19,8 @@ RATIO_PENALTY = np.log1p(1 / RATIOS)
 """A weak prior against zero noise, which wide data often cannot tell from a little noise."""
 SET_WEIGHTS = (0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)
 """What a feature set may weigh beside the heaviest. A grid lets targets share decompositions."""
+MANY_ROWS = 4000
+"""From here on, a slightly slower eigensolver is worth the copy of the kernel that it saves."""
 
 Mixture = tuple[float, ...]
 
@@ -43,16 +46,21 @@ class Spectrum:
 
     @classmethod
     def of_kernel(cls, kernel: np.ndarray, weights: np.ndarray) -> "Spectrum":
+        """Overwrites `kernel`: with thousands of people, each copy is hundreds of megabytes."""
         shares = weights / weights.sum()
         means = kernel @ shares
         root = np.sqrt(weights)
         # Centring leaves the intercept's direction with eigenvalue 0, like any other null
         # direction. Taking 1 off every entry makes it the one negative eigenvalue, hence the first.
-        centred = kernel - means[:, None]
-        centred -= means - (means @ shares - 1)
-        centred *= np.outer(root, root)
-        values, vectors = eigh(centred.T, overwrite_a=True, check_finite=False, driver="evd")
-        return cls(np.maximum(values[1:], 0), vectors[:, 1:] * root[:, None], weights)
+        kernel -= means[:, None]
+        kernel -= means - (means @ shares - 1)
+        kernel *= root[:, None]
+        kernel *= root
+        by_column = kernel if kernel.flags.f_contiguous else kernel.T
+        driver: Literal["evd", "evr"] = "evr" if len(kernel) >= MANY_ROWS else "evd"
+        values, vectors = eigh(by_column, overwrite_a=True, check_finite=False, driver=driver)
+        vectors *= root[:, None]
+        return cls(np.maximum(values[1:], 0), vectors[:, 1:], weights)
 
     def beyond(self, y: np.ndarray) -> np.ndarray:
         """W times what neither the intercept nor the vectors can fit of y (n,)."""

@@ -148,7 +148,8 @@ class Kernels:
         for feature_set, block in self._blocks():
             if block.shape[1] < NARROW_BLOCK:
                 block = block.astype(np.float64, copy=False)
-            for columns in tiles(block):
+            # With many rows, adding up a narrow tile's product takes as long as computing it.
+            for columns in tiles(block, narrowest=len(block) // 4):
                 yield feature_set, block[:, columns]
 
 

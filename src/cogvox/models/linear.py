@@ -22,10 +22,10 @@ TILE_VALUES = 2**20
 """A tile of this many values stays in the processor's cache over several passes."""
 
 
-def tiles(X: np.ndarray) -> Iterator[slice]:
+def tiles(X: np.ndarray, *, narrowest: int = 0) -> Iterator[slice]:
     """Column ranges that cut X into cache-sized pieces."""
     rows, columns = X.shape
-    width = max(TILE_VALUES // rows, 256)
+    width = max(TILE_VALUES // rows, 256, narrowest)
     return (slice(start, min(start + width, columns)) for start in range(0, columns, width))
 
 

@@ -64,7 +64,9 @@ class People:
 def _same_scan(gram: np.ndarray) -> np.ndarray | None:
     """A label per row, shared by near-identical rows; None if there are none."""
     norms = gram.diagonal()
-    distances = norms[:, None] + norms - 2 * gram
+    distances = -2 * gram
+    distances += norms
+    distances += norms[:, None]
     # The mean distance is at least half the median: a cheap way out for most cohorts.
     if np.count_nonzero(distances <= 2 * TWIN_DISTANCE * distances.mean()) == len(gram):
         return None
