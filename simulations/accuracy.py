@@ -18,7 +18,8 @@ REPEATS, COHORTS = 5, 50
 def scores(X, y, models, repeats):
     """Each model's r and Q², averaged over repeats."""
     sample, learners = Sample(y, np.arange(len(y))), [Learner(model) for model in models]
-    computed = cross_validate(sample, predictors_of(X), learners, "repeat", range(repeats))
+    predictors = predictors_of(X, sample.person)
+    computed = cross_validate(sample, predictors, learners, "repeat", range(repeats))
     return {
         model: np.mean([unit_metrics(y, unit, sample.weights)[:2] for unit in each_unit(units)], 0)
         for model, units in zip(models, computed, strict=True)

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from simulations.calibration import SCENARIOS, UNITS, failures, findings
+from simulations.calibration import CELLS, UNITS, failures, findings
 from simulations.studies import run_study
 
 
@@ -12,13 +12,14 @@ from simulations.studies import run_study
     [
         ("gaussian_process", "no signal, ceiling", 20),
         ("gaussian_process", "signal", 20),
+        ("gaussian_process", "no signal, classes", 20),
         ("elastic_net", "signal", 6),
     ],
 )
 def test_tests_and_intervals_keep_their_promises(model, scenario, count):
-    cell, units = SCENARIOS[scenario], UNITS | {"repeats": 2, "permutations": 19, "bootstraps": 20}
+    cell, units = CELLS[scenario], UNITS | {"repeats": 2, "permutations": 19, "bootstraps": 20}
     studies = pd.DataFrame(run_study(model, cell, seed, **units) for seed in range(count))
-    found = findings(studies, signal=cell.signal)
+    found = findings(studies, cell)
     rates = {name: value for name, value in found.items() if not name.startswith("standard")}
     assert failures(rates, signal=cell.signal, slack=2.5 * (0.05 * 0.95 / count) ** 0.5) == []
     if cell.signal:

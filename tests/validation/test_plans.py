@@ -64,7 +64,14 @@ def test_folds_too_small_to_shuffle_are_permuted_across(settings):
 
 def test_a_resample_keeps_a_rare_class():
     sample = Sample(np.arange(60.0) < 4, np.arange(60), two_valued=True)
-    assert {sample.plan("bootstrap", index).weights[:4].sum() for index in range(50)} == {4}
+    drawn = [sample.plan("bootstrap", index).weights[:4] for index in range(100)]
+    assert np.count_nonzero(drawn, axis=1).min() == 2
+
+
+def test_the_share_of_cases_varies_between_resamples_as_between_cohorts():
+    sample, rng = Sample(np.arange(100.0) < 30, np.arange(100), True), np.random.default_rng(0)
+    shares = [np.average(sample.y, weights=sample.draw(rng)) for _ in range(1000)]
+    assert np.std(shares) == pytest.approx(np.sqrt(0.3 * 0.7 / 100), rel=0.1)
 
 
 def test_each_seed_and_index_has_its_own_folds():

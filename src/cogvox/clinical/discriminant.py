@@ -11,6 +11,7 @@ from scipy import stats
 from cogvox.inference.performance import spread
 from cogvox.validation.folds import split_weights, stratified_folds
 from cogvox.validation.metrics import auc, best_cut, classification_rates
+from cogvox.validation.plans import Sample
 
 METRICS = ("auc", "sensitivity", "specificity", "ppv", "npv", "f", "accuracy")
 BOOTSTRAPS = 200
@@ -59,21 +60,17 @@ def evaluate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """METRICS of each repeat of `folds` (repeats, n), and of each bootstrap resample of people.
 
-    Resamples keep the size of each class, and are the same for all predictors of the same people.
+    Resamples are the same for all predictors of the same people.
     """
 
     def unit(index: int, weights: np.ndarray) -> np.ndarray:
         repeat = index % len(folds)
         return cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
 
-    rng = np.random.default_rng(seed)
-    counts = np.empty((BOOTSTRAPS, len(y)))
-    for members in (y == 0, y == 1):
-        size = members.sum()
-        counts[:, members] = rng.multinomial(size, np.full(size, 1 / size), BOOTSTRAPS)
+    rng, people = np.random.default_rng(seed), Sample(y, np.arange(len(y)), two_valued=True)
     return (
         np.array([unit(index, np.ones(len(y))) for index in range(len(folds))]),
-        np.array([unit(index, weights) for index, weights in enumerate(counts)]),
+        np.array([unit(index, people.draw(rng)) for index in range(BOOTSTRAPS)]),
     )
 
 

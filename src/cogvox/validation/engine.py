@@ -12,7 +12,7 @@ from cogvox.validation.metrics import classification_metrics, cut_points, regres
 from cogvox.validation.plans import Kind, Plan, Sample
 from cogvox.validation.predictors import Predictors, TrainingFold
 
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 """Part of every stored unit's name. Raise it when any unit's numbers would change."""
 
 Units = dict[str, np.ndarray]

@@ -14,6 +14,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 PERMUTATIONS_PER_SPLIT = 50
 """This many consecutive permutations keep one repeat's folds, and so share their kernels."""
 _MOST_HELD_IN_PLACE = 0.2
+_FEWEST_OF_A_CLASS = 2
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,16 @@ class Sample:
         return stratified_folds(y, self.person, self.folds, rng)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """Row weights of people drawn with replacement; each class keeps its size."""
-        classes = np.bincount(self.person, self.y * self.weights).round() * self.two_valued
-        counts = np.zeros(self.people)
-        for members in (np.flatnonzero(classes == value) for value in np.unique(classes)):
-            counts += np.bincount(rng.choice(members, len(members)), minlength=self.people)
-        return counts[self.person] * self.weights
+        """Row weights of people drawn with replacement, with two or more of each class.
+
+        The share of cases must vary: the Brier score and the predictive values depend on it.
+        """
+        is_case = (np.bincount(self.person, self.y * self.weights) > 0.5) & self.two_valued
+        needed = np.minimum(np.bincount(is_case, minlength=2), _FEWEST_OF_A_CLASS)
+        while True:
+            counts = np.bincount(rng.choice(self.people, self.people), minlength=self.people)
+            if (np.bincount(is_case[counts > 0], minlength=2) >= needed).all():
+                return counts[self.person] * self.weights
 
     def _resample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Leave-one-out resamples use k folds: the spread is alike, at a sliver of the cost."""
