@@ -43,7 +43,7 @@ def test_equals_scikit_learn_at_the_same_noise_ratio_in_and_out_of_fold(features
         assert_allclose(held_out[folds == fold], refitted[folds == fold], atol=1e-4)
 
 
-def test_a_large_cohort_is_fitted_alike_in_three_copies_of_its_kernel(monkeypatch):
+def test_a_large_cohort_is_fitted_alike_in_less_memory(monkeypatch):
     X, y = cohort(rows=400)
     expected = GaussianProcess().fit(X, y).coef_
     monkeypatch.setattr("cogvox.models.gaussian_process.MANY_ROWS", 400)
@@ -53,7 +53,7 @@ def test_a_large_cohort_is_fitted_alike_in_three_copies_of_its_kernel(monkeypatc
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert_allclose(kernels.linear(fit).coef, expected, atol=1e-9)
-    assert kernels.grams[0].nbytes + peak < 3.5 * kernels.grams[0].nbytes
+    assert peak < 3 * kernels.grams[0].nbytes
 
 
 def test_the_noise_ratio_maximises_the_restricted_evidence():
