@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogvox.inference.performance import interval
+from cogvox.inference.performance import interval, narrowed
 from cogvox.validation.engine import METHOD_VERSION
 from simulations.studies import Scenario, run_study
 
@@ -41,10 +41,14 @@ def findings(studies, scenario):
     studies = studies.copy()
     for metric in scenario.metrics:
         value = studies[[f"{metric}_value"]].to_numpy()
-        resampled = np.column_stack(studies[f"{metric}_bootstraps"].tolist())
-        low, high = interval(value, resampled[..., None], (metric,))[..., 0]
+        refitted, unrefitted = (
+            np.column_stack(studies[f"{metric}_{name}"].tolist())[..., None]
+            for name in ("bootstraps", "unrefitted")
+        )
+        resampled = narrowed(refitted, unrefitted, (metric,))
+        low, high = interval(value, resampled, (metric,))[..., 0]
         studies[f"{metric}_ci_low"], studies[f"{metric}_ci_high"] = low, high
-        studies[f"{metric}_error"] = resampled.std(axis=0, ddof=1)
+        studies[f"{metric}_error"] = resampled[..., 0].std(axis=0, ddof=1)
     headline = scenario.metrics[0]
     found = {"studies": len(studies), f"true {headline}": studies[f"{headline}_truth"].mean()}
     for prefix, label in (("", ""), ("paper_", " (paper)")):
@@ -104,7 +108,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gaussian-process", type=int, default=1000, metavar="STUDIES")
     parser.add_argument("--elastic-net", type=int, default=500, metavar="STUDIES")
-    parser.add_argument("--other-designs", type=int, default=400, metavar="STUDIES")
+    parser.add_argument("--other-designs", type=int, default=300, metavar="STUDIES")
     asked = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
     log = FOLDER / "studies.jsonl"

@@ -17,6 +17,10 @@ from cogvox.validation.plans import Sample
 from cogvox.validation.predictors import FeatureSet, Predictors, TrainingFold
 
 PEOPLE, FEATURES, NEW_PEOPLE = 100, 300, 1000
+_RECORDED = (
+    *("value", "bootstraps", "unrefitted", "p_value"),
+    *("paper_ci_low", "paper_ci_high", "paper_p_value"),
+)
 _fixed = np.random.default_rng(0)
 _NEIGHBOURS = np.linalg.cholesky(0.7 ** np.abs(np.subtract.outer(*[np.arange(FEATURES)] * 2))).T
 _FACTORS = 0.3 * _fixed.normal(size=(5, FEATURES))
@@ -112,8 +116,7 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
     record = {}
     for metric in scenario.metrics:
         own = found.sel(metric=metric, group="all", strata="none")
-        names = ("value", "bootstraps", "p_value", "paper_ci_low", "paper_ci_high", "paper_p_value")
-        record |= {f"{metric}_{name}": own[name].values.tolist() for name in names}
+        record |= {f"{metric}_{name}": own[name].values.tolist() for name in _RECORDED}
         record[f"{metric}_truth"] = float(truth[metric])
     for rival, (_, other) in {
         "equal": analyse(model, second, 0),

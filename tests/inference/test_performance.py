@@ -6,7 +6,7 @@ from scipy import stats
 
 from cogvox.inference.comparisons import compare, holm
 from cogvox.inference.importance import haufe_pattern, weight_summaries
-from cogvox.inference.performance import interval, p_values
+from cogvox.inference.performance import interval, narrowed, p_values
 from cogvox.inference.results import joined_importances
 
 
@@ -33,6 +33,15 @@ def test_one_wild_resample_cannot_push_the_interval_off_its_estimate():
     wild = np.append(np.linspace(-3, 0, 199), -1e4)[:, None, None]
     low, high = interval(np.array([[-1.9]]), wild, ("q2",)).ravel()
     assert -5 < low < -1.9 < high < 1
+
+
+def test_r_takes_the_mean_of_its_variance_with_and_without_refitting():
+    refitted = np.tile([[0.1], [0.3], [0.8], [np.nan]], 4)
+    unrefitted = refitted * [0.5, 0.5, 2, np.nan]
+    found = narrowed(refitted, unrefitted, ("r", "mae", "auc", "r"))
+    assert np.nanvar(found[:, 0]) == pytest.approx(np.nanvar(refitted[:, 0]) * (1 + 0.25) / 2)
+    assert np.nanmean(found[:, 0]) == pytest.approx(0.4)
+    np.testing.assert_array_equal(found[:, 1:], refitted[:, 1:])
 
 
 def assessed(value, refitted, unrefitted):

@@ -10,6 +10,8 @@ from cogvox.validation.metrics import SMALLER_IS_BETTER, metric_names, metric_ra
 from cogvox.validation.plans import Sample
 
 _TIE = 1e-9
+_FALL_TO_CHANCE = ("r", "auc")
+"""These vary more between refitted resamples, which may lose the signal, than between cohorts."""
 
 
 def assess(
@@ -34,17 +36,18 @@ def assess(
         ]
 
     per_repeat = np.array([by_group(unit, sample.weights) for unit in repeated])
-    per_bootstrap = np.reshape(
-        [by_group(unit, unit["weights"]) for unit in resampled], (-1, len(groups), len(names))
+    shape = (-1, len(groups), len(names))
+    per_bootstrap = np.reshape([by_group(unit, unit["weights"]) for unit in resampled], shape)
+    # The same resamples without refitting; each repeat's own level is split noise, and is removed.
+    unrefitted = np.reshape(
+        [
+            by_group(repeated[b % len(repeated)], unit["weights"]) - per_repeat[b % len(repeated)]
+            for b, unit in enumerate(resampled)
+        ],
+        shape,
     )
     value = known_mean(per_repeat)
-    low, high = interval(value, per_bootstrap, names)
-    # The same resamples without refitting; each repeat's own level is split noise, and is removed.
-    unrefitted = [
-        unit_metrics(sample.y, repeated[b % len(repeated)], unit["weights"])
-        - per_repeat[b % len(repeated), 0]
-        for b, unit in enumerate(resampled)
-    ]
+    low, high = interval(value, narrowed(per_bootstrap, unrefitted, names), names)
 
     longest = max(map(len, nulls.values()), default=0)
     null = np.full((len(nulls), longest, len(names)), np.nan)
@@ -60,10 +63,10 @@ def assess(
             "value": (("group", "metric"), value),
             "ci_low": (("group", "metric"), low),
             "ci_high": (("group", "metric"), high),
-            "split_sd": (("group", "metric"), np.sqrt(known_mean((per_repeat - value) ** 2))),
+            "split_sd": (("group", "metric"), np.sqrt(_known_variance(per_repeat))),
             "repeats": (("repeat", "metric"), per_repeat[:, 0]),
             "bootstraps": (("bootstrap", "metric"), per_bootstrap[:, 0]),
-            "unrefitted": (("bootstrap", "metric"), np.reshape(unrefitted, (-1, len(names)))),
+            "unrefitted": (("bootstrap", "metric"), unrefitted[:, 0]),
             "null": (("strata", "permutation", "metric"), null),
             "permutations": ("strata", counts),
             "p_value": (("strata", "metric"), p),
@@ -80,6 +83,15 @@ def p_values(observed: np.ndarray, null: np.ndarray, names: tuple[str, ...]) -> 
     # A permutation whose metric is undefined counts against the model.
     as_good = ~(direction * (null - observed) < -_TIE * np.maximum(1, np.abs(observed)))
     return np.where(np.isnan(observed), np.nan, (as_good.sum(axis=0) + 1) / (len(null) + 1))
+
+
+def narrowed(resampled: np.ndarray, unrefitted: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """The resamples, with r and AUC shrunk to their mean variance with and without refitting."""
+    refitted, fixed = _known_variance(resampled), _known_variance(unrefitted)
+    shrinks = np.isin(names, _FALL_TO_CHANCE) & (fixed < refitted)
+    factor = np.sqrt((1 + fixed / np.where(shrinks, refitted, 1)) / 2)
+    mean = known_mean(resampled)
+    return np.where(shrinks, mean + factor * (resampled - mean), resampled)
 
 
 def interval(value: np.ndarray, resampled: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
@@ -115,3 +127,7 @@ def known_mean(values: np.ndarray) -> np.ndarray:
     """The mean along the first axis of what is not NaN, without a warning where nothing is."""
     count = (~np.isnan(values)).sum(axis=0)
     return np.nansum(values, axis=0) / np.where(count, count, np.nan)
+
+
+def _known_variance(values: np.ndarray) -> np.ndarray:
+    return known_mean((values - known_mean(values)) ** 2)

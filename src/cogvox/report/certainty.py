@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cogvox.inference.performance import narrowed
 from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.performance import OPEN_ROWS
@@ -41,7 +42,7 @@ def _distributions(run: Run, target: str) -> Iterator[Plate]:
         "null": "For the null distribution the scores were shuffled between people and the models "
         "refitted; ± is the Monte Carlo error of p, which more permutations shrink.",
         "bootstraps": "For the bootstrap, people were resampled and the models refitted; the "
-        "values are centred on the estimate, and the bar is the 95% interval.",
+        "values are centred and scaled as for the 95% interval, which is the bar.",
     }
     if drawable:
         caption = " ".join(dict.fromkeys(explained[name] for _, name, _ in drawable))
@@ -54,10 +55,14 @@ def _distributions(run: Run, target: str) -> Iterator[Plate]:
 
 
 def _resampled(run: Run, analysis: ReportedAnalysis, name: str) -> np.ndarray:
-    values = run.array(name, analysis).sel(metric=run.main_metric(analysis.target))
+    metric = run.main_metric(analysis.target)
+    stored = run.array(name, analysis).sel(metric=[metric])
     if name == "null":
-        values = values.reindex(strata=[run.results.attrs["strata"]])
-    return values.values[~np.isnan(values.values)]
+        values = stored.reindex(strata=[run.results.attrs["strata"]]).values
+    else:
+        unrefitted = run.array("unrefitted", analysis).sel(metric=[metric])
+        values = narrowed(stored.values, unrefitted.values, (metric,))
+    return values[~np.isnan(values)]
 
 
 @drawn

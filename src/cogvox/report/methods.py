@@ -134,8 +134,9 @@ def _validation(run: Run) -> Iterator[str]:
     if bootstraps := run.root.sizes["bootstrap"]:
         yield (
             f"95% intervals came from {counted(bootstraps, 'bootstrap resample')} of people, each "
-            "with its own cross-validation. Models were compared over shared resamples, with "
-            "p-values adjusted within each target and subset (Holm 1979)."
+            "with its own cross-validation; for r and AUC, their variance was averaged with that "
+            "of the same resamples without refitting. Models were compared over shared resamples, "
+            "with p-values adjusted within each target and subset (Holm 1979)."
         )
 
 
