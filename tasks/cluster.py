@@ -12,11 +12,13 @@ from typing import Any
 import dask
 from dask.system import cpu_count
 from distributed import Client, LocalCluster, Security
+from distributed.comm import CommClosedError
 from distributed.system import memory_limit
 from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.child import Child
+from cogvox.tasks.fan_out import SCHEDULER_LOST
 from cogvox.tasks.job_queue import queued_client
 from cogvox.tasks.logs import silenced
 from cogvox.tasks.remote import check_workers, scheduler_client
@@ -44,13 +46,16 @@ def dask_client(
         # Dask logs the faults that it recovers from. The rest reach the caller as errors.
         running.enter_context(silenced("distributed", "dask_jobqueue", "tornado", "asyncio"))
         running.enter_context(dask.config.set(CONFIG))
-        if cluster:
-            connect = scheduler_client if _ADDRESS.fullmatch(cluster) else queued_client
-            client = running.enter_context(connect(cluster))
-            check_workers(client, store)
-        else:
-            client = running.enter_context(_local_client(workers or usable_cores()))
-        yield client
+        try:
+            if cluster:
+                connect = scheduler_client if _ADDRESS.fullmatch(cluster) else queued_client
+                client = running.enter_context(connect(cluster))
+                check_workers(client, store)
+            else:
+                client = running.enter_context(_local_client(workers or usable_cores()))
+            yield client
+        except CommClosedError:  # any call in flight may notice the loss before the client does
+            raise CogvoxError(SCHEDULER_LOST) from None
 
 
 def usable_cores() -> int:

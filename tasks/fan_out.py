@@ -27,6 +27,7 @@ WINDOW = 512
 """Jobs in flight at least: enough for an adaptive cluster to see that it should grow."""
 _BATCH = 16
 _RESUME = "Finished work is kept: run the same command again to resume."
+SCHEDULER_LOST = f"The connection to the Dask scheduler was lost. {_RESUME}"
 
 
 def fan_out(
@@ -70,7 +71,7 @@ def fan_out(
         ) from None
     except (Exception, CancelledError) as error:
         if client.status != "running" or isinstance(error, CancelledError | ConnectionError):
-            raise CogvoxError(f"The connection to the Dask scheduler was lost. {_RESUME}") from None
+            raise CogvoxError(SCHEDULER_LOST) from None
         raise
     finally:
         for future in running:

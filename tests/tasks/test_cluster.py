@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from distributed.comm import CommClosedError
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.cluster import dask_client
@@ -26,6 +27,11 @@ except KeyboardInterrupt:
     pass
 """
 QUEUE = 'system = "slurm"\ncores = 4\nmemory = "8GB"\nmaximum_jobs = 3\n'
+
+
+def test_a_call_cut_off_by_the_schedulers_death_says_so():
+    with pytest.raises(CogvoxError, match="scheduler was lost"), dask_client(workers=1):
+        raise CommClosedError("Stream is closed")
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
