@@ -8,11 +8,11 @@ import xarray as xr
 from upath import UPath
 
 from cogvox.clinical.misses import repeated_misses
-from cogvox.clinical.prognosis import analyse_conversion, conversion_table
+from cogvox.clinical.prognosis import conversion_table
 from cogvox.clinical.reserve import cognitive_reserve
-from cogvox.clinical.scores import known_score
 from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.performance import assess
+from cogvox.tasks.conversion import conversion_of
 from cogvox.tasks.final_model import save_final_model
 from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.importances import importances
@@ -100,33 +100,8 @@ def _add_clinical(summary: Summary, analysis: Analysis, repeats: Units) -> None:
         findings.append(cognitive_reserve(sample.y, predicted, years, people.persons))
         summary.notes.append(findings[-1].attrs["note"])
     if analysis.learner.keeps_inner:
-        summary.conversion = _conversion(analysis, repeats)
+        summary.conversion = conversion_of(analysis, repeats)
         findings.append(conversion_table(summary.conversion))
         summary.notes.append(summary.conversion.attrs["note"])
     if findings:
         summary.tables["findings"] = pd.concat(findings)
-
-
-def _conversion(analysis: Analysis, repeats: Units) -> xr.Dataset:
-    people = analysis.population
-    study, cohort, target = people.study, people.cohort, people.target
-    assert study.conversion and cohort.visits is not None
-    others = [t for t in study.analysis.targets if t != target and t not in cohort.classes]
-    scans = pd.DataFrame({"person": people.persons, "observed": people.sample.y})
-    if cohort.scan_months is not None:
-        scans["months"] = cohort.scan_months.to_numpy()[people.rows]
-    if others:
-        scans["other"] = people.table[others[0]].to_numpy()
-    score = known_score(target)
-    return analyse_conversion(
-        scans,
-        cohort.visits,
-        target=target,
-        folds=repeats["folds"],
-        predicted=repeats["predicted"],
-        inner=repeats["inner"],
-        other_score=others[0] if others else None,
-        higher_is_better=score.higher_is_better if score else None,
-        horizon=study.conversion.horizon,
-        seed=study.analysis.seed,
-    )
