@@ -13,7 +13,14 @@ from cogvox.storage.participants import (
     refuse_unnamed_repeats,
     with_covariates,
 )
-from cogvox.storage.targets import leaks, read_measure, read_target, two_classes
+from cogvox.storage.targets import (
+    leaks,
+    note_recoded_groups,
+    read_measure,
+    read_target,
+    refuse_coded_groups,
+    two_classes,
+)
 from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import (
@@ -144,11 +151,15 @@ def _check_design(
     for target in analysis.targets:
         if target in table:
             with findings.collecting():
+                refuse_coded_groups(table[target], study)
                 controls = people.controls if target == people.diagnosis else None
                 pair = two_classes(
                     table[target], findings, positive=analysis.positive, controls=controls
                 )
-                classes.update({target: pair} if pair else {})
+                if pair:
+                    classes[target] = pair
+                else:
+                    note_recoded_groups(table, target, people, findings)
     known = [label for pair in classes.values() for label in pair]
     if analysis.positive and canonical(analysis.positive) not in map(canonical, known):
         found = f"the labels are {some(known)}" if known else "no target has two classes"

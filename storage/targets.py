@@ -9,7 +9,9 @@ from cogvox.clinical.scores import gives_away, known_range, known_score
 from cogvox.errors import InputError
 from cogvox.storage.cells import is_numeric, labels, measures, numbers, to_numbers
 from cogvox.storage.findings import Findings, some
+from cogvox.study.inputs import Participants
 from cogvox.study.labels import canonical, column_key
+from cogvox.study.settings import Study
 
 _USUALLY_NEGATIVE = {
     *("stable", "smci", "no", "false", "negative", "nonconverter", "nondemented"),
@@ -57,6 +59,70 @@ def _outside(score: str) -> str:
     return "outside its range of {:g} to {:g}".format(*known_range(score) or ())
 
 
+def refuse_coded_groups(values: pd.Series, study: Study) -> None:
+    """A target that names three or more groups is no quantity, even in numeric codes."""
+    name, people = str(values.name), study.participants
+    levels = [
+        canonical(v) if values.dtype == float else v for v in sorted(values.dropna().unique())
+    ]
+    settings = _grouping_settings(values, study)
+    if len(levels) <= 2 or not settings:
+        return
+    if name == people.person or name in people.id_columns:
+        raise InputError(f"The target {name} identifies people or rows. Choose another target.")
+    declared = " and ".join(settings)
+    quantity = (
+        f" If it is a quantity, such as CDR, do not declare it as {declared}, or copy it to a "
+        "column of another name and make that the target."
+    )
+    raise InputError(
+        f"The target {name} is declared as {declared}, so its values name groups. It has "
+        f"{len(levels)} labels, {some(levels)}, and cogvox can classify only two. "
+        f"{_keep_two(name, levels)} List a code for no value under `missing`."
+        + (quantity if values.dtype == float else "")
+    )
+
+
+def _grouping_settings(values: pd.Series, study: Study) -> list[str]:
+    """The keys of the study file that take this column for groups."""
+    people, analysis = study.participants, study.analysis
+    columns = {
+        "`id`": people.id_columns[0] if len(people.id_columns) == 1 else None,
+        "`person`": people.person,
+        "`diagnosis`": people.diagnosis,
+        "`sex`": people.sex,
+        "`site`": people.site,
+        "`fold_column`": analysis.fold_column,
+        "`permute_within`": analysis.permute_within,
+    }
+    # Conversion may be read from a scale, such as CDR with its 0.5. Codes are whole numbers.
+    is_scale = values.dtype == float and (known_score(str(values.name)) or (values % 1 > 0).any())
+    if study.conversion and not is_scale:
+        columns["`diagnosis` under [conversion]"] = study.conversion.diagnosis
+    target = column_key(str(values.name))
+    return [key for key, column in columns.items() if column and column_key(column) == target]
+
+
+def note_recoded_groups(
+    table: pd.DataFrame, target: str, people: Participants, findings: Findings
+) -> None:
+    """Say so where a score is only the groups under other names. It may be meant, as with CDR."""
+    for column in table.columns.intersection([people.diagnosis, people.site]).difference([target]):
+        pairs = table[[target, column]].dropna().drop_duplicates()
+        if len(pairs) > 2 and pairs[target].is_unique and pairs[column].is_unique:
+            findings.notes.append(
+                f"{target} has one value for each group of {column}, and is predicted as a "
+                "quantity. If its values are only codes, keep two groups with `where`."
+            )
+
+
+def _keep_two(name: str, levels: list[str]) -> str:
+    return (
+        f'Keep two with where = {{ "{name}" = ["{levels[0]}", "{levels[1]}"] }} '
+        "under [participants]."
+    )
+
+
 def two_classes(
     values: pd.Series, findings: Findings, *, positive: str | None, controls: str | None
 ) -> tuple[str, str] | None:
@@ -70,9 +136,8 @@ def two_classes(
         return None
     if len(levels) > 2:
         raise InputError(
-            f"The target {name} has {len(levels)} labels, {some(levels)}; expected numbers or two "
-            f'labels. Keep two with where = {{ "{name}" = ["{levels[0]}", "{levels[1]}"] }} '
-            "under [participants]."
+            f"The target {name} has {len(levels)} labels, {some(levels)}; expected a score or two "
+            f"labels. {_keep_two(name, levels)}"
         )
 
     def leaning(label: str) -> tuple[bool, bool, bool, bool]:

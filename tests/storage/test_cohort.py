@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -234,3 +236,50 @@ def test_a_mistake_is_named_once_and_stops_no_other_check(tmp_path):
     )
     for part in ("3 problems", "no column 'Who'", "holds 'refused'", "'Years' has no value"):
         assert part in message
+
+
+@pytest.mark.parametrize(
+    ("participants", "more", "setting"),
+    [
+        ('diagnosis = "G"', "", "`diagnosis`"),
+        ('site = "G"', "", "`site`"),
+        ('sex = "G"', "", "`sex`"),
+        ("", 'fold_column = "G"', "`fold_column`"),
+        ("", 'permute_within = "G"', "`permute_within`"),
+    ],
+)
+def test_groups_coded_as_numbers_are_no_score(tmp_path, participants, more, setting):
+    table = people().assign(G=np.resize([0, 1, 2, 4], 24))
+    message = refusal(tmp_path, table, participants=participants, more=more, targets='"G"')
+    assert f"declared as {setting}" in message and "'0', '1', '2', '4'" in message
+    advice = re.search(r"where = \{.*?\}", message)[0]
+    two = cohort(
+        tmp_path, table, participants=f"{participants}\n{advice}", more=more, targets='"G"'
+    )
+    assert two.classes == {"G": ("0", "1")}
+    undeclared = cohort(tmp_path, table, targets='"G"')
+    assert not undeclared.classes and set(undeclared.table["G"]) == {0, 1, 2, 4}
+
+
+def test_an_id_is_no_score(tmp_path):
+    table = people().assign(ID=range(100, 124), P=np.repeat(range(12), 2))
+    for target in ('"ID"', '"P"'):
+        message = refusal(tmp_path, table, participants='person = "P"', targets=target)
+        assert "identifies people or rows" in message
+
+
+def test_the_historys_diagnosis_is_a_score_only_if_it_is_a_scale(tmp_path):
+    def study(mci):
+        table = people().assign(G=np.resize([0, mci, 3], 24), months=0)
+        more = '[conversion]\nvisits = "people.csv"\nmonths = "months"\ndiagnosis = "G"\n'
+        more += f"normal = 0\nmci = {mci}\ndementia = 3"
+        return {"table": table, "targets": '"G"', "more": more}
+
+    assert "`diagnosis` under [conversion]" in refusal(tmp_path, **study(2))
+    assert set(cohort(tmp_path, **study(0.5)).table["G"]) == {0, 0.5, 3}
+
+
+def test_a_score_that_only_recodes_the_diagnosis_is_noted(tmp_path):
+    table = people().assign(Code=np.resize([1, 2, 3], 24))
+    (note,) = cohort(tmp_path, table, participants=ROLES, targets='"Code", "MMSE"').notes
+    assert note.startswith("Code has one value for each group of DX")
