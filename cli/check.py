@@ -10,9 +10,12 @@ import typer
 from cogvox.cli.options import StudyFile, Workers
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cogvox.tasks.checks import Checked
 
 SHOWN_IDS = 4
+SHOWN_REASONS = 12
 
 
 def check(
@@ -52,15 +55,17 @@ def check(
 
 def _people(checked: "Checked") -> Iterator[str]:
     from cogvox.clinical.scores import known_range
-    from cogvox.storage.findings import some
+    from cogvox.study.cohort import UNUSED, rows_lacking_a_target
 
     cohort = checked.cohort
     yield f"{cohort.headcount}."
-    reasons = sorted(cohort.left_out.groupby("reason")["id"], key=lambda group: -len(group[1]))
-    for reason, ids in reasons[:12]:
-        yield f"  {len(ids):5}  {reason}: {some(ids, shown=SHOWN_IDS)}"
-    if rest := sum(len(ids) for _, ids in reasons[12:]):
-        yield f"  {rest:5}  for other reasons, which a run lists in excluded.csv"
+    yield from _reasons(cohort.left_out)
+    for target, lacking in rows_lacking_a_target(cohort.excluded).groupby("target"):
+        yield f"In the study, but not in the analyses of {target}:"
+        yield from _reasons(lacking)
+    if len(unused := cohort.excluded[cohort.excluded["target"] == UNUSED]):
+        yield "Unused, and not counted above:"
+        yield from _reasons(unused)
     yield from cohort.notes
 
     populations = {analysis.inputs[:2]: analysis.population for analysis in checked.analyses}
@@ -76,6 +81,16 @@ def _people(checked: "Checked") -> Iterator[str]:
             spread += f"; {floor:.0%} at the floor, {ceiling:.0%} at the ceiling"
         among = "" if subset == "all" else f" in {subset}"
         yield f"{target}{among}: {people.sample.people} people; {spread}."
+
+
+def _reasons(excluded: "pd.DataFrame") -> Iterator[str]:
+    from cogvox.storage.findings import some
+
+    reasons = sorted(excluded.groupby("reason")["id"], key=lambda group: -len(group[1]))
+    for reason, ids in reasons[:SHOWN_REASONS]:
+        yield f"  {len(ids):5}  {reason}: {some(list(ids), shown=SHOWN_IDS)}"
+    if rest := sum(len(ids) for _, ids in reasons[SHOWN_REASONS:]):
+        yield f"  {rest:5}  for other reasons, which a run lists in excluded.csv"
 
 
 def _features(checked: "Checked") -> Iterator[str]:

@@ -22,7 +22,7 @@ from cogvox.storage.targets import (
     two_classes,
 )
 from cogvox.storage.visits import read_conversion
-from cogvox.study.cohort import Cohort
+from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
 from cogvox.study.inputs import (
     ImageFeatures,
     Participants,
@@ -54,7 +54,7 @@ def read_cohort(study: Study) -> Cohort:
     classes = _check_design(table, study, findings) if len(table) else {}
     findings.raise_problems()
     if table.empty:
-        reasons = findings.excluded_table(table.index)["reason"].value_counts().index
+        reasons = rows_left_out(findings.excluded_table(table.index))["reason"].value_counts().index
         raise InputError(f"Every row is excluded, most often for {some(reasons, shown=3)}.")
     for target, (_, one) in classes.items():
         is_one = table[target].map(canonical) == canonical(one)
@@ -66,6 +66,11 @@ def read_cohort(study: Study) -> Cohort:
             findings.problems.extend(p for t in targets for p in leaks(name, values, table[t]))
     findings.raise_problems()
     excluded = findings.excluded_table(table.index)
+    if len(unused := excluded.loc[excluded["target"] == UNUSED, "id"]):
+        findings.notes.append(
+            f"Files or IDs that belong to no participant are unused ({len(unused)}): "
+            f"{some(list(unused))}."
+        )
     if "id" not in study.columns:
         table = table.drop(columns="id", errors="ignore")  # the index has that name
     return Cohort(

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.study.labels import identifier
+from cogvox.study.cohort import UNUSED
+from cogvox.study.labels import column_key, identifier
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Findings:
     exclusions: list[tuple[str, str, str]] = field(default_factory=list)
     strays: dict[str, str] = field(default_factory=dict)
     """Why the data of an ID that no participant has went unused."""
+    filtered: list[pd.DataFrame] = field(default_factory=list)
+    """The participants' rows that `where` removed. Their files and IDs are no strays."""
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -41,13 +44,27 @@ class Findings:
             near = alike.get(loose_id(id_))
             self.exclude([id_], lacking + (f" (is it '{near}'?)" if near else ""))
 
+    def with_filtered(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """`rows`, then those that `where` removed, in the same columns. An ID may repeat."""
+        spelling = {column_key(name): name for name in rows}
+        parts = [rows]
+        for table in self.filtered:
+            names = {c: c if c in rows else spelling.get(column_key(c), c) for c in table}
+            part = table.rename(columns=names)
+            parts.append(part.loc[:, part.columns.isin(rows.columns) & ~part.columns.duplicated()])
+        everyone = pd.concat(parts)
+        everyone.attrs = rows.attrs
+        return everyone
+
     def excluded_table(self, kept: pd.Index) -> pd.DataFrame:
-        """One row for each ID that is out, and one for each target that a kept ID lacks."""
-        listed = {identifier(id_) for id_ in (*kept, *(id_ for id_, _, _ in self.exclusions))}
-        strays = [(i, "all", why) for i, why in self.strays.items() if identifier(i) not in listed]
+        """A row for each ID that is out, each target that a kept ID lacks, and each stray."""
         reasons: dict[tuple[str, str], list[str]] = {}
-        for id_, target, reason in dict.fromkeys([*self.exclusions, *strays]):
+        for id_, target, reason in dict.fromkeys(self.exclusions):
             reasons.setdefault((id_, target if id_ in kept else "all"), []).append(reason)
+        listed = {identifier(id_) for id_ in (*kept, *(id_ for id_, _ in reasons))}
+        for stray, reason in self.strays.items():
+            if identifier(stray) not in listed:
+                reasons[stray, UNUSED] = [reason]
         rows = [(*key, "; ".join(reasons[key])) for key in sorted(reasons)]
         return pd.DataFrame(rows, columns=["id", "target", "reason"])
 

@@ -1,7 +1,7 @@
 """Matching another table's rows to the participants: by ID, by visit or by the nearest date."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,7 +56,8 @@ def match_table(
     if settings.id_pattern:
         theirs.isetitem(0, extract(theirs.iloc[:, 0], settings.id_pattern))
     our_keys, their_keys = _joined(ours), _joined(theirs)
-    if theirs.shape[1] == 1 and not their_keys.dropna().isin(our_keys).any():
+    within_text = theirs.shape[1] == 1 and not their_keys.dropna().isin(our_keys).any()
+    if within_text:
         their_keys = _ids_within(their_keys, set(our_keys.dropna()), source)
         if their_keys.dropna().isin(our_keys).any():
             findings.notes.append(f"{source}: IDs were found within the text of '{used[0]}'.")
@@ -81,8 +82,12 @@ def match_table(
     chosen = candidates.groupby(level=0).first(skipna=not whole_rows)
     chosen = chosen.reindex(range(len(rows))).set_axis(rows.index).astype(object)
     chosen.attrs["source"] = source
-    # A participant's other visits are no strays.
-    unknown = ~_joined(theirs.iloc[:, :1]).isin(_joined(ours.iloc[:, :1]))
+    # A participant's other visits are no strays, nor is anyone whom `where` removed.
+    everyone, _ = _keys(table, settings, findings.with_filtered(rows), people)
+    known, texts = set(_joined(everyone.iloc[:, :1]).dropna()), _joined(theirs.iloc[:, :1])
+    unknown = ~texts.isin(known)
+    if within_text:
+        unknown &= texts.fillna("").map(lambda text: known.isdisjoint(p for _, p in _pieces(text)))
     is_stray = their_keys.notna() & ~their_keys.isin(our_keys) & unknown
     strays = sorted(set(theirs.iloc[is_stray.to_numpy(), 0]))
     return Matched(chosen, np.isin(np.arange(len(rows)), pairs["ours"]), strays, lacking)
@@ -148,12 +153,9 @@ def _ids_within(texts: pd.Series, ids: set[str], source: str) -> pd.Series:
     """The IDs in longer texts such as file names, if each is whole and all stand at one place."""
     by_prefix: dict[str, dict[int, set[str]]] = {}
     for row, text in texts.dropna().items():
-        words = list(re.finditer(r"[^\W_]+", text[:500]))
-        for i, first in enumerate(words):
-            for last in words[i:]:
-                if (piece := text[first.start() : last.end()]) in ids:
-                    prefix = text[: first.start()]
-                    by_prefix.setdefault(prefix, {}).setdefault(row, set()).add(piece)
+        for start, piece in _pieces(text):
+            if piece in ids:
+                by_prefix.setdefault(text[:start], {}).setdefault(row, set()).add(piece)
     if not by_prefix:
         return texts
     places = list(by_prefix.values())
@@ -166,6 +168,14 @@ def _ids_within(texts: pd.Series, ids: set[str], source: str) -> pd.Series:
             f"{some(sorted(texts.dropna()), shown=3)} is the ID. Say so with `id_pattern`."
         )
     return texts.mask(texts.index.isin(found), pd.Series({r: p.pop() for r, p in found.items()}))
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Every run of whole words in a text, with where it starts."""
+    words = list(re.finditer(r"[^\W_]+", text[:500]))
+    for i, first in enumerate(words):
+        for last in words[i:]:
+            yield first.start(), text[first.start() : last.end()]
 
 
 def _within_window(

@@ -64,6 +64,8 @@ def _filtered(
 ) -> pd.DataFrame:
     reasons = unmet_conditions(table, where)
     kept = table[reasons.isna().to_numpy()]
+    if len(kept) < len(table):
+        findings.filtered.append(table[reasons.notna().to_numpy()])
     staying = set(kept.index)
     for id_, reason in sorted(reasons.dropna().items()):
         if id_ not in staying:  # otherwise it is just another visit of someone who stays

@@ -83,14 +83,31 @@ def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[st
     for id_, name in _pairs(values, list(shaped), _expression(tokens, fields, given=True)):
         files[id_].append(name)
     taken = {name for found in files.values() for name in found}
-    strays = {"_".join(match.groups()): n for n, match in shaped.items() if n not in taken}
     if not files:
-        raise nothing_matches(pattern, map("_".join, values.to_numpy()), strays)
+        theirs = ("_".join(match.groups()) for match in shaped.values())
+        raise nothing_matches(pattern, map("_".join, values.to_numpy()), theirs)
     _refuse_ambiguity(pattern, files)
+    filtered = findings.with_filtered(rows).iloc[len(rows) :]
+    claimed = _names_of(filtered, [name for name in shaped if name not in taken], tokens)
+    strays = {
+        "_".join(match.groups()): name
+        for name, match in shaped.items()
+        if name not in taken and name not in claimed
+    }
     for stray, name in strays.items():
         findings.strays[stray] = f"the file {name} belongs to no participant"
     findings.unmatched(rows.index.difference(list(files)), strays, lacking=f"no file {relative}")
     return {id_: f"{str(folder).rstrip('/')}/{names[found[0]]}" for id_, found in files.items()}
+
+
+def _names_of(rows: pd.DataFrame, names: list[str], tokens: list[str]) -> set[str]:
+    """The names that fit any of the rows. A field that the rows lack may be anything."""
+    fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
+    known = [field for field in fields if len(_field_values(rows, [field]))]
+    if not known or (values := _field_values(rows, known)).empty:
+        return set()
+    tokens = ["*" if _is_field(token) and token[1:-1] not in known else token for token in tokens]
+    return {name for _, name in _pairs(values, names, _expression(tokens, known, given=True))}
 
 
 def _files_in_column(folder: UPath, paths: pd.Series, findings: Findings) -> dict[str, str]:
@@ -145,8 +162,8 @@ def _is_field(token: str) -> bool:
 def _field_values(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
     others = [field for field in fields if field != "id"]
     columns = dict(zip(others, require_columns(rows, others), strict=True))
-    values = {f: rows[columns[f]] if f in columns else rows.index.to_series() for f in fields}
-    return pd.DataFrame(values).dropna().map(identifier)
+    values = {f: (rows[columns[f]] if f in columns else rows.index).to_numpy() for f in fields}
+    return pd.DataFrame(values, index=rows.index).dropna().map(identifier)
 
 
 def _expression(tokens: list[str], fields: list[str], *, given: bool) -> str:

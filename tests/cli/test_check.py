@@ -36,3 +36,14 @@ def test_problems_of_table_atlas_and_images_come_together(study):
     error = check(study).exception
     assert isinstance(error, InputError)
     assert all(name in str(error) for name in ("Education", "a.nii", "mwp1S0002"))
+
+
+def test_rows_without_a_target_and_stray_files_are_told_from_those_left_out(study):
+    table = study.parent / "participants.csv"
+    pd.read_csv(table).assign(Age=lambda t: t["Age"].mask(t.index < 3)).to_csv(table, index=False)
+    study.write_text(study.read_text().replace('["MMSE"]', '["MMSE", "Age"]'))
+    (study.parent / "gm" / "mwp1template.nii.gz").touch()
+    said = " ".join(check(study).output.split())
+    assert "30 rows are in the study, and 0 are left out" in said
+    assert "not in the analyses of Age: 3 no Age" in said
+    assert "not counted above: 1 the file mwp1template.nii.gz" in said

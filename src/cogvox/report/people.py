@@ -8,6 +8,7 @@ from cogvox.clinical.scores import known_range
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
 from cogvox.report.wording import counted, measure
+from cogvox.study.cohort import UNUSED, rows_lacking_a_target, rows_left_out
 from cogvox.study.labels import by_severity
 
 _MOST_GROUPS = 6
@@ -17,21 +18,29 @@ _MOST_REASONS = 12
 def people_blocks(run: Run) -> Iterator[Block]:
     excluded, rows = run.table("excluded"), run.participants
     people = rows["person"].nunique() if "person" in rows else len(rows)
-    out = int((excluded["target"] == "all").sum())
     scans = f", with {counted(len(rows), 'row')} between them" if people < len(rows) else ""
-    left_out = f"{counted(out, 'row was', 'rows were')} left out" if out else "Nobody was left out"
-    yield f"The study has {counted(people, 'person', 'people')}{scans}. {left_out}."
-    if len(excluded):
-        yield _reasons(excluded)
+    yield f"The study has {counted(people, 'person', 'people')}{scans}. {_left_out(excluded)}"
+    if len(participants := excluded[excluded["target"] != UNUSED]):
+        yield _reasons(participants)
     yield _cohort(run)
     yield from (f"Note: {note.replace('`', '')}" for note in run.results.attrs["notes"])
+
+
+def _left_out(excluded: pd.DataFrame) -> str:
+    sentences = []
+    if out := len(rows_left_out(excluded)):
+        sentences.append(f"{counted(out, 'row was', 'rows were')} left out.")
+    for target, n in rows_lacking_a_target(excluded).groupby("target").size().items():
+        rows = counted(n, "row that is in the study was", "rows that are in the study were")
+        sentences.append(f"{rows} left out of the analyses of {target}.")
+    return " ".join(sentences) or "Nobody was left out."
 
 
 def _reasons(excluded: pd.DataFrame) -> Table:
     groups = sorted(excluded.groupby(["reason", "target"])["id"], key=lambda item: -len(item[1]))
     rows = [
         {
-            "Reason": reason,
+            "Reason": reason.replace("`", ""),
             "Left out of": "everything" if target == "all" else target,
             "Who": ", ".join(ids[:3]) + ", …" * (len(ids) > 3),
             "Rows": len(ids),

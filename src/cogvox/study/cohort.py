@@ -7,6 +7,19 @@ import pandas as pd
 
 from cogvox.study.labels import canonical
 
+UNUSED = "unused"
+"""The `target`, in `Cohort.excluded`, of a file or ID that belongs to no participant."""
+
+
+def rows_left_out(excluded: pd.DataFrame) -> pd.DataFrame:
+    """The participants' rows that are out of the whole study."""
+    return excluded[excluded["target"] == "all"]
+
+
+def rows_lacking_a_target(excluded: pd.DataFrame) -> pd.DataFrame:
+    """The rows that are in the study, once for each target that they lack."""
+    return excluded[~excluded["target"].isin(["all", UNUSED])]
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -27,7 +40,10 @@ class Cohort:
     the rest, and an education of two labels, is text. A missing value is NaN.
     """
     excluded: pd.DataFrame
-    """Columns `id`, `target` (`all`, or the one target that the row lacks) and `reason`."""
+    """Columns `id`, `target` and `reason`.
+
+    `target` is `all`, or the one target that the row lacks, or `UNUSED` where the ID is no row's.
+    """
     classes: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each two-valued target, the labels of 0 and 1."""
     scans: dict[str, list[Scan]] = field(default_factory=dict)
@@ -46,11 +62,16 @@ class Cohort:
     @property
     def left_out(self) -> pd.DataFrame:
         """Those of `excluded` that are out of the whole study."""
-        return self.excluded[self.excluded["target"] == "all"]
+        return rows_left_out(self.excluded)
 
     @property
     def headcount(self) -> str:
-        return f"{len(self.table)} rows are in the study, and {len(self.left_out)} are left out"
+        count = f"{len(self.table)} rows are in the study, and {len(self.left_out)} are left out"
+        lacking = rows_lacking_a_target(self.excluded).groupby("target").size()
+        if lacking.empty:
+            return count
+        each = (f"{target} is missing for {n}" for target, n in lacking.items())
+        return f"{count} of it; among the {len(self.table)}, {', '.join(each)}"
 
     def labels(self, column: str) -> pd.Series:
         """A column's groups in canonical spelling, even where it is also a target coded 0 or 1."""
