@@ -21,7 +21,7 @@ from cogvox.storage.targets import (
     refuse_coded_groups,
     two_classes,
 )
-from cogvox.storage.visits import read_conversion
+from cogvox.storage.visits import absences, read_conversion
 from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
 from cogvox.study.inputs import (
     ImageFeatures,
@@ -40,17 +40,17 @@ def read_cohort(study: Study) -> Cohort:
     if table.columns.isin(derived).any():
         findings.notes.append("The table's `conversion` is replaced by that of the visit history.")
         table = table.drop(columns=derived)
-    table = as_spelled(table, [name for name in study.columns if name not in derived], findings)
-    data = read_feature_sets(study.features, table, people, findings)
-    table = with_covariates(table.loc[data.ids], people, findings)
+    listed = as_spelled(table, [name for name in study.columns if name not in derived], findings)
+    data = read_feature_sets(study.features, listed, people, findings)
+    table = with_covariates(listed.loc[data.ids], people, findings)
     table = _with_targets(table, targets, findings)
-    visits = scan_months = None
+    history = None
     if study.conversion and (not people.person or people.person in table):
         with findings.collecting():
-            history = read_conversion(study, study.conversion, table, findings)
-            visits, scan_months, table["conversion"] = history
-    table = _with_design_columns(table, study, findings)
-    table = _usable_rows(table, study, findings)
+            history = read_conversion(study, study.conversion, table, listed, findings)
+            table["conversion"] = history.label
+    with_features = _with_design_columns(table, study, findings)
+    table = _usable_rows(with_features, study, findings)
     classes = _check_design(table, study, findings) if len(table) else {}
     findings.raise_problems()
     if table.empty:
@@ -65,6 +65,7 @@ def read_cohort(study: Study) -> Cohort:
         if isinstance(study.features[name], TableFeatures):
             findings.problems.extend(p for t in targets for p in leaks(name, values, table[t]))
     findings.raise_problems()
+    scores = [target for target in targets if target not in classes]
     excluded = findings.excluded_table(table.index)
     if len(unused := excluded.loc[excluded["target"] == UNUSED, "id"]):
         findings.notes.append(
@@ -80,8 +81,9 @@ def read_cohort(study: Study) -> Cohort:
         scans={name: [found[id_] for id_ in table.index] for name, found in data.scans.items()},
         tables=tables,
         word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
-        visits=visits,
-        scan_months=None if scan_months is None else scan_months[table.index],
+        visits=history.visits if history else None,
+        scan_months=history.scan_months[table.index] if history else None,
+        absences={t: absences(history, with_features[t], table.index) for t in scores if history},
         notes=tuple(dict.fromkeys(findings.notes)),
     )
 

@@ -1,7 +1,9 @@
 """The visit history, from which conversion to dementia is read."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from cogvox.clinical.baseline import BASELINE_WINDOW
@@ -22,19 +24,38 @@ from cogvox.study.labels import canonical, identifier
 from cogvox.study.settings import Study
 
 
+@dataclass(frozen=True)
+class History:
+    """The visit history, with people named as the study's rows name them."""
+
+    visits: pd.DataFrame
+    """`person`, `months` since their first visit, `diagnosis` and any targets."""
+    scan_months: pd.Series
+    """Each row's months on that clock."""
+    label: pd.Series
+    """Each row's `conversion`."""
+    listed: pd.DataFrame
+    """Every row of the participants table, by ID: `person`, `at_baseline` and `passes_where`."""
+
+
 def read_conversion(
-    study: Study, settings: Conversion, rows: pd.DataFrame, findings: Findings
-) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
-    """The history, with people named as in `rows`; each row's months on it; and its label."""
+    study: Study,
+    settings: Conversion,
+    rows: pd.DataFrame,
+    participants: pd.DataFrame,
+    findings: Findings,
+) -> History:
+    """`participants` are all the rows that pass `where`, as text; `rows` those with features."""
     people = study.participants
     named = [settings.person or people.person or people.id_columns[0]]
     expect = [*filter(None, [settings.diagnosis, settings.months, settings.days, settings.date])]
-    table = read_clinical_table(settings.visits, settings, findings, ids=named, expect=expect)
-    table = with_ravlt_summaries(table[unmet_conditions(table, settings.where).isna()])
+    whole = read_clinical_table(settings.visits, settings, findings, ids=named, expect=expect)
+    source = whole.attrs["source"]
+    table = with_ravlt_summaries(whole[unmet_conditions(whole, settings.where).isna()])
     settings = _with_defaults(settings, table, people)
     ours, theirs = _person_keys(table, settings, rows, people)
     if not theirs.isin(ours.dropna()).any():
-        raise nothing_matches(table.attrs["source"], ours.dropna(), theirs.dropna())
+        raise nothing_matches(source, ours.dropna(), theirs.dropna())
     persons = rows[people.person] if people.person else rows.index.to_series()
     spelling = dict(zip(ours[persons.notna()], persons.dropna(), strict=True))
     visits = pd.DataFrame(
@@ -46,26 +67,65 @@ def read_conversion(
         }
     )
     if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
-        source = table.attrs["source"]
         findings.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
     visits = visits.dropna(subset=["person", "months"])
     status = label_conversion(visits, horizon=settings.horizon)
+    baseline = baseline_months(visits)
     in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
     months = _row_months(rows, persons, in_rows)
     # Only a person's baseline row is labelled: a later scan may already show the dementia.
-    lag = (months - persons.map(baseline_months(visits)).astype(float)).abs()
+    lag = (months - persons.map(baseline).astype(float)).abs()
     is_baseline = (lag <= BASELINE_WINDOW) | (months.isna() & ~persons.duplicated(keep=False))
     label = persons.map(status["status"]).where(lambda s: (s != "unknown") & is_baseline)
     if "conversion" in study.analysis.targets:
+        _, unfiltered = _person_keys(whole, settings, rows, people)
         why = persons.map(status["reason"]).where(is_baseline, "not the baseline visit")
         why = why.where(persons.isin(status.index), "not MCI at baseline")
-        why = why.where(persons.isin(visits["person"]), f"not in {table.attrs['source']}")
+        why = why.where(persons.isin(baseline.index), f"no dated diagnosis in {source}")
+        why = why.where(ours.isin(theirs), "every visit removed by `where` under [conversion]")
+        why = why.where(ours.isin(unfiltered), f"not in {source}")
         for id_, reason in why[label.isna()].items():
             findings.exclude([id_], f"no conversion label: {reason}", target="conversion")
+
+    everyone = findings.with_filtered(participants)
+    keys, _ = _person_keys(table, settings, everyone, people)
+    listed = pd.DataFrame({"person": keys.map(lambda key: spelling.get(key, key))})
+    listed["passes_where"] = np.arange(len(listed)) < len(participants)
+    since = _listed_months(everyone, months, in_rows) - listed["person"].map(baseline).to_numpy(
+        float
+    )
+    listed["at_baseline"] = ~(np.abs(since) > BASELINE_WINDOW)
+
     first = visits.groupby("person")["months"].min()
     visits["months"] -= visits["person"].map(first)
     visits = visits.sort_values(list(visits.columns), ignore_index=True)
-    return visits, months - persons.map(first).astype(float), label.astype(object)
+    return History(visits, months - persons.map(first).astype(float), label.astype(object), listed)
+
+
+def absences(history: History, score: pd.Series, kept: pd.Index) -> dict[str, str]:
+    """For people of the history whose baseline `score` is not in the study, the reason.
+
+    `score` has every row with features, and `kept` those in the study. Someone whose rows are
+    merely all too late gets no entry. Each reason reads on from a count of people.
+    """
+    listed = history.listed
+    obstacles = {
+        "removed by `where`": ~listed["passes_where"],
+        "lacking a scan or another feature set": ~listed.index.isin(score.index),
+        f"with no {score.name} at baseline": ~listed.index.isin(score.dropna().index),
+        "lacking a column that places them in a fold": ~listed.index.isin(kept),
+    }
+    reasons = list(obstacles)
+    # Of someone's several rows, the one that got furthest speaks for them.
+    passed = np.select(list(obstacles.values()), range(len(reasons)), len(reasons))
+    furthest = listed.assign(passed=passed)[listed["at_baseline"]].groupby("person")["passed"].max()
+    found = {person: reasons[n] for person, n in furthest.items() if n < len(reasons)}
+    stays = listed.groupby("person")["passes_where"].any()
+    found |= dict.fromkeys(stays.index[~stays], reasons[0])
+    unlisted = "not in the participants table"
+    if listed.loc[~listed["passes_where"], "person"].isna().any():  # named by a joined table
+        unlisted = f"{reasons[0]} or {unlisted}"
+    return found | dict.fromkeys(sorted(set(history.visits["person"]) - set(stays.index)), unlisted)
 
 
 def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participants) -> Conversion:
@@ -149,3 +209,11 @@ def _row_months(rows: pd.DataFrame, persons: pd.Series, settings: Conversion) ->
             "[conversion], so baseline cannot be told. Add it, or keep baselines with `where`."
         )
     return pd.Series(float("nan"), index=rows.index)
+
+
+def _listed_months(everyone: pd.DataFrame, months: pd.Series, settings: Conversion) -> np.ndarray:
+    """When every listed row is. A bad time in a row that is not in the study stops nothing."""
+    try:
+        return _months(everyone.reset_index(drop=True), settings).to_numpy(float)
+    except InputError:
+        return months.reindex(everyone.index).to_numpy(float)

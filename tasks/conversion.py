@@ -30,5 +30,6 @@ def conversion_of(analysis: Analysis, repeats: Units) -> xr.Dataset:
         other_score=others[0] if others else None,
         higher_is_better=score.higher_is_better if score else None,
         horizon=study.conversion.horizon,
+        absences=cohort.absences.get(target),
         seed=study.analysis.seed,
     )

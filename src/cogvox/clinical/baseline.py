@@ -1,5 +1,8 @@
 """The people whose conversion can be predicted: those who start as MCI and were scanned then."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -13,9 +16,12 @@ GROUPS = ("progressive", "stable")
 
 
 def baseline_scans(
-    people: pd.DataFrame, visits: pd.DataFrame, labels: pd.DataFrame
+    people: pd.DataFrame, visits: pd.DataFrame, labels: pd.DataFrame, absences: Mapping[str, str]
 ) -> tuple[pd.DataFrame, list[str]]:
-    """`labels` of the people with a baseline scan, its position in `people` as `row`, and notes."""
+    """`labels` of the people with a baseline scan, its position in `people` as `row`, and notes.
+
+    `absences` says, by person, why a baseline row is not in `people`, where that is known.
+    """
     scans = people.assign(row=np.arange(len(people))).reset_index(drop=True)
     scans = scans[scans["person"].isin(labels.index)]
     months = scans["months"].astype(float) if "months" in scans else np.nan
@@ -25,10 +31,12 @@ def baseline_scans(
     nearest = nearest[~(nearest["lag"] > BASELINE_WINDOW) & nearest["observed"].notna()]
 
     notes = []
-    if absent := len(labels) - len(nearest):
+    if len(absent := labels.index.difference(nearest["person"])):
+        no_scan = f"with no usable scan within {BASELINE_WINDOW} months of baseline"
+        reasons = Counter(absences.get(person, no_scan) for person in absent)
         notes.append(
-            f"Left out, for want of a scan and a score within {BASELINE_WINDOW} months of "
-            f"baseline: {absent} of the {len(labels)} people who start as MCI."
+            f"{len(absent)} of the {len(labels)} people who start as MCI in the visit history are "
+            f"not analysed: {'; '.join(f'{n} {why}' for why, n in reasons.most_common())}."
         )
     if undated := (nearest["lag"].isna() & several[nearest.index]).sum():
         notes.append(

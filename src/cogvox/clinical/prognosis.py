@@ -1,5 +1,7 @@
 """How well a score, observed or estimated from the brain, foretells conversion to dementia."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -51,6 +53,7 @@ def analyse_conversion(
     other_score: str | None = None,
     higher_is_better: bool | None,
     horizon: float,
+    absences: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> xr.Dataset:
     """Judge the baseline score, and its estimate, as predictors of conversion from MCI.
@@ -59,6 +62,7 @@ def analyse_conversion(
     optionally the scan's `months` on the clock of `visits`. `folds` and `predicted` (repeats, n)
     are the outer folds and their estimates; `inner` (repeats, folds, n) has the inner out-of-fold
     estimates of each outer fold's training rows. Trajectories follow `visits[target]`.
+    `absences` says, by person, why someone in `visits` has no baseline row in `people`.
 
     The result always holds the arrays of FINDINGS, and:
 
@@ -70,7 +74,7 @@ def analyse_conversion(
     What the data cannot support is NaN, and the attribute `note` says why.
     """
     labels = label_conversion(visits, horizon=horizon)
-    cohort, notes = baseline_scans(people, visits, labels)
+    cohort, notes = baseline_scans(people, visits, labels, absences or {})
     results = _describe(labels, cohort, visits, target=target, horizon=horizon)
     observed = people["observed"].to_numpy(float)
     if higher_is_better is None:

@@ -56,9 +56,10 @@ def conversion_blocks(run: Run) -> Iterator[Block]:
         counts = first["analysed"].to_series()
         yield Heading(target)
         yield (
-            f"Of those with MCI at baseline, {counts['progressive']} progressed to dementia within "
-            f"{first.attrs['horizon']:g} months and {counts['stable']} were stable; for "
-            f"{counts['unknown']} it is unknown. {first.attrs['note']}"
+            f"Of the {counts.sum()} analysed with MCI at baseline, {counts['progressive']} "
+            f"progressed to dementia within {first.attrs['horizon']:g} months and "
+            f"{counts['stable']} were stable; for {counts['unknown']} it is unknown. "
+            + first.attrs["note"].replace("`", "")
         )
         if place < DRAWN_TARGETS:
             yield from _conversion_figures(run, found)
