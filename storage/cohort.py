@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cogvox.errors import InputError
+from cogvox.storage.baseline_scores import absences, baseline_targets
 from cogvox.storage.cells import is_numeric, labels
 from cogvox.storage.clinical_tables import require_labels
 from cogvox.storage.feature_sets import read_feature_sets
@@ -21,7 +22,7 @@ from cogvox.storage.targets import (
     refuse_coded_groups,
     two_classes,
 )
-from cogvox.storage.visits import absences, read_conversion
+from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
 from cogvox.study.inputs import (
     ImageFeatures,
@@ -66,6 +67,7 @@ def read_cohort(study: Study) -> Cohort:
             findings.problems.extend(p for t in targets for p in leaks(name, values, table[t]))
     findings.raise_problems()
     scores = [target for target in targets if target not in classes]
+    known = baseline_targets(history, with_features, scores, people, findings) if history else ()
     excluded = findings.excluded_table(table.index)
     if len(unused := excluded.loc[excluded["target"] == UNUSED, "id"]):
         findings.notes.append(
@@ -83,7 +85,8 @@ def read_cohort(study: Study) -> Cohort:
         word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
         visits=history.visits if history else None,
         scan_months=history.scan_months[table.index] if history else None,
-        absences={t: absences(history, with_features[t], table.index) for t in scores if history},
+        baseline_targets=known,
+        absences={t: absences(history, with_features[t], table.index) for t in known if history},
         notes=tuple(dict.fromkeys(findings.notes)),
     )
 

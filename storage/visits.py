@@ -25,6 +25,16 @@ from cogvox.study.settings import Study
 
 
 @dataclass(frozen=True)
+class DatedTable:
+    """A table as text, with each row's person and its months since their baseline."""
+
+    table: pd.DataFrame
+    person: np.ndarray
+    months: np.ndarray
+    holds_participants: bool
+
+
+@dataclass(frozen=True)
 class History:
     """The visit history, with people named as the study's rows name them."""
 
@@ -36,6 +46,8 @@ class History:
     """Each row's `conversion`."""
     listed: pd.DataFrame
     """Every row of the participants table, by ID: `person`, `at_baseline` and `passes_where`."""
+    dated_tables: list[DatedTable]
+    """The history's own table, and the participants' if it holds several visits of a person."""
 
 
 def read_conversion(
@@ -95,37 +107,21 @@ def read_conversion(
         float
     )
     listed["at_baseline"] = ~(np.abs(since) > BASELINE_WINDOW)
+    visit_since = visits["months"] - visits["person"].map(baseline).astype(float)
+    same_file = settings.visits == people.table
+    own = DatedTable(
+        table.loc[visits.index], visits["person"].to_numpy(), visit_since.to_numpy(), same_file
+    )
+    dated = [own]
+    if (listed.assign(since=since).groupby("person")["since"].nunique() > 1).any():
+        others = everyone.drop(columns=table.columns, errors="ignore") if same_file else everyone
+        dated.append(DatedTable(others, listed["person"].to_numpy(), since, True))
 
     first = visits.groupby("person")["months"].min()
     visits["months"] -= visits["person"].map(first)
     visits = visits.sort_values(list(visits.columns), ignore_index=True)
-    return History(visits, months - persons.map(first).astype(float), label.astype(object), listed)
-
-
-def absences(history: History, score: pd.Series, kept: pd.Index) -> dict[str, str]:
-    """For people of the history whose baseline `score` is not in the study, the reason.
-
-    `score` has every row with features, and `kept` those in the study. Someone whose rows are
-    merely all too late gets no entry. Each reason reads on from a count of people.
-    """
-    listed = history.listed
-    obstacles = {
-        "removed by `where`": ~listed["passes_where"],
-        "lacking a scan or another feature set": ~listed.index.isin(score.index),
-        f"with no {score.name} at baseline": ~listed.index.isin(score.dropna().index),
-        "lacking a column that places them in a fold": ~listed.index.isin(kept),
-    }
-    reasons = list(obstacles)
-    # Of someone's several rows, the one that got furthest speaks for them.
-    passed = np.select(list(obstacles.values()), range(len(reasons)), len(reasons))
-    furthest = listed.assign(passed=passed)[listed["at_baseline"]].groupby("person")["passed"].max()
-    found = {person: reasons[n] for person, n in furthest.items() if n < len(reasons)}
-    stays = listed.groupby("person")["passes_where"].any()
-    found |= dict.fromkeys(stays.index[~stays], reasons[0])
-    unlisted = "not in the participants table"
-    if listed.loc[~listed["passes_where"], "person"].isna().any():  # named by a joined table
-        unlisted = f"{reasons[0]} or {unlisted}"
-    return found | dict.fromkeys(sorted(set(history.visits["person"]) - set(stays.index)), unlisted)
+    scan_months = months - persons.map(first).astype(float)
+    return History(visits, scan_months, label.astype(object), listed, dated)
 
 
 def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participants) -> Conversion:

@@ -12,8 +12,8 @@ from cogvox.validation.engine import Units
 def conversion_of(analysis: Analysis, repeats: Units) -> xr.Dataset:
     people = analysis.population
     study, cohort, target = people.study, people.cohort, people.target
-    assert study.conversion and cohort.visits is not None
-    others = [t for t in study.analysis.targets if t != target and t not in cohort.classes]
+    assert study.conversion and cohort.visits is not None and target in cohort.baseline_targets
+    others = [t for t in cohort.baseline_targets if t != target]
     scans = pd.DataFrame({"person": people.persons, "observed": people.sample.y})
     if cohort.scan_months is not None:
         scans["months"] = cohort.scan_months.to_numpy()[people.rows]

@@ -60,6 +60,12 @@ def known_range(column: str) -> tuple[float, float] | None:
     return (score.low, score.high) if score else None
 
 
+def named_month(column: str) -> int | None:
+    """The month in the name of a known score, such as 24 for `MMSE_m24`."""
+    visit = _recognise(column)[1]
+    return int(visit[1:]) if visit and visit[1:].isdigit() else None
+
+
 def gives_away(column: str, target: str) -> bool:
     """Whether a column scores the same sitting of the same test as the target.
 

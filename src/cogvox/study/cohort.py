@@ -56,6 +56,8 @@ class Cohort:
     """The whole visit history: `person`, `months`, `diagnosis` and any targets."""
     scan_months: pd.Series | None = None
     """When each row of `table` falls on the clock of `visits`; NaN where it has no date."""
+    baseline_targets: tuple[str, ...] = ()
+    """The scores that were known at the baseline scan, and so may foretell conversion."""
     absences: dict[str, dict[str, str]] = field(default_factory=dict)
     """By target and then by person of `visits`, why no baseline row of theirs has that target."""
     notes: tuple[str, ...] = ()
