@@ -95,7 +95,7 @@ def absences(history: History, score: pd.Series, kept: pd.Index) -> dict[str, st
     """
     listed = history.listed
     obstacles = {
-        "removed by `where`": ~listed["passes_where"],
+        "removed by the `where` setting": ~listed["passes_where"],
         "lacking a scan or another feature set": ~listed.index.isin(score.index),
         f"with no {score.name} at baseline": ~listed.index.isin(score.dropna().index),
         "lacking a column that places them in a fold": ~listed.index.isin(kept),

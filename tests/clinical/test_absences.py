@@ -48,7 +48,7 @@ def test_each_absence_has_its_true_reason(tmp_path):
     )
     assert absent(tmp_path, read) == {
         "not in the participants table": 6,
-        "removed by `where`": 5,
+        "removed by the `where` setting": 5,
         "lacking a scan or another feature set": 4,
         "with no MMSE at baseline": 3,
         "with no usable scan within 3 months of baseline": 2,
@@ -66,14 +66,14 @@ def test_where_may_remove_a_baseline_scan_and_keep_a_later_one(tmp_path):
         more=CONVERSION + 'person = "ID"',
         visits=history(table["P"].unique()),
     )
-    assert absent(tmp_path, read) == {"removed by `where`": 3}
+    assert absent(tmp_path, read) == {"removed by the `where` setting": 3}
 
 
 def test_a_bad_time_in_a_row_that_where_removed_stops_nothing(tmp_path):
     table = people().assign(months=[0, "soon"] * 12)
     settings = {"participants": 'where = { Sex = "F" }', "more": CONVERSION}
     read = cohort(tmp_path, table, **settings, visits=history(table["ID"]))
-    assert absent(tmp_path, read) == {"removed by `where`": 12}
+    assert absent(tmp_path, read) == {"removed by the `where` setting": 12}
 
 
 def test_the_historys_own_where_is_named_as_the_reason(tmp_path):
