@@ -9,6 +9,7 @@ import pytest
 from cogvox.storage.study_file import read_study
 from cogvox.synthetic.cohort import synthetic_cohort
 from cogvox.tasks.conversion import conversion_of
+from cogvox.validation.analyses import list_analyses
 from cogvox.validation.population import Population
 from tests.storage.lab import cohort
 
@@ -132,3 +133,9 @@ def test_a_later_score_is_not_the_second_observed_score(tmp_path):
     }
     results = conversion_of(SimpleNamespace(population=population), repeats)
     assert results.attrs["other_score"] == "ADAS13"
+
+
+def test_no_estimate_of_a_later_score_is_judged(tmp_path):
+    found = read(tmp_path, {"MMSE": MMSE[0], "MMSE_next": LAST})
+    analyses = list_analyses(read_study(tmp_path / "study.toml"), found)
+    assert {a.population.target for a in analyses if a.learner.keeps_inner} == {"MMSE"}

@@ -90,7 +90,7 @@ def _analyses_of(population: Population, models: dict[str, Any]) -> Iterator[Ana
     if settings.inference is None:
         chosen = (chosen or list(models)[:1]) if population.subset == "all" else []
     forecasters = []
-    if study.conversion and population.subset == "all" and not population.sample.two_valued:
+    if population.subset == "all" and population.target in population.cohort.baseline_targets:
         forecasters = [m for m in models if m in _CHEAP_INNER_PREDICTIONS] or list(models)[:1]
     has_demographics = bool(population.demographics.names)
 
