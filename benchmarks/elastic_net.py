@@ -71,7 +71,7 @@ def full_size(*, seed) -> Iterator[Row]:
 
     def unit_seconds(kind, count=3):
         person = np.arange(len(scores))
-        predictors = Predictors((FeatureSet(everyone),), person, np.empty((len(person), 0)))
+        predictors = Predictors((FeatureSet(everyone),), person)
         arguments = Sample(scores, person), predictors, [Learner("elastic_net")], kind, range(count)
         return cpu_seconds(lambda: cross_validate(*arguments), runs=1) / count
 

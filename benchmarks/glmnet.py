@@ -14,7 +14,7 @@ y <- read("y"); x <- matrix(read("x"), nrow = length(y))
 grid <- if (file.exists("grid")) read("grid") else NULL
 seconds <- system.time(fit <- cv.glmnet(
   x, y, weights = read("weights"), foldid = read("folds") + 1, lambda = grid, alpha = 0.5,
-  type.measure = "mae", thresh = read("threshold")
+  type.measure = "mae", thresh = read("threshold"), penalty.factor = read("factors")
 ))
 writeBin(c(sum(seconds[1:2]), fit$lambda.min), "summary")
 writeBin(as.vector(coef(fit, s = "lambda.min")), "coef")
@@ -31,8 +31,11 @@ class GlmnetFit:
     errors: np.ndarray
 
 
-def cv_glmnet(X, y, folds, *, weights=None, grid=None, threshold=1e-7) -> GlmnetFit:
-    """`threshold` defaults to glmnet's own; `seconds` is the CPU time of the call alone."""
+def cv_glmnet(X, y, folds, *, weights=None, grid=None, threshold=1e-7, unpenalised=0) -> GlmnetFit:
+    """The first `unpenalised` columns have `penalty.factor = 0`.
+
+    `threshold` defaults to glmnet's own; `seconds` is the CPU time of the call alone.
+    """
     inputs = {
         "x": np.asarray(X).T,
         "y": y,
@@ -40,6 +43,7 @@ def cv_glmnet(X, y, folds, *, weights=None, grid=None, threshold=1e-7) -> Glmnet
         "weights": np.ones(len(y)) if weights is None else weights,
         "grid": grid,
         "threshold": [threshold],
+        "factors": np.arange(X.shape[1]) >= unpenalised,
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -56,6 +56,7 @@ def check(
 def _people(checked: "Checked") -> Iterator[str]:
     from cogvox.clinical.scores import known_range
     from cogvox.study.cohort import UNUSED, rows_lacking_a_target
+    from cogvox.validation.analyses import design_notes
 
     cohort = checked.cohort
     yield f"{cohort.headcount}."
@@ -67,6 +68,7 @@ def _people(checked: "Checked") -> Iterator[str]:
         yield "Unused, and not counted above:"
         yield from _reasons(unused)
     yield from cohort.notes
+    yield from design_notes(checked.analyses)
 
     populations = {analysis.inputs[:2]: analysis.population for analysis in checked.analyses}
     for (target, subset), people in populations.items():

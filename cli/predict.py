@@ -51,4 +51,8 @@ def predict(
     card = saved.card
     what = f"The probability of '{card.classes[1]}'" if card.classes else card.labels["target"]
     terminal.say(f"{what} for {len(table)} row{'s' * (len(table) > 1)}: {file}")
+    if card.classes and card.cuts:
+        terminal.say(
+            f"A row is called '{card.classes[1]}' from a probability of {card.cuts[0]:.3g}."
+        )
     terminal.say(card.purpose)

@@ -69,6 +69,8 @@ def run_stages(
                 schedule = stage("schedule", schedule_study)(
                     study, cohort, cube, store, estimators=request.estimators, more=more
                 )
+                for line in schedule.notes * attempts_left:
+                    announce(line)
                 if output.shows(digest=schedule.digest, quick=request.quick):
                     announce("Nothing has changed since the last run.")
                     return
@@ -79,6 +81,7 @@ def run_stages(
                 except DamagedUnits:
                     if not attempts_left:
                         raise
+                    more = None  # it was noted when its permutations were stored
                     announce("Some stored work was damaged, and is being computed again.")
                     stage("check units", discard_damaged_units)(client, schedule)
         if artifacts:

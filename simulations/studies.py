@@ -72,7 +72,7 @@ class Scenario:
 
 
 def predictors_of(X, person):
-    return Predictors((FeatureSet(X),), person, np.empty((len(X), 0)))
+    return Predictors((FeatureSet(X),), person)
 
 
 def performance_on_new_people(model, scenario, rng):

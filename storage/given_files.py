@@ -40,7 +40,7 @@ class GivenFiles:
         tables = [path for path in paths if path.suffix.lower() in _TABLES]
         files = [path for path in paths if path not in {*cubes, *tables}]
         kinds = {s.kind for s in card.sets if s.kind == "fluency" or not cubes}
-        telling = [*card.covariates, *card.ranges]
+        telling = card.columns
 
         @cache
         def headings(path: UPath) -> set[str]:

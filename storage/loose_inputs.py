@@ -94,7 +94,7 @@ def _participant_rows(
                 "--participants."
             )
         return pd.DataFrame(index=pd.Index(names, dtype=object))
-    table = read_by_id(path, card.id_columns, card.missing, expect=[*card.covariates, *card.ranges])
+    table = read_by_id(path, card.id_columns, card.missing, expect=card.columns)
     if not names:
         return table
     found = owners(names, table.index)

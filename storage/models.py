@@ -14,7 +14,7 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.prediction.model import SavedModel
-from cogvox.prediction.schema import ARRAYS, FORMAT, Card
+from cogvox.prediction.schema import ARRAYS, FORMAT, Card, upgraded
 from cogvox.storage.files import Location, locate, write_atomic
 
 FOLDER = "models"
@@ -57,7 +57,7 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
             if fields["format"] > FORMAT:
                 raise InputError(
                     f"{file} has format {fields['format']}, from a newer cogvox; this one reads "
-                    f"format {FORMAT}. Upgrade cogvox."
+                    f"up to format {FORMAT}. Upgrade cogvox."
                 )
             arrays = {
                 name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
@@ -69,6 +69,7 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
                 from cogvox.storage.estimators import load_estimator
 
                 estimator = load_estimator(archive.read(_ESTIMATOR), file, trusted)
+        fields, arrays = upgraded(fields, arrays)
         model = SavedModel(Card.model_validate(fields), arrays, estimator)
         _ = model.sets  # now, so that a missing part is blamed on the file
     except (*_DAMAGE, MemoryError) as error:

@@ -18,11 +18,11 @@ from cogvox.study.labels import canonical
 def read_covariates(
     model: SavedModel, rows: pd.DataFrame, roles: Mapping[str, str], findings: Findings
 ) -> pd.DataFrame:
-    """The columns that the model needs, and age if it is there. `roles` are the new table's."""
+    """The columns that the model needs, and any that it can use. `roles` are the new table's."""
     card = model.card
     renamed = {card.roles[role]: column for role, column in roles.items() if role in card.roles}
     table = pd.DataFrame(index=rows.index)
-    for name in dict.fromkeys([*card.covariates, *card.ranges]):
+    for name in card.columns:
         needed = name in card.covariates
         if not (needed or find_column(rows, renamed.get(name, name))):
             continue
@@ -36,16 +36,19 @@ def read_covariates(
 
 def _typed(model: SavedModel, column: pd.Series, findings: Findings) -> pd.Series:
     card, name = model.card, str(column.name)
-    if levels := (card.demographics | card.confounds).get(name):
+    labels = column.map(canonical, na_action="ignore").astype(object)
+    if levels := (card.terms | card.confounds).get(name):
         spelled = _spelled(column, levels, is_sex=name == card.roles.get("sex"))
+        if card.is_site(name):
+            return spelled.astype(object).fillna(column)
         if len(unknown := column[spelled.isna()].dropna()):
             raise InputError(
                 f"{name} is {some(unknown.unique())} for {some(unknown.index)}, but the model "
                 f"knows only {some(levels, shown=12)}. Recode it, or leave those cells empty."
             )
         return spelled
-    if name == card.site:
-        return column.map(canonical, na_action="ignore").astype(object)
+    if name in (card.site, card.diagnosis):
+        return labels
     roles = {role: name for role in ("age", "education") if card.roles.get(role) == name}
     if not roles:
         return read_measure(column, findings)

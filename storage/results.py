@@ -1,8 +1,9 @@
 """results.zarr: all that a run found, as labelled arrays that plain xarray opens.
 
 The root has the variables of `SCHEMA`. Its children are the tables `comparisons`, `regions`,
-`excluded`, `participants`, `findings` and `misses`, along `row`;
-`conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`.
+`excluded`, `participants`, `findings`, `misses` and `intervals`, along `row`;
+`conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`. The
+attribute `record` is what ran, as the JSON of `cogvox.report.record.Record`.
 """
 
 import numpy as np
@@ -31,7 +32,7 @@ SCHEMA: dict[str, tuple[tuple[str, ...], str]] = {
     "repeats": (("analysis", "repeat", "metric"), "each repeat's value"),
     "bootstraps": (("analysis", "bootstrap", "metric"), "each resample's value, refitted"),
     "unrefitted": (("analysis", "bootstrap", "metric"), "the resample's shift without refitting"),
-    "null": (("analysis", "strata", "permutation", "metric"), "each permutation's value, refitted"),
+    "null": (("analysis", "strata", "permutation", "metric"), "refitted, and within its strata"),
     "permutations": (("analysis", "strata"), "the size of the null distribution"),
     "p_value": (_NULLS, "(b + 1) / (B + 1), where b of B permutations did as well"),
     "p_error": (_NULLS, "the Monte Carlo standard error of p_value"),

@@ -59,7 +59,7 @@ def draft_study(
         draft.guesses.append("ADNI has a row for each visit; the images are taken to be baseline.")
     rows = _rows_with_features(draft)
     _guess_person(draft, rows, ids)
-    _guess_roles(draft, rows)
+    _guess_roles(draft, rows, targets)
     named = {k: v for k, v in draft.participants.items() if k not in ("table", "person_pattern")}
     draft.guesses.append(
         ", ".join(f"{key} = {as_toml(value)}" for key, value in named.items()) + "."
@@ -162,9 +162,13 @@ def _guess_person(draft: Draft, rows: pd.DataFrame, ids: list[str]) -> None:
         draft.analysis["folds"] = max(2, n_people // 2)
 
 
-def _guess_roles(draft: Draft, rows: pd.DataFrame) -> None:
+def _guess_roles(draft: Draft, rows: pd.DataFrame, targets: Sequence[str]) -> None:
+    chosen = filter(None, (find_column(rows, name) for name in targets))
+    scores = {column for column in chosen if rows[column].nunique() > 2}
     for role, names in _ROLES.items():
         for column in filter(None, (find_column(rows, name) for name in names)):
+            if column in scores and role not in ("age", "education"):
+                continue  # such as CDR: a column of groups cannot be predicted as a quantity
             numeric = to_numbers(rows[column]).count() == rows[column].count()
             if rows[column].nunique() > 1 and (numeric or role not in ("age", "education")):
                 draft.participants[role] = column

@@ -85,7 +85,7 @@ def _shares_only_kernels(workload: Workload, analysis: Analysis) -> bool:
     """Then its permutations want long blocks, and the other models' have no reason to join them."""
     return (
         analysis.learner.model in KERNEL_MODELS
-        and analysis.correction == "none"
+        and not analysis.applied.changes_features
         and not _is_extracted(workload, analysis)
         and not any(other.model == "stack" and other.permuted for other in workload.analyses)
     )

@@ -77,7 +77,7 @@ def validate(
         write_csv(folder / f"{name}.csv", table)
     write_atomic(folder / "report.html", page.encode())
     metrics.attrs |= {"flagged": int((predictions["flags"] != "").sum())}
-    metrics.attrs |= {"excluded": len(cohort.excluded)}
+    metrics.attrs |= {"excluded": len(cohort.left_out)}
     return metrics
 
 

@@ -8,7 +8,7 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError
 from cogvox.prediction.freezing import Source, freeze
-from cogvox.prediction.schema import SetCard
+from cogvox.prediction.schema import Margins, SetCard
 from cogvox.storage.model_settings import kind_of, portable
 from cogvox.storage.models import FOLDER, SUFFIX, write_model
 from cogvox.tasks.workload import Workload
@@ -21,6 +21,7 @@ def save_final_model(
     analysis: Analysis,
     everyone: TrainingFold,
     assessed: xr.Dataset,
+    margins: Margins | None,
     *,
     origins: Mapping[str, str],
     run: UPath,
@@ -30,7 +31,7 @@ def save_final_model(
         analysis,
         everyone,
         list(_sources(workload, analysis, origins)),
-        out_of_fold=assessed["repeat_predicted"].values,
+        margins=margins,
         expected=assessed["value"].sel(group="all").to_series().to_dict(),
     )
     try:

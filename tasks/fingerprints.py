@@ -19,10 +19,10 @@ from cogvox.storage.units import FORMAT
 from cogvox.study.cohort import Cohort
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.settings import Study
-from cogvox.tasks.workload import Workload
+from cogvox.tasks.workload import NullSize, Workload
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import METHOD_VERSION
-from cogvox.validation.plans import Kind
+from cogvox.validation.plans import FREELY, Kind, Shuffle
 
 
 def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
@@ -40,27 +40,37 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
         return [stored.columns_digest, getattr(settings, "components", 0)], stored.row_digests
 
     def folder(analysis: Analysis) -> str:
-        people, learner = analysis.population, analysis.learner
-        sample, covariates = people.sample, people.covariates(analysis.correction)
-        uses_demographics = learner.with_demographics or learner.model == "demographics"
+        people, learner, rows = analysis.population, analysis.learner, analysis.feature_rows
+        sample, covariates = people.sample, analysis.applied.covariates(people)
+        adjustment = learner.adjustment
+        uses = adjustment.baseline, adjustment.removed, adjustment.preserved, learner.candidates
         return digest(
             [FORMAT, METHOD_VERSION],
             [sample.y, sample.person, sample.two_valued, sample.folds, sample.fixed_folds],
-            [sample.seed, _model(learner.model), learner.with_demographics, learner.keeps_inner],
-            [[columns, rows[people.rows]] for columns, rows in map(feature_set, analysis.sets)],
+            [sample.seed, sample.limits, repr(sample.cut) if sample.two_valued else None],
+            [_model(learner.model), learner.keeps_inner],
+            [[columns, hashes[rows]] for columns, hashes in map(feature_set, analysis.sets)],
             covariates and vars(covariates),
-            people.demographics.encode(people.table) if uses_demographics else None,
+            [list(people.clinical(names).values()) for names in uses],
+            sample.is_control if adjustment.on_controls else None,
         )
 
     return [folder(analysis) for analysis in analyses]
 
 
-def run_digest(workload: Workload, null_sizes: list[dict[str | None, int]]) -> str:
+def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]]) -> str:
     """The same for two runs that would publish the same results."""
     study, cohort = workload.analyses[0].population.study, workload.analyses[0].population.cohort
     nulls = [sorted((strata or "", size) for strata, size in own.items()) for own in null_sizes]
     return digest(
-        [__version__, study.model_dump(), workload.cube.path.name, workload.folders, nulls],
+        [
+            __version__,
+            METHOD_VERSION,
+            study.model_dump(),
+            workload.cube.path.name,
+            workload.folders,
+            nulls,
+        ],
         [analysis.name for analysis in workload.analyses],
         *_shown_inputs(study, cohort),
     )
@@ -78,8 +88,9 @@ def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
         yield from (regions.labels.values, regions.labels.grid.affine, regions.names)
 
 
-def series_name(kind: Kind, strata: np.ndarray | None = None) -> str:
-    return kind if strata is None else f"{kind}-{digest(strata)[:16]}"
+def series_name(kind: Kind, shuffle: Shuffle = FREELY) -> str:
+    limits = list(vars(shuffle).values())
+    return kind if all(limit is None for limit in limits) else f"{kind}-{digest(limits)[:16]}"
 
 
 def _model(model: Any) -> Any:

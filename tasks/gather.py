@@ -16,6 +16,7 @@ from cogvox.inference.comparisons import comparison_table
 from cogvox.inference.results import joined, joined_importances
 from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress, unwatched
+from cogvox.report.record import Record
 from cogvox.report.tables import as_child
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.exports import write_manifest, write_maps, write_report, write_tables
@@ -26,7 +27,7 @@ from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.quality import assess_images
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.summaries import Summary, summarise
-from cogvox.tasks.workload import Workload
+from cogvox.tasks.workload import NullSize, Workload
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import METHOD_VERSION
 from cogvox.validation.population import shown_labels
@@ -83,7 +84,7 @@ def gather_results(
 
 def _summarise_and_export(
     workload: Workload,
-    nulls: list[list[str | None]],
+    nulls: list[dict[str | None, NullSize]],
     origins: dict[str, str],
     run: UPath,
     number: int,
@@ -124,10 +125,16 @@ def _results(
         joined_importances([summary.importances for summary in summaries], spaces)
     )
     notes = [*cohort.notes, *(note for summary in summaries for note in summary.notes)]
+    record = Record(
+        analyses={a.name: summary.record for a, summary in zip(analyses, summaries, strict=True)},
+        features={name: own for s in reversed(summaries) for name, own in s.features.items()},
+        departures=schedule.notes,
+    )
     root.attrs = {
         "cogvox": __version__,
         "purpose": PURPOSE,
         "study": study.model_dump_json(),
+        "record": record.model_dump_json(),
         "classes": json.dumps(cohort.classes),
         "strata": study.analysis.permute_within or "none",
         "notes": list(filter(None, dict.fromkeys(notes))),

@@ -1,13 +1,19 @@
 """One analysis's weights, patterns and associations, by feature set."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
 from cogvox.inference.association import association_map
 from cogvox.inference.importance import haufe_pattern, weight_summaries
+from cogvox.prediction.freezing import final_fit
 from cogvox.tasks.workload import Workload
 from cogvox.validation.analyses import Analysis
+from cogvox.validation.coding import Coding
+from cogvox.validation.engine import weight_map
 from cogvox.validation.predictors import TrainingFold
+from cogvox.validation.terms import Terms
 
 
 def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict[str, xr.Dataset]:
@@ -20,42 +26,91 @@ def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict
         workload.series(number, "bootstrap").maps(analysis.bootstraps),
         count=repeats,
     )
-    if "weight" in found and isinstance(analysis.learner.model, str):
-        found["pattern"] = haufe_pattern(everyone.blocks, everyone.weights, found["weight"])
-    if analysis is next(other for other in workload.analyses if other.inputs == analysis.inputs):
+    names = [
+        preparation.extractor.get_feature_names_out().tolist()
+        if preparation.extractor
+        else workload.cube.sets[name].names()
+        for name, preparation in zip(analysis.sets, everyone.preparations, strict=True)
+    ]
+    components = np.concatenate(
+        [
+            list(map(is_component, own or ())) if preparation.extractor else np.zeros(size, bool)
+            for own, preparation, size in zip(
+                names, everyone.preparations, everyone.widths, strict=True
+            )
+        ]
+    )
+    if "weight" in found and (isinstance(analysis.learner.model, str) or found["weight"].min() < 0):
+        found["pattern"] = _pattern(analysis, everyone, found["weight"][:width], components)
+    # Each fold has its own components, in its own order and sign, so they have no mean.
+    for kind, values in found.items():
+        found[kind] = values.astype(float)
+        found[kind][np.flatnonzero(components)] = np.nan
+    if has_association(workload, analysis):
         found["association"], found["association_p"] = _association(analysis, everyone)
 
     sets, start = {}, 0
-    for name, preparation, size in zip(
-        analysis.sets, everyone.preparations, everyone.widths, strict=True
-    ):
-        part = slice(start, start := start + size)
-        extractor = preparation.extractor
-        names = extractor.get_feature_names_out() if extractor else workload.cube.sets[name].names()
-        sets[name] = _labelled(found, part, names)
+    for name, own, size in zip(analysis.sets, names, everyone.widths, strict=True):
+        sets[name] = _labelled(found, slice(start, start + size), own)
+        start += size
     if len(found.get("weight", ())) > width:  # a classifier that also had the demographics
-        sets["demographics"] = _labelled(
-            found, slice(width, None), analysis.population.demographics.names
-        )
+        coding = Coding.of(analysis.population.table, analysis.learner.candidates)
+        sets["demographics"] = _labelled(found, slice(width, None), coding.names)
     return sets if found else {}
 
 
+def is_component(name: str) -> bool:
+    """Among the features that are made in each fold."""
+    return bool(re.search(r"_ica_\d+$", name))
+
+
+def has_association(workload: Workload, analysis: Analysis) -> bool:
+    """It involves no model, so the first analysis of the same inputs has it for all."""
+    first = next(other for other in workload.analyses if other.inputs == analysis.inputs)
+    if analysis is not first or not analysis.sets or analysis.is_negative_control:
+        return False
+    people = analysis.population
+    strata = people.numbered(*_strata(analysis))
+    spent = _confound_terms(analysis).shape[1] + (1 if strata is None else strata.max() + 1)
+    return people.sample.people >= spent + 2
+
+
+def association_columns(analysis: Analysis) -> tuple[str, ...]:
+    """What the association allows for: the confounds, then the strata of every test."""
+    return tuple(dict.fromkeys([*analysis.applied.confounds, *_strata(analysis)]))
+
+
+def _strata(analysis: Analysis) -> list[str]:
+    study = analysis.population.study
+    columns = study.analysis.permute_within, study.participants.site, analysis.applied.site
+    return list(analysis.population.usable(columns))
+
+
+def _pattern(
+    analysis: Analysis, everyone: TrainingFold, weights: np.ndarray, components: np.ndarray
+) -> np.ndarray:
+    if components.any():  # only the fit on everyone has weights for everyone's components
+        final = weight_map(*final_fit(analysis, everyone))
+        weights = np.where(components, 0 if final is None else final, weights)
+    _, terms = everyone.terms_of(analysis.learner.adjustment.columns)
+    return haufe_pattern(everyone.blocks, everyone.weights, weights, terms)
+
+
+def _confound_terms(analysis: Analysis) -> np.ndarray:
+    people = analysis.population
+    columns = list(people.clinical(analysis.applied.confounds).values())
+    return Terms.of(columns, people.sample.weights).expand(columns, len(people.rows))
+
+
 def _association(analysis: Analysis, everyone: TrainingFold) -> tuple[np.ndarray, np.ndarray]:
-    people, covariates = analysis.population, everyone.covariates
-    settings = people.study.analysis
-    confounds = None
-    if covariates is not None:
-        confounds = covariates.confounds
-        if covariates.site is not None:
-            confounds = np.hstack(
-                [confounds, covariates.site[:, None] == np.unique(covariates.site)]
-            )
+    people, settings = analysis.population, analysis.population.study.analysis
+    terms = _confound_terms(analysis)
     return association_map(
         everyone.blocks,
         people.sample.y,
-        confounds=confounds,
+        confounds=terms if terms.size else None,
         person=people.sample.person,
-        strata=people.numbered(settings.permute_within),
+        strata=people.numbered(*_strata(analysis)),
         permutations=min(settings.permutations, 9999),
         seed=settings.seed,
     )

@@ -34,7 +34,7 @@ def predict(
     participants: Location | None = None,
     progress: Progress = unwatched,
 ) -> pd.DataFrame:
-    """Columns `id`, `predicted`, `low`, `high` and `flags`; `attrs["notes"]` has any remarks.
+    """The columns of `SavedModel.table`; `attrs["notes"]` has any remarks.
 
     `inputs` are maps, T1 scans, FreeSurfer's files, folders of these, tables, word lists, a cube
     or one study file. `participants` is a table of covariates.
@@ -54,6 +54,13 @@ def predict(
     notes = list(people.notes)
     if seen:
         notes.append(f"{some(seen)} were in training, so their predictions are too good.")
+    if diagnosis := model.card.diagnosis:
+        given = int(predictions["diagnosis_low"].count()) if "diagnosis_low" in predictions else 0
+        notes.append(
+            f"Intervals are by {diagnosis} for {given} of {len(predictions)} rows."
+            + " The others' follow the predicted score, and hold less often for the impaired."
+            * (given < len(predictions))
+        )
     if model.card.holds_training_rows:
         notes.append("The model file holds training rows. Treat it as patients' data.")
     predictions.attrs["notes"] = list(dict.fromkeys(notes))
@@ -107,6 +114,8 @@ class _Reader:
             ):
                 self.seen.add(number)
             rows[name] = row
+        if number in self.seen:
+            flags.append("the model was trained on this row, so the prediction is too good")
         outcome = self.model.outcome(rows, self.backgrounds[number])
         return replace(outcome, flags=flags + outcome.flags)
 

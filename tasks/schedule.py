@@ -1,28 +1,24 @@
 """Which units a study needs, and which of them are missing."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import count, islice
 from typing import Any
 
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.cube import Cube
-from cogvox.storage.units import stored_series, unit_folder
+from cogvox.storage.units import read_requests, unit_folder
 from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.blocks import Block, cut_blocks
 from cogvox.tasks.fingerprints import run_digest, series_name, unit_folders
-from cogvox.tasks.workload import HELD_BYTES, Workload
-from cogvox.validation.analyses import Analysis, list_analyses
+from cogvox.tasks.workload import HELD_BYTES, NullSize, Workload
+from cogvox.validation.analyses import Analysis, design_notes, list_analyses
 from cogvox.validation.cost import worker_megabytes
 from cogvox.validation.plans import Kind
-
-Series = tuple[Kind, str | None]
-"""A kind of unit, and the column that its permutations stay within."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +36,10 @@ class Schedule:
     cohort: Cohort
     workload: Workload
     missing: list[Block]
-    nulls: list[list[str | None]]
-    """For each analysis, the strata of each null distribution that it will have."""
+    nulls: list[dict[str | None, NullSize]]
+    """For each analysis, the null distributions that it will have, by their strata."""
+    new_requests: dict[str, dict[str | None, int]]
+    """By folder, all its ad hoc permutations, where this run adds to them."""
     digest: str
     """The same for two runs that would publish the same results."""
 
@@ -52,6 +50,10 @@ class Schedule:
     @property
     def unit_folders(self) -> list[str]:
         return self.workload.folders
+
+    @property
+    def notes(self) -> list[str]:
+        return design_notes(self.workload.analyses)
 
     @property
     def worker_megabytes(self) -> int:
@@ -89,73 +91,58 @@ def schedule_study(
     analyses = list_analyses(study, replace(cohort, scans={}, tables={}), estimators)
     workload = Workload(analyses, unit_folders(analyses, cube), cube, store)
     extended = _extended(analyses, more) if more else []
-    lacking, null_sizes = {}, []
+    lacking, nulls, new_requests = {}, [], {}
     # Two analyses can be the same under different names, and then share a folder.
-    claimed: defaultdict[tuple[str, Series], set[int]] = defaultdict(set)
-    for number, analysis in enumerate(analyses):
-        stored, wanted = _stored(workload, number), _wanted(analysis)
-        if more and number in extended:
+    claimed: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+    for number, (analysis, folder) in enumerate(zip(analyses, workload.folders, strict=True)):
+        requests = read_requests(unit_folder(store, folder))
+        if more and folder in {workload.folders[chosen] for chosen in extended}:
             strata = more.strata or study.analysis.permute_within
-            asked = wanted.setdefault(("permutation", strata), set())
-            have = asked | _numbers(workload, number, "permutation", strata)
-            asked |= set(islice((index for index in count() if index not in have), more.number))
-        for series, indices in wanted.items():
-            taken = claimed[workload.folders[number], series]
-            if absent := indices - stored.get(series, set()) - taken:
-                taken |= absent
-                lacking[number, *series] = absent
-        null_sizes.append(_null_sizes(wanted, stored))
-    nulls = [[strata for strata, size in sizes.items() if size] for sizes in null_sizes]
-    blocks = cut_blocks(workload, lacking)
-    return Schedule(study, cohort, workload, blocks, nulls, run_digest(workload, null_sizes))
+            analysis.population.numbered(strata)  # refuses a column that is not there
+            requests[strata] = requests.get(strata, 0) + more.number
+            new_requests[folder] = requests
+        nulls.append(_null_sizes(analysis, requests))
+        for kind, strata, name, count in _wanted(analysis, nulls[-1]):
+            stored = set().union(*workload.series(number, name).spans())
+            if absent := set(range(count)) - stored - claimed[folder, name]:
+                claimed[folder, name] |= absent
+                lacking[number, kind, strata] = absent
+    blocks, digest = cut_blocks(workload, lacking), run_digest(workload, nulls)
+    return Schedule(study, cohort, workload, blocks, nulls, new_requests, digest)
 
 
-def _null_sizes(
-    wanted: dict[Series, set[int]], stored: dict[Series, set[int]]
-) -> dict[str | None, int]:
-    """By strata, how many permutations there will be."""
-    return {
-        strata: len(wanted.get((kind, strata), set()) | stored.get((kind, strata), set()))
-        for kind, strata in [*wanted, *stored]
-        if kind == "permutation"
+def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str | None, NullSize]:
+    """What the study file and the ad hoc requests ask for, whatever else may be stored."""
+    people = analysis.population
+    planned = dict.fromkeys(analysis.strata, people.study.analysis.permutations * analysis.permuted)
+    sizes = {
+        strata: NullSize(planned.get(strata, 0), requests.get(strata, 0))
+        for strata in (*planned, *requests)
+        if strata is None or strata in people.table
     }
+    return {strata: size for strata, size in sizes.items() if sum(size)}
 
 
-def _wanted(analysis: Analysis) -> dict[Series, set[int]]:
-    settings = analysis.population.study.analysis
-    return {
-        ("repeat", None): set(range(analysis.population.repeats)),
-        ("bootstrap", None): set(range(analysis.bootstraps)),
-        ("permutation", settings.permute_within): set(
-            range(settings.permutations * analysis.permuted)
-        ),
-    }
-
-
-def _stored(workload: Workload, number: int) -> dict[Series, set[int]]:
-    """Null distributions asked for ad hoc are found by trying each column as their strata."""
-    people = workload.analyses[number].population
-    unexplained = stored_series(unit_folder(workload.store, workload.folders[number]))
-    own = list(_wanted(workload.analyses[number]))
-    columns = [None, *people.study.columns, *people.table.columns]
-    stored = {}
-    for kind, strata in [*own, *(("permutation", column) for column in columns)]:
-        if unexplained and (name := series_name(kind, people.numbered(strata))) in unexplained:
-            unexplained.remove(name)
-            stored[kind, strata] = _numbers(workload, number, kind, strata)
-    return stored
-
-
-def _numbers(workload: Workload, number: int, kind: Kind, strata: str | None) -> set[int]:
-    name = series_name(kind, workload.analyses[number].population.numbered(strata))
-    return set().union(*workload.series(number, name).spans())
+def _wanted(
+    analysis: Analysis, nulls: dict[str | None, NullSize]
+) -> Iterator[tuple[Kind, str | None, str, int]]:
+    """Each series' kind, strata, name and length."""
+    yield "repeat", None, "repeat", analysis.population.repeats
+    yield "bootstrap", None, "bootstrap", analysis.bootstraps
+    for strata, size in nulls.items():
+        name = series_name("permutation", analysis.null(strata).shuffle)
+        yield "permutation", strata, name, sum(size)
 
 
 def _extended(analyses: list[Analysis], more: MorePermutations) -> list[int]:
     """The analyses that an ad hoc request means: its target and model, on everyone."""
     if not 1 <= more.number <= MAX_UNITS:
         raise InputError(f"Ask for 1 to {MAX_UNITS:,} permutations, not {more.number}.")
-    chosen = {n: a for n, a in enumerate(analyses) if a.population.subset == "all"}
+    chosen = {
+        n: a
+        for n, a in enumerate(analyses)
+        if a.population.subset == "all" and not a.is_negative_control
+    }
     for label, asked in (("target", more.target), ("model", more.model)):
         known = list(dict.fromkeys(analysis.labels[label] for analysis in chosen.values()))
         if asked not in known:

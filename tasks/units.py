@@ -5,20 +5,27 @@ from functools import partial
 from distributed import Client
 
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.units import discard_damaged, unit_folder
+from cogvox.storage.units import discard_damaged, unit_folder, write_requests
 from cogvox.tasks.blocks import Block
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 from cogvox.validation.engine import cross_validate
+from cogvox.validation.plans import FREELY
 
 STAGE = "Fitting"
 
 
 def compute_units(client: Client, schedule: Schedule, *, progress: Progress = unwatched) -> None:
-    if not schedule.missing:
-        return
+    """Ad hoc permutations are noted once they are stored, so that a retry only completes them."""
+    if schedule.missing:
+        _compute_blocks(client, schedule, progress)
+    for folder, requests in schedule.new_requests.items():
+        write_requests(unit_folder(schedule.workload.store, folder), requests)
+
+
+def _compute_blocks(client: Client, schedule: Schedule, progress: Progress) -> None:
     done, total = 0.0, sum(block.seconds for block in schedule.missing)
     progress(STAGE, 0, total)
     for block, _ in fan_out(client, partial(compute_block, schedule.workload), schedule.missing):
@@ -35,15 +42,14 @@ def discard_damaged_units(client: Client, schedule: Schedule) -> None:
 
 def compute_block(workload: Workload, block: Block) -> None:
     analyses = [workload.analyses[number] for number in block.analyses]
-    people = analyses[0].population
-    strata = people.numbered(block.strata)
+    shuffle = analyses[0].null(block.strata).shuffle if block.kind == "permutation" else FREELY
     computed = cross_validate(
-        people.sample,
-        workload.predictors(analyses[0]),
+        analyses[0].population.sample,
+        workload.predictors(*analyses),
         [analysis.learner for analysis in analyses],
         block.kind,
         block.indices,
-        strata,
+        shuffle,
     )
     for number, units in zip(block.analyses, computed, strict=True):
-        workload.series(number, series_name(block.kind, strata)).write(units)
+        workload.series(number, series_name(block.kind, shuffle)).write(units)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from upath import UPath
@@ -20,6 +21,13 @@ HELD_BYTES = 200 * 2**20
 _STREAMED_BYTES = 64 * 2**20
 
 
+class NullSize(NamedTuple):
+    """How many permutations the study file asks for, and how many were added ad hoc."""
+
+    planned: int
+    requested: int = 0
+
+
 @dataclass(frozen=True)
 class Workload:
     analyses: list[Analysis]
@@ -31,26 +39,27 @@ class Workload:
     def series(self, analysis: int, name: str) -> Series:
         return Series(unit_folder(self.store, self.folders[analysis]) / name)
 
-    def predictors(self, analysis: Analysis) -> Predictors:
-        people = analysis.population
+    def predictors(self, *analyses: Analysis) -> Predictors:
+        """Of analyses with the same inputs."""
+        first, people = analyses[0], analyses[0].population
         return Predictors(
-            tuple(self._feature_set(people, name) for name in analysis.sets),
+            tuple(self._feature_set(people, name, first.feature_rows) for name in first.sets),
             people.sample.person,
-            people.demographics.encode(people.table),
-            people.covariates(analysis.correction),
+            people.clinical(name for analysis in analyses for name in analysis.learner.columns),
+            first.applied.covariates(people),
         )
 
-    def _feature_set(self, people: Population, name: str) -> FeatureSet:
+    def _feature_set(self, people: Population, name: str, rows: np.ndarray) -> FeatureSet:
         settings = people.study.features[name]
         if isinstance(settings, FluencyFeatures):
             from cogvox.fluency.scorer import FluencyScorer  # compiled code that few studies need
 
-            lists = np.fromiter(people.cohort.word_lists[name], object)[people.rows]
+            lists = np.fromiter(people.cohort.word_lists[name], object)[rows]
             return FeatureSet(lists, True, partial(FluencyScorer, settings))
         stored = self.cube.sets[name]
         if stored.space_settings:
-            return FeatureSet(_values(stored, people.rows))
-        values = stored.read(people.rows)
+            return FeatureSet(_values(stored, rows))
+        values = stored.read(rows)
         if isinstance(settings, SurfaceFeatures) and settings.components:
             return FeatureSet(values, True, partial(SurfaceComponents, settings.components))
         return FeatureSet(values, may_be_missing=True)
@@ -62,7 +71,7 @@ def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:
         chunks = max(1, _STREAMED_BYTES // (4 * height * CHUNK_COLUMNS))
         return Streamed(stored.read, rows, width, chunks * CHUNK_COLUMNS)
     held = _held(stored.path)
-    return held if len(rows) == height else held[rows]
+    return held if np.array_equal(rows, np.arange(height)) else held[rows]
 
 
 @lru_cache(maxsize=2)

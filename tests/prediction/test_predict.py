@@ -35,7 +35,8 @@ def test_alone_in_a_batch_and_in_a_fresh_light_process(trained, visitors, tmp_pa
     maps = sorted((visitors / "gm").iterdir(), reverse=True)
     batch = predict(trained.file(), maps)
     assert list(batch["id"]) == [path.stem.removeprefix("mwp1") for path in maps]
-    assert (batch["flags"] == "").all()
+    low, _ = load_model(trained.file()).card.score_range
+    assert list(batch["flags"] != "") == list(batch["predicted"] < low)
     assert (batch["low"] < batch["predicted"]).all() and batch["high"].max() == 30
     arguments = ["predict", str(trained.file()), maps[3], "--out", tmp_path / "one.csv"]
     subprocess.run([sys.executable, "-c", COMMAND, *arguments], check=True)
@@ -126,7 +127,7 @@ def test_a_strange_table_row_is_flagged(trained, visitors, tmp_path):
     table.to_csv(tmp_path / "regions.csv", index=False)
     flags = predict(trained.file("regions"), tmp_path / "regions.csv")["flags"]
     assert "region7" in flags[0] and "7 of 12 values are missing" in flags[1]
-    assert (flags[2:] == "").all()
+    assert not flags[2:].str.contains("regions").any()
 
 
 def test_covariates_are_matched_by_id_however_they_are_spelled(trained, visitors, tmp_path):
@@ -163,7 +164,7 @@ def test_a_strange_age_or_site_is_flagged(trained, visitors, tmp_path):
     (tmp_path / "people.csv").write_text("ID,Age,Sex,Site\nZq001x,25,F,East\n")
     inputs = [visitors / "gm/mwp1Zq001x.nii", tmp_path / "people.csv"]
     assert predict(trained.file(), inputs)["flags"].item().startswith("Age is 25, but")
-    assert "Site 'east'" in predict(trained.file(correction="age"), inputs)["flags"].item()
+    assert "Site 'East'" in predict(trained.file(correction="age"), inputs)["flags"].item()
 
 
 def test_an_id_must_stand_whole_in_a_name():

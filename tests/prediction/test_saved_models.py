@@ -26,6 +26,12 @@ INPUTS = {
     "cortex": "fs",
     "words": "lists.csv",
 }
+ADJUSTED = (
+    'baseline = ["Age", "Site"]\n'
+    '[corrections.age]\nconfounds = ["Age"]\nfit_on = "controls"\n'
+    '[corrections.sites]\nharmonise = "Site"\npreserve = ["Age"]\n'
+    '[corrections.moradi]\nconfounds = ["Age", "Sex"]\nharmonise = "Site"\nvariant = "paper"\n'
+)
 
 
 class FirstColumn(RegressorMixin, BaseEstimator):
@@ -39,11 +45,11 @@ class FirstColumn(RegressorMixin, BaseEstimator):
 
 def assert_predicts_as_the_engine(trained, inputs, *, skip=()):
     for analysis in trained.workload.analyses:
-        if analysis.model in skip:
+        if analysis.model.partition("+")[0] in skip or analysis.is_negative_control:
             continue
         people = analysis.population
         fold = TrainingFold(trained.workload.predictors(analysis), people.sample.weights)
-        expected = np.clip(final_fit(analysis, fold).predicted, 0, 30)
+        expected = np.clip(final_fit(analysis, fold)[0].predicted, 0, 30)
         found = predict(trained.out / "models" / analysis.name, inputs(analysis)).set_index("id")
         found = found.loc[people.table.index, "predicted"]
         np.testing.assert_allclose(found, expected, atol=2e-4, err_msg=analysis.name)
@@ -71,13 +77,13 @@ def test_files_a_study_and_a_cube_give_the_same(trained, clinic):
 
 def test_every_model_is_predicted_as_the_engine_does(clinic, tmp_path):
     models = ("elastic_net", "kernel_rvr", "rvr", "stack")
-    study = write_study(clinic, ["regions"], targets=("MMSE", "DX"), models=models)
+    study = write_study(clinic, ["regions"], targets=("MMSE", "DX"), models=models, more=ADJUSTED)
     assert_predicts_as_the_engine(train(study, tmp_path), loose(clinic))
 
 
 def test_streamed_features_give_the_same_model(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(workload, "HELD_BYTES", 0)
-    summarise(trained.workload, [[]], 0, origins={}, run=UPath(tmp_path))
+    summarise(trained.workload, [{}], 0, origins={}, run=UPath(tmp_path))
     streamed = Trained(trained.workload, tmp_path, [])
     ours, theirs = (load_model(run.file()).arrays for run in (streamed, trained))
     for name in ("coef", "typical/distances", "signatures"):
@@ -100,7 +106,7 @@ def test_users_estimators(clinic, tmp_path):
         "own": FirstColumn(),
         "nameless": make_pipeline(FunctionTransformer(lambda X: X), Ridge()),
     }
-    more = 'combine = { both = ["regions", "demographics"] }'
+    more = 'combine = { both = ["regions", "demographics"] }\n' + ADJUSTED
     run = train(write_study(clinic, ["regions"], targets=("DX",), more=more), tmp_path, estimators)
     assert_predicts_as_the_engine(run, loose(clinic), skip=("own", "nameless"))
     files = {name: run.file("regions", name, target="DX") for name in estimators}
@@ -140,8 +146,8 @@ def test_a_damaged_file_is_named(trained, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(trained, tmp_path):
     card = json.loads(zipfile.ZipFile(trained.file()).read("model.json"))
     with zipfile.ZipFile(tmp_path / "model.npz", "w") as archive:
-        archive.writestr("model.json", json.dumps(card | {"format": 2, "novelty": 1}))
-    with pytest.raises(InputError, match=r"format 2, from a newer cogvox.*Upgrade"):
+        archive.writestr("model.json", json.dumps(card | {"format": 3, "novelty": 1}))
+    with pytest.raises(InputError, match=r"format 3, from a newer cogvox.*Upgrade"):
         load_model(tmp_path / "model.npz")
 
 

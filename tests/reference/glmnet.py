@@ -17,6 +17,11 @@ CASES = {
     "narrow": dict(rows=150, features=40, signal=1.0),
     "narrow_weighted": dict(rows=150, features=40, signal=1.0, weighted=True),
 }
+JOINT_CASES = {
+    "joint_wide": dict(rows=130, features=1500, signal=2.0),
+    "joint_wide_weighted": dict(rows=160, features=1200, signal=2.0, weighted=True),
+    "joint_narrow": dict(rows=150, features=40, signal=1.0),
+}
 
 
 def problem(*, rows, features, signal, weighted=False):
@@ -28,6 +33,15 @@ def problem(*, rows, features, signal, weighted=False):
     y = 30 + 8 * (signal * truth / truth.std() + rng.normal(size=rows))
     weights = rng.randint(0, 4, rows).astype(float) if weighted else np.ones(rows)
     return X * rng.uniform(0.1, 10, features) + 5, y, weights, rng.permutation(rows) % 10
+
+
+def joint_problem(**case):
+    """The same, where age drives the score and every feature. Its terms come first."""
+    X, y, weights, folds = problem(**case)
+    rng = np.random.RandomState(len(y))
+    age, sex = rng.normal(size=len(y)), rng.randint(0, 2, len(y))
+    X += np.outer(age, X.std(axis=0) * rng.normal(size=X.shape[1]))
+    return np.column_stack([70 + 8 * age, age**2, sex]), X, y + 15 * age + 4 * sex, weights, folds
 
 
 def grid(X, y, weights):
@@ -44,6 +58,19 @@ def reference(X, y, weights, folds, threshold=1e-11):
     return {"penalty": fit.penalty, "errors": fit.errors, "predicted": X @ fit.coef + fit.intercept}
 
 
+def joint_reference(terms, X, y, weights, folds):
+    """glmnet rescales its penalty factors to sum to the number of columns."""
+    design, root = np.column_stack([np.ones(len(y)), terms]), np.sqrt(weights)
+    left = y - design @ np.linalg.lstsq(design * root[:, None], y * root)[0]
+    both = np.hstack([terms, X])
+    ratio = X.shape[1] / both.shape[1]
+    settings = dict(weights=weights, threshold=1e-12, unpenalised=terms.shape[1])
+    fit = cv_glmnet(both, y, folds, grid=ratio * grid(X, left, weights), **settings)
+    predicted = both @ fit.coef + fit.intercept
+    return {"penalty": fit.penalty / ratio, "errors": fit.errors, "predicted": predicted}
+
+
 if __name__ == "__main__":
     found = {name: reference(*problem(**case)) for name, case in CASES.items()}
+    found |= {name: joint_reference(*joint_problem(**case)) for name, case in JOINT_CASES.items()}
     np.savez(FIXTURE, **{f"{n}.{key}": v for n, fit in found.items() for key, v in fit.items()})

@@ -125,13 +125,19 @@ def test_a_model_that_predicts_the_mean_has_no_r_and_no_map(finished):
     [
         ({"p_value": 0.05}, "Predicted better than chance"),
         ({"p_value": 0.1}, "Not shown to beat chance"),
-        ({"p_value": np.nan}, "not tested against chance"),
-        ({"p_value": 0.1, "permutations": 9}, "too few permutations"),
+        ({"p_value": 0.05, "value": -0.1}, "Not shown to beat chance"),
     ],
 )
 def test_the_answer_claims_no_more_than_the_test(finished, variables, expected):
-    [answer] = plain_answers(changed(finished.images.results, **variables))
-    assert expected in answer
+    uncorrected, corrected = plain_answers(changed(finished.images.results, **variables))
+    assert expected in uncorrected and expected in corrected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(0, "not tested"), (9, "too few permutations")])
+def test_the_answer_says_when_there_was_no_test(finished, count, expected):
+    results = finished.images.results.copy()
+    results.attrs["record"] = results.attrs["record"].replace('"planned":19', f'"planned":{count}')
+    assert all(expected in answer for answer in plain_answers(results))
 
 
 @pytest.mark.parametrize(
@@ -140,7 +146,7 @@ def test_the_answer_claims_no_more_than_the_test(finished, variables, expected):
 )
 def test_adding_to_demographics_needs_a_significant_gain(finished, difference, p, expected):
     comparison = {"comparisons/difference": difference, "comparisons/p_holm": p}
-    [answer] = plain_answers(changed(finished.images.results, **comparison))
+    answer, _ = plain_answers(changed(finished.images.results, **comparison))
     assert expected in answer
 
 
@@ -169,7 +175,7 @@ def test_the_cohort_table_describes_the_participants(finished):
 def test_methods_describe_and_cite_only_what_ran(finished):
     results = finished.images.results.copy()
     text = " ".join(map(str, methods_blocks(Run(results), finished.images.spaces)))
-    for ran in ("2 repeats of 3-fold", "19 permutations", "10 bootstrap", "Age as estimated in"):
+    for ran in ("2 repeats of 3-fold", "19 permutations", "10 bootstrap", "spline of Age"):
         assert ran in text
     assert REFERENCES["Rasmussen and Williams 2006"] in text
     assert REFERENCES["DeLong et al. 1988"] in text

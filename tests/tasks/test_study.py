@@ -23,6 +23,7 @@ from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import MorePermutations, schedule_study
 from cogvox.tasks.units import compute_units
 
+BASELINES = ("demographics", "site", "demographics+site", "mean")
 SMALL = dict(people=60, voxel_size=12, signal=2, folds=4, repeats=2, permutations=9, bootstraps=4)
 
 
@@ -84,12 +85,14 @@ def lab(client, tmp_path):
 
 def test_only_what_is_missing_is_computed(lab):
     first = lab.compute()
-    assert first["elastic_net", "permutation"] == [*range(9)]
+    assert first["elastic_net", "permutation"] == [*range(9)] * 2  # the second within sites
     assert lab.compute() == {}
 
     lab.replace("permutations = 9", "permutations = 12")
-    tested = ("gaussian_process", "elastic_net", "demographics", "mean")
-    assert lab.compute() == {(model, "permutation"): [9, 10, 11] for model in tested}
+    # Models are tested over everyone, and within sites.
+    assert lab.compute() == {(model, "permutation"): [9, 10, 11] for model in BASELINES} | {
+        (model, "permutation"): [9, 10, 11] * 2 for model in ("gaussian_process", "elastic_net")
+    }
 
     lab.replace('"elastic_net"]', '"elastic_net", "stack"]')
     assert lab.compute() == {("stack", "repeat"): [0, 1]}
@@ -107,7 +110,7 @@ def test_permutations_that_share_kernels_stay_in_one_block(lab):
     process, net = models.index("gaussian_process"), models.index("elastic_net")
     blocks = [b for b in schedule.missing if b.kind == "permutation" and process in b.analyses]
     assert all(len(block.indices) % 50 == 0 and net not in block.analyses for block in blocks)
-    assert sum(len(block.indices) for block in blocks) == 2000
+    assert sum(len(block.indices) for block in blocks) == 2 * 2000
 
 
 def test_a_changed_input_recomputes_what_depends_on_it(lab):
@@ -115,14 +118,14 @@ def test_a_changed_input_recomputes_what_depends_on_it(lab):
     path = lab.folder / "gm" / "mwp1S0007.nii.gz"
     image = nib.load(path)
     nib.Nifti1Image(image.get_fdata() * 1.02, image.affine).to_filename(path)
-    assert lab.compute() == {
-        k: v for k, v in everything.items() if k[0] not in ("mean", "demographics")
-    }
+    assert lab.compute() == {k: v for k, v in everything.items() if k[0] not in BASELINES}
 
     lab.change_table(lambda table: table.assign(Age=table["Age"].where(table.index > 0, 61)))
     assert {model for model, _ in lab.compute()} == {
         "demographics",
+        "demographics+site",
         "gaussian_process+demographics",
+        "gaussian_process+demographics+site",
     }
 
     lab.change_table(lambda table: table.assign(MMSE=20))
@@ -149,15 +152,21 @@ def test_ad_hoc_permutations_extend_a_null_or_start_another(lab):
     more = MorePermutations("RAVLT_immediate", "gaussian_process", 10)
     assert lab.compute(more=more) == {("gaussian_process", "permutation"): [*range(9, 19)]}
     lab.compute(more=MorePermutations("RAVLT_immediate", "gaussian_process", 39, "DX"))
-    row = (
-        lab.run().query("model == 'gaussian_process' and group == 'all' and metric == 'r'").iloc[0]
-    )
+    rows = lab.run().query("model == 'gaussian_process' and metric == 'r'").set_index("group")
+    row, stratified = rows.loc["all"], rows.loc["within DX"]
     assert (row["permutations"], row["p_value"]) == (19, 1 / 20)
     null = xr.open_zarr(lab.out / "results.zarr", consolidated=False)["null"][0].sel(metric="r")
-    assert null.count("permutation").to_series().to_dict() == {"none": 19, "DX": 39}
+    assert null.count("permutation").to_series().to_dict() == {"none": 19, "Site": 9, "DX": 39}
     within = null.sel(strata="DX").to_numpy()
     assert (within[:19] != null.sel(strata="none")[:19]).any()
-    assert row["p_value_within_DX"] == ((within >= row["value"]).sum() + 1) / 40
+    assert row["p_value_within_DX"] == ((within >= stratified["value"]).sum() + 1) / 40
+    assert (stratified["p_value"], stratified["permutations"]) == (row["p_value_within_DX"], 39)
+    page = (lab.out / "report.html").read_text()
+    assert "39 permutations within DX were added on request" in page
+
+    lab.replace("permutations = 9", "permutations = 0")
+    counts = lab.run().query("group == 'all' and metric == 'r'").set_index("model")["permutations"]
+    assert counts.dropna().to_dict() == {"gaussian_process": 10}
 
     with pytest.raises(InputError, match="Did you mean 'gaussian_process'"):
         lab.schedule(more=MorePermutations("RAVLT_immediate", "gaussian", 1))
@@ -275,7 +284,7 @@ def test_editing_the_code_of_ones_own_estimator_makes_its_units_new(lab, monkeyp
 @pytest.mark.parametrize(
     ("setting", "tested"),
     [
-        ("", {"elastic_net", "gaussian_process", "elastic_net+demographics"}),
+        ("", {"elastic_net", "gaussian_process", *(f"elastic_net+{b}" for b in BASELINES[::2])}),
         ("inference = []", set()),
     ],
 )

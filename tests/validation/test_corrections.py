@@ -26,7 +26,7 @@ def corrected(X, covariates, weights=None):
 
 
 def rows_of(covariates, rows):
-    return Covariates(*(values[rows] for values in vars(covariates).values()))
+    return Covariates(*(values[rows] for values in list(vars(covariates).values())[:3]))
 
 
 def test_combat_equals_neurocombat(study):

@@ -14,9 +14,11 @@ from cogvox.models import GaussianProcess
 from cogvox.models.platt import platt
 from cogvox.validation.corrections import Covariates
 from cogvox.validation.engine import cross_validate
+from cogvox.validation.joint import Adjustment
 from cogvox.validation.learner import Learner
 from cogvox.validation.plans import KINDS, Sample
 from cogvox.validation.predictors import FeatureSet, Predictors, Streamed, TrainingFold
+from cogvox.validation.terms import Column
 
 MODELS = ["elastic_net", "gaussian_process", "kernel_rvr", "rvr", "stack"]
 
@@ -32,13 +34,16 @@ def cohort(n=80, p=300, *, signal=1.0, seed=0):
 def predictors_of(X, *, person=None, demographics=None, covariates=None, **kind):
     n = X.shape[0]
     person = np.arange(n) if person is None else person
-    demographics = np.empty((n, 0)) if demographics is None else demographics
-    return Predictors((FeatureSet(X, **kind),), person, demographics, covariates)
+    columns = [] if demographics is None else demographics.astype(float).T
+    clinical = {f"c{number}": Column(values) for number, values in enumerate(columns)}
+    return Predictors((FeatureSet(X, **kind),), person, clinical, covariates)
 
 
-def repeats(y, predictors, model, count=1, *, with_demographics=False, **settings):
+def repeats(y, predictors, model, count=1, *, use=None, **settings):
+    """`use` says what becomes of the clinical columns: `baseline` or `removed`."""
     sample = Sample(y, predictors.person, **settings)
-    learners = [Learner(model, with_demographics)]
+    uses = {use: tuple(predictors.clinical)} if use else {}
+    learners = [Learner(model, Adjustment(**uses, on_controls="is_control" in settings))]
     return sample, cross_validate(sample, predictors, learners, "repeat", range(count))[0]
 
 
@@ -49,15 +54,18 @@ def score(metric, *arguments, **settings):
 
 
 @pytest.mark.parametrize("two_valued", [False, True])
-@pytest.mark.parametrize("model", [*MODELS, "demographics", Ridge()], ids=str)
-def test_a_test_folds_scores_never_reach_its_predictions(model, two_valued):
-    X, y = cohort(48, 60)
+@pytest.mark.parametrize("use", ["baseline", "removed"])
+@pytest.mark.parametrize("model", [*MODELS, Ridge()], ids=str)
+def test_a_test_folds_scores_never_reach_its_predictions(model, use, two_valued):
+    X, y = cohort(48, 60, signal=4)
     y = (y > 0).astype(float) if two_valued else y
     folds, predictors = np.arange(48) % 3, predictors_of(X, demographics=X[:, :2].astype(float))
     changed = np.where(folds == 0, 1 - y, y)
     settings = dict(fixed_folds=folds, two_valued=two_valued)
-    settings["with_demographics"] = model != "demographics"
-    before, after = (repeats(target, predictors, model, **settings)[1] for target in (y, changed))
+    before, after = (
+        repeats(target, predictors, model, use=use, is_control=1.0 * (target > 0), **settings)[1]
+        for target in (y, changed)
+    )
     for name in {"predicted", "cuts"} & set(before):
         np.testing.assert_array_equal(before[name][..., folds == 0], after[name][..., folds == 0])
     assert (before["predicted"][0, folds != 0] != after["predicted"][0, folds != 0]).any()
@@ -74,7 +82,7 @@ def test_no_step_learns_from_a_test_rows_features(model):
         predictors = predictors_of(
             X, covariates=covariates, demographics=age[:, None], may_be_missing=True
         )
-        units = repeats(y, predictors, model, fixed_folds=folds, with_demographics=True)[1]
+        units = repeats(y, predictors, model, fixed_folds=folds, use="baseline")[1]
         return units["predicted"][0, folds == 0]
 
     before = first_fold(X, age)
@@ -184,8 +192,8 @@ def test_demographics_are_not_lost_among_the_voxels():
     X, noise = cohort(150, 2000, signal=0)
     age = np.random.default_rng(1).normal(size=(150, 1))
     predictors, y = predictors_of(X, demographics=age), age[:, 0] + noise
-    alone = score("q2", y, predictors, "demographics")
-    joined = score("q2", y, predictors, "gaussian_process", with_demographics=True)
+    alone = score("q2", y, predictors, "baseline", use="baseline")
+    joined = score("q2", y, predictors, "gaussian_process", use="baseline")
     assert alone > 0.35 and joined > alone - 0.03
 
 
@@ -204,7 +212,7 @@ def test_leaving_a_site_out_exposes_a_site_effect_that_tracks_the_score():
     assert score("q2", y, harmonised, "gaussian_process") < 0.05
 
 
-def test_age_correction_removes_what_the_brain_says_only_about_age():
+def test_the_papers_correction_removes_what_the_brain_says_only_about_age():
     rng = np.random.default_rng(0)
     X, noise = cohort(200, signal=0)
     age = rng.normal(size=(200, 1))
@@ -255,7 +263,8 @@ def test_folds_are_freed_without_the_cycle_collector():
     gc.collect()
     gc.disable()
     try:
-        repeats(y, predictors_of(X, demographics=X[:, :1]), "stack", with_demographics=True)
+        for model, use in (("stack", "baseline"), ("kernel_rvr", "removed"), (Ridge(), "removed")):
+            repeats(y, predictors_of(X, demographics=X[:, :1]), model, use=use)
         assert not [thing for thing in gc.get_objects() if type(thing) is TrainingFold]
     finally:
         gc.enable()

@@ -36,7 +36,7 @@ def test_weighted_regression_metrics_equal_those_of_copied_rows():
 def test_weighted_classification_metrics_equal_those_of_copied_rows():
     y = rng.integers(0, 2, 80)
     probability = (0.3 * y + 0.7 * rng.random(80)).round(1)
-    cuts = cut_points(y, probability, COUNTS)
+    cuts = cut_points(y, probability, COUNTS, "f")
     found = classification_metrics(y, probability, cuts, COUNTS.astype(float))
     y, probability = y.repeat(COUNTS), probability.repeat(COUNTS)
     assert tuple(found) == CLASSIFICATION

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogvox.validation.folds import stratified_folds
-from cogvox.validation.plans import KINDS, PERMUTATIONS_PER_SPLIT, Sample
+from cogvox.validation.plans import KINDS, PERMUTATIONS_PER_SPLIT, Sample, Shuffle
 
 
 def sample_of(people=120, *, visits=1, seed=0, **settings):
@@ -36,7 +36,7 @@ def test_folds_hold_one_person_from_each_stretch_of_the_score():
 def test_permutations_move_whole_people_within_strata():
     sample = sample_of(200, visits=3)
     strata = sample.person % 3
-    plan = sample.plan("permutation", 7, strata)
+    plan = sample.plan("permutation", 7, Shuffle(strata))
 
     def histories(y):
         return sorted((who % 3, *y[sample.person == who]) for who in range(200))

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 from cogvox.inference.delong import delong_difference
-from cogvox.study.analysis import LABELS, WITH_DEMOGRAPHICS
+from cogvox.study.analysis import LABELS
 from cogvox.validation.analyses import Analysis
 
 REFERENCE = ("reference_features", "reference_correction", "reference_model")
@@ -16,9 +16,13 @@ FINDINGS = ("difference", "standard_error", "ci_low", "ci_high", "p_value", "pap
 
 
 def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset]) -> pd.DataFrame:
-    """Each analysis less each of its references, with Holm's p per target, subset and metric."""
+    """Each analysis less each of its references, with Holm's p per target, subset and metric.
+
+    Whether features add to a baseline is a family of its own for each model and baseline, so that
+    the answer depends neither on the order of the feature sets nor on what else is compared.
+    """
     by_name = {analysis.name: found for analysis, found in zip(analyses, assessed, strict=True)}
-    rows = []
+    rows, questions = [], []
     for analysis in analyses:
         sample = analysis.population.sample
         for reference in _references(analysis, analyses):
@@ -26,8 +30,11 @@ def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset
             for metric in ("auc", "brier") if sample.two_valued else ("q2", "mae"):
                 found = compare(by_name[analysis.name], by_name[reference.name], metric)
                 rows.append([*analysis.labels.values(), *named, metric, *found, sample.people])
+                adds = reference.model == analysis.adds_to and not reference.sets
+                fitted = analysis.model.removesuffix(f"+{analysis.adds_to}")
+                questions.append(f"{fitted} beyond {reference.model}" if adds else "")
     table = pd.DataFrame(rows, columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "n"])
-    families = table.groupby(["target", "subset", "metric"])["p_value"]
+    families = table.groupby(["target", "subset", "metric", np.array(questions)])["p_value"]
     table.insert(table.columns.get_loc("p_value") + 1, "p_holm", families.transform(holm))
     return table
 
@@ -60,13 +67,16 @@ def holm(p: pd.Series) -> pd.Series:
 
 
 def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[Analysis]:
-    """The baseline, and what differs only in having the first model, features or correction."""
-    if not analysis.sets:
+    """Baselines, and what differs only in having the first model, features or correction."""
+    if not analysis.sets or analysis.is_negative_control:
         return
     peers = [other for other in analyses if other.population is analysis.population]
-    yield next(other for other in peers if not other.sets)
-    if analysis.model.endswith(WITH_DEMOGRAPHICS):
+    baselines = {other.model: other for other in peers if not other.sets}
+    yield baselines[analysis.adds_to or next(iter(baselines))]
+    if analysis.is_extra:
         return
+    if "site" in baselines and next(iter(baselines)) != "site":
+        yield baselines["site"]
     first = next((other for other in peers if other.sets and other.bootstraps), peers[0])
     for label in ("model", "features", "correction"):
         wanted = analysis.labels | {label: first.labels[label]}

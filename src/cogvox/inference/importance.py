@@ -6,6 +6,7 @@ from math import ceil
 import numpy as np
 from numba import njit
 
+from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.linear import centre, reciprocal, tiles
 
 TAIL = 0.025
@@ -72,11 +73,15 @@ def _standard_deviation(resamples: Iterable[np.ndarray], width: int) -> np.ndarr
 
 
 def haufe_pattern(
-    blocks: Callable[[], Iterable[np.ndarray]], weights: np.ndarray, standardised: np.ndarray
+    blocks: Callable[[], Iterable[np.ndarray]],
+    weights: np.ndarray,
+    standardised: np.ndarray,
+    terms: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each standardised feature's covariance with the prediction (Haufe et al. 2014).
 
-    A weight may only cancel noise in its neighbours; the pattern shows where the signal is.
+    A weight may only cancel noise in its neighbours; the pattern shows where the signal is. The
+    covariance is that given the `terms` of a joint fit.
     """
 
     def each_tile() -> Iterator[np.ndarray]:
@@ -89,6 +94,6 @@ def haufe_pattern(
         slopes = standardised[start : (start := start + len(scale))] * inverse_sds[-1]
         predicted += centred @ slopes.astype(centred.dtype)
     # The shares sum to zero, so any origin gives the same product as the mean.
-    shares = predicted * weights / weights.sum()
+    shares = FixedEffects.of(terms, weights).residuals(predicted) * weights / weights.sum()
     products = [shares.astype(tile.dtype) @ (tile - tile[0]) for tile in each_tile()]
     return np.concatenate(products) * np.concatenate(inverse_sds)

@@ -15,8 +15,11 @@ from cogvox.validation.plans import Sample
 def paper_variants(sample: Sample, repeats: Units, *, draws: int = 999) -> xr.Dataset:
     names = metric_names(two_valued=sample.two_valued)
     units, rng = each_unit(repeats), np.random.default_rng(sample.seed)
-    if sample.two_valued:  # Clark picks the cut on the predictions that it is judged on
-        units = [u | {"cuts": cut_points(sample.y, u["predicted"], sample.weights)} for u in units]
+    if (
+        sample.two_valued
+    ):  # Clark picks the cut with the best F, on the predictions that it is judged on
+        cuts = (cut_points(sample.y, unit["predicted"], sample.weights, "f") for unit in units)
+        units = [unit | {"cuts": own} for unit, own in zip(units, cuts, strict=True)]
     scores = np.array([unit_metrics(sample.y, unit, sample.weights) for unit in units])
     middle = np.argsort(scores[:, 0])[len(units) // 2]
 

@@ -1,6 +1,7 @@
 """How well one analysis predicts, how sure that is, and whether chance could do as well."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -20,19 +21,29 @@ def assess(
     bootstraps: Units | None,
     nulls: Mapping[str, np.ndarray],
     groups: Mapping[str, np.ndarray],
+    *,
+    within: Mapping[str, np.ndarray] | None = None,
+    tested: Mapping[str, str] | None = None,
 ) -> xr.Dataset:
     """The metrics of each group of rows, of which the first is everyone.
 
-    `nulls` has the permutations' metrics, (permutations, metrics), for each choice of strata.
+    `within` has further groups, each of everyone, whose metrics are taken within its strata.
+    `nulls` has the permutations' metrics, (permutations, metrics), for each choice of strata, and
+    `tested` the group whose metrics each is compared with, if not everyone.
     `storage.results.SCHEMA` describes the variables.
     """
     names = metric_names(two_valued=sample.two_valued)
     repeated, resampled = each_unit(repeats), each_unit(bootstraps) if bootstraps else []
 
+    strata = dict(within or {})
+    groups = {**groups, **dict.fromkeys(strata, np.ones(len(sample.y), bool))}
+
     def by_group(unit: Units, weights: np.ndarray) -> list[np.ndarray]:
         return [
-            unit_metrics(sample.y, unit, inside) if inside.any() else np.full(len(names), np.nan)
-            for inside in (weights * rows for rows in groups.values())
+            unit_metrics(sample.y, unit, weights * rows, strata.get(group))
+            if weights[rows].any()
+            else np.full(len(names), np.nan)
+            for group, rows in groups.items()
         ]
 
     per_repeat = np.array([by_group(unit, sample.weights) for unit in repeated])
@@ -53,8 +64,9 @@ def assess(
     null = np.full((len(nulls), longest, len(names)), np.nan)
     for row, stored in zip(null, nulls.values(), strict=True):
         row[: len(stored)] = stored
+    statistics = (value[list(groups).index((tested or {}).get(name, "all"))] for name in nulls)
     p = np.reshape(
-        [p_values(value[0], stored, names) for stored in nulls.values()], (-1, len(names))
+        list(map(partial(p_values, names=names), statistics, nulls.values())), shape[::2]
     )
     counts = np.array([len(stored) for stored in nulls.values()], dtype=float)
     return xr.Dataset(
@@ -82,7 +94,8 @@ def p_values(observed: np.ndarray, null: np.ndarray, names: tuple[str, ...]) -> 
     direction = np.array([-1 if name in SMALLER_IS_BETTER else 1 for name in names])
     # A permutation whose metric is undefined counts against the model.
     as_good = ~(direction * (null - observed) < -_TIE * np.maximum(1, np.abs(observed)))
-    return np.where(np.isnan(observed), np.nan, (as_good.sum(axis=0) + 1) / (len(null) + 1))
+    untestable = np.isnan(observed) | np.equal(names, "cut")
+    return np.where(untestable, np.nan, (as_good.sum(axis=0) + 1) / (len(null) + 1))
 
 
 def narrowed(resampled: np.ndarray, unrefitted: np.ndarray, names: tuple[str, ...]) -> np.ndarray:

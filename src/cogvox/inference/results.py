@@ -1,4 +1,4 @@
-"""Joining the analyses of a study into one dataset."""
+"""The results of each analysis as a dataset, and all of them joined into one."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,8 +7,43 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.imaging.space import VoxelSpace
+from cogvox.inference.performance import assess
 from cogvox.study.analysis import LABELS
 from cogvox.validation.analyses import Analysis
+from cogvox.validation.engine import Units
+
+
+def assess_analysis(
+    analysis: Analysis,
+    repeats: Units,
+    bootstraps: Units | None,
+    permuted: Mapping[str | None, np.ndarray],
+) -> xr.Dataset:
+    """`permuted` has the permutations' metrics, by the column of their strata."""
+    people, sample = analysis.population, analysis.population.sample
+    nulls = {strata: analysis.null(strata) for strata in (*analysis.strata, *permuted)}
+    found = assess(
+        sample,
+        repeats,
+        bootstraps,
+        {strata or "none": metrics for strata, metrics in permuted.items()},
+        people.groups,
+        within={n.group: n.shuffle.strata for n in nulls.values() if n.shuffle.strata is not None},
+        tested={strata or "none": null.group for strata, null in nulls.items()},
+    )
+    details = {
+        name.removeprefix("detail_"): np.median(values)
+        for name, values in repeats.items()
+        if name.startswith("detail_")
+    }
+    return found.assign_coords(
+        id=people.table.index.to_numpy(object), detail=np.array([*details], object)
+    ).assign(
+        observed=("id", sample.y),
+        predicted=("id", repeats["predicted"].mean(axis=0)),
+        repeat_predicted=(("repeat", "id"), repeats["predicted"].astype(np.float32)),
+        details=("detail", np.array([*details.values()], float)),
+    )
 
 
 def joined(analyses: Sequence[Analysis], parts: Sequence[xr.Dataset]) -> xr.Dataset:

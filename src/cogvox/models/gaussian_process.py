@@ -1,16 +1,19 @@
 """Gaussian process regression with a linear kernel: ridge regression that tunes itself.
 
-The model is y = b + f + e, with f ~ N(0, s² K), e ~ N(0, s² ρ / weight) and a flat prior on b. The
-noise ratio ρ, and the mixture of feature sets in K, maximise the evidence of the distinct people,
-each counted once. One eigendecomposition serves every ρ and every target.
+The model is y = C γ + f + e, with f ~ N(0, s² K), e ~ N(0, s² ρ / weight) and a flat prior on γ. C
+holds the intercept and any covariates. The noise ratio ρ, and the mixture of feature sets in K,
+maximise the restricted evidence of the distinct people, each counted once. One eigendecomposition
+serves every ρ and every target.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import blas, eigh
 
+from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.kernels import KernelFit, KernelRegressor, Kernels
 
 LOG_STEP = 0.25
@@ -27,47 +30,61 @@ Mixture = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Spectrum:
-    """W½ K W½ on the complement of W½ 1, the intercept's direction, for n rows with weights W."""
+    """W½ K W½ on the complement of W½ C, the fixed effects, for n rows with weights W."""
 
     values: np.ndarray
-    """(k,) eigenvalues. If k < n - 1, the rest are 0."""
+    """(k,) eigenvalues. If there are fewer than `freedom`, the rest are 0."""
     vectors: np.ndarray
     """(n, k) eigenvectors, times W½."""
     weights: np.ndarray
+    fixed: FixedEffects
 
     @classmethod
-    def of_factor(cls, factor: np.ndarray, weights: np.ndarray) -> "Spectrum":
+    def of_factor(
+        cls, factor: np.ndarray, weights: np.ndarray, terms: np.ndarray | None = None
+    ) -> "Spectrum":
         """For K = F Fᵀ with few columns, at a cost that is linear in n."""
-        centred = factor - weights @ factor / weights.sum()
-        weighted = centred * weights[:, None]
-        values, axes = eigh(weighted.T @ centred, check_finite=False, driver="evd")
-        kept = values > 1e-11 * values[-1]
-        return cls(values[kept], weighted @ (axes[:, kept] / np.sqrt(values[kept])), weights)
+        fixed = FixedEffects.of(terms, weights)
+        free = factor - fixed.fitted(factor)
+        weighted = free * weights[:, None]
+        values, axes = eigh(weighted.T @ free, check_finite=False, driver="evd")
+        kept = values > 1e-11 * max(values[-1], 1)
+        return cls(values[kept], weighted @ (axes[:, kept] / np.sqrt(values[kept])), weights, fixed)
 
     @classmethod
-    def of_kernel(cls, kernel: np.ndarray, weights: np.ndarray) -> "Spectrum":
+    def of_kernel(
+        cls, kernel: np.ndarray, weights: np.ndarray, terms: np.ndarray | None = None
+    ) -> "Spectrum":
         """Overwrites `kernel`: with thousands of people, each copy is hundreds of megabytes."""
-        shares = weights / weights.sum()
-        means = kernel @ shares
-        root = np.sqrt(weights)
-        # Centring leaves the intercept's direction with eigenvalue 0, like any other null
-        # direction. Taking 1 off every entry makes it the one negative eigenvalue, hence the first.
-        kernel -= means[:, None]
-        kernel -= means - (means @ shares - 1)
+        fixed, root = FixedEffects.of(terms, weights), np.sqrt(weights)
         kernel *= root[:, None]
         kernel *= root
+        # Projected out, the fixed effects would have eigenvalue 0, like any other null direction.
+        # They are given -1 in the same update, and so come first.
+        axes = fixed.basis * np.sqrt(fixed.shares)[:, None]
+        along = kernel @ axes
+        along -= axes @ (axes.T @ along - np.eye(fixed.rank)) / 2
         by_column = kernel if kernel.flags.f_contiguous else kernel.T
+        lower = blas.dsyr2k(-1, axes, along, beta=1, c=by_column, lower=True, overwrite_c=True)
         driver: Literal["evd", "evr"] = "evr" if len(kernel) >= MANY_ROWS else "evd"
-        values, vectors = eigh(by_column, overwrite_a=True, check_finite=False, driver=driver)
+        values, vectors = eigh(lower, overwrite_a=True, check_finite=False, driver=driver)
         vectors *= root[:, None]
-        return cls(np.maximum(values[1:], 0), vectors[:, 1:], weights)
+        return cls(np.maximum(values[fixed.rank :], 0), vectors[:, fixed.rank :], weights, fixed)
+
+    @property
+    def freedom(self) -> int:
+        return len(self.weights) - self.fixed.rank
 
     def beyond(self, y: np.ndarray) -> np.ndarray:
-        """W times what neither the intercept nor the vectors can fit of y (n,)."""
+        """W times what neither the fixed effects nor the vectors can fit of y (n,)."""
         if self._is_complete:
             return np.zeros(len(y))
-        centred = y - self.weights @ y / self.weights.sum()
-        return self.weights * centred - self.vectors @ (centred @ self.vectors)
+        free = y - self.fixed.fitted(y)
+        return self.weights * free - self.vectors @ (free @ self.vectors)
+
+    def dual(self, y: np.ndarray, ratio: float) -> np.ndarray:
+        """The coefficients of the kernel's columns in the fit to y (n,)."""
+        return self.vectors @ (y @ self.vectors / (self.values + ratio))
 
     def precision(self, rows: np.ndarray, ratio: float) -> np.ndarray:
         """The block of the inverse covariance of y that belongs to some rows."""
@@ -75,12 +92,13 @@ class Spectrum:
         block = vectors / (self.values + ratio) @ vectors.T
         if self._is_complete:
             return block
-        centring = np.diag(weights) - np.outer(weights, weights) / self.weights.sum()
-        return block + (centring - vectors @ vectors.T) / ratio
+        fixed = self.fixed.basis[rows] * weights[:, None]
+        projection = np.diag(weights) - fixed @ fixed.T / self.weights.sum()
+        return block + (projection - vectors @ vectors.T) / ratio
 
     @property
     def _is_complete(self) -> bool:
-        return len(self.values) >= len(self.weights) - 1
+        return len(self.values) >= self.freedom
 
 
 class Evidence:
@@ -88,11 +106,12 @@ class Evidence:
 
     def __init__(self, kernels: Kernels, mixture: Mixture) -> None:
         people = kernels.people
+        ones, terms = np.ones(people.count), people.average(kernels.terms[kernels.train])
         if (factor := kernels.training_factor(mixture)) is not None:
-            self.spectrum = Spectrum.of_factor(people.average(factor), np.ones(people.count))
+            self.spectrum = Spectrum.of_factor(people.average(factor), ones, terms)
         else:
             kernel = people.average(people.average(kernels.training_kernel(mixture)).T)
-            self.spectrum = Spectrum.of_kernel(kernel, np.ones(people.count))
+            self.spectrum = Spectrum.of_kernel(kernel, ones, terms)
         variances = 1 + self.spectrum.values / RATIOS[:, None]
         self._precisions = 1 / variances
         self._complexity = np.log(variances).sum(axis=1) + RATIO_PENALTY
@@ -102,7 +121,7 @@ class Evidence:
         energy = np.square(scores @ self.spectrum.vectors)
         noise = np.square(self.spectrum.beyond(scores)).sum()
         unexplained = (self._precisions @ energy + noise) / (energy.sum() + noise)
-        misfit = (len(scores) - 1) * np.log(unexplained)
+        misfit = self.spectrum.freedom * np.log(unexplained)
         deviance = misfit + self._complexity
         at = int(deviance.argmin())
         if at == len(RATIOS) - 1 or deviance[at] >= 0:
@@ -118,37 +137,69 @@ def solve_gaussian_process(kernels: Kernels, y: np.ndarray) -> KernelFit:
     """Fit y (n,). Where the evidence prefers no signal, `noise_ratio` is infinite."""
     centred, mean = kernels.people.centred(y[kernels.train])
     scores = kernels.people.average(centred)
+    has_terms = bool(kernels.terms.size)
+    if has_terms:
+        scores = kernels.shared(_effects_on_people).residuals(scores)
     mixture, ratio = (0.0,) * len(kernels.grams), np.inf
     if scores.min() < scores.max():
         mixture, ratio = _maximise_evidence(kernels, scores)
     dual = np.zeros(len(centred))
     if ratio < np.inf:
-        spectrum = _row_spectrum(kernels, mixture)
-        dual = spectrum.vectors @ (centred @ spectrum.vectors / (spectrum.values + ratio))
-    return kernels.fit_from(dual, mean, mixture, noise_ratio=ratio)
+        dual = _row_spectrum(kernels, mixture).dual(centred, ratio)
+    fit = kernels.fit_from(dual, mean, mixture, noise_ratio=ratio)
+    if not has_terms:
+        return fit
+    effects = kernels.shared(_effects_on_rows).fitted(y - fit.predicted)
+    return replace(fit, predicted=fit.predicted + effects)
 
 
 def held_out_gaussian_process(
-    kernels: Kernels, y: np.ndarray, fit: KernelFit, folds: np.ndarray
+    kernels: Kernels,
+    y: np.ndarray,
+    fit: KernelFit,
+    folds: np.ndarray,
+    inner: Sequence[FixedEffects] | None = None,
 ) -> np.ndarray:
     """Each training row's prediction without its inner fold, at the fit's kernel and noise ratio.
 
     `folds` (n,) is -1 outside the training rows, where the fit's own predictions are returned.
+    `inner` has each inner fit's fixed effects, and is needed if there are terms.
     """
-    predicted = fit.predicted.copy()
+    predicted, own = fit.predicted.copy(), folds[kernels.train]
+
+    def effects(fold: int) -> FixedEffects:
+        return inner[fold] if inner else FixedEffects.of(None, kernels.weights * (folds != fold))
+
     if fit.constant:
-        for fold in np.unique(folds[kernels.train]):
-            inside = folds == fold
-            predicted[inside] = np.average(y, weights=kernels.weights * ~inside)
+        for fold in np.unique(own):
+            rows = kernels.train[own == fold]
+            predicted[rows] = effects(fold).fitted(y)[rows]
         return predicted
     spectrum = _row_spectrum(kernels, fit.mixture)
     ratio = fit.details["noise_ratio"]
     dual = fit.dual[kernels.train] + spectrum.beyond(y[kernels.train]) / ratio
-    for fold in np.unique(folds[kernels.train]):
-        inside = folds[kernels.train] == fold
-        rows = kernels.train[inside]
-        predicted[rows] = y[rows] - np.linalg.solve(spectrum.precision(inside, ratio), dual[inside])
+    for fold in np.unique(own):
+        inside = own == fold
+        rows, precision = kernels.train[inside], spectrum.precision(inside, ratio)
+        if not inner or inner[fold].rank == spectrum.fixed.rank:
+            predicted[rows] = y[rows] - np.linalg.solve(precision, dual[inside])
+            continue
+        # A label that only this fold has makes the block singular, and would give its scores away.
+        errors = np.zeros(len(own))
+        errors[inside] = np.linalg.lstsq(precision, dual[inside], rcond=1e-10)[0]
+        without = fit.dual[kernels.train] - spectrum.dual(errors, ratio)
+        features = kernels.fit_from(without, 0.0, fit.mixture).predicted
+        predicted[rows] = (features + inner[fold].fitted(y - features))[rows]
     return predicted
+
+
+def _effects_on_rows(kernels: Kernels) -> FixedEffects:
+    return FixedEffects.of(kernels.terms, kernels.weights)
+
+
+def _effects_on_people(kernels: Kernels) -> FixedEffects:
+    people = kernels.people
+    return FixedEffects.of(people.average(kernels.terms[kernels.train]), np.ones(people.count))
 
 
 def _maximise_evidence(kernels: Kernels, scores: np.ndarray) -> tuple[Mixture, float]:
@@ -190,9 +241,10 @@ def _row_spectrum(kernels: Kernels, mixture: Mixture) -> Spectrum:
 
 
 def _weighted_spectrum(kernels: Kernels, mixture: Mixture) -> Spectrum:
+    weights, terms = kernels.people.weights, kernels.terms[kernels.train]
     if (factor := kernels.training_factor(mixture)) is not None:
-        return Spectrum.of_factor(factor, kernels.people.weights)
-    return Spectrum.of_kernel(kernels.training_kernel(mixture), kernels.people.weights)
+        return Spectrum.of_factor(factor, weights, terms)
+    return Spectrum.of_kernel(kernels.training_kernel(mixture), weights, terms)
 
 
 class GaussianProcess(KernelRegressor):

@@ -1,8 +1,9 @@
 """The linear kernels of one training fold, computed once for all models and targets."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
@@ -23,7 +24,7 @@ FEW_FEATURES = 0.6
 
 @dataclass(frozen=True)
 class KernelFit:
-    """A model `predicted = kernel @ dual + intercept`, over all n rows."""
+    """A model `predicted = kernel @ dual + intercept`, plus any unpenalised terms, over n rows."""
 
     predicted: np.ndarray
     intercept: float
@@ -35,7 +36,7 @@ class KernelFit:
 
     @property
     def constant(self) -> bool:
-        """Whether the model found no signal, and predicts the training mean."""
+        """Whether the model found no signal in the features."""
         return not self.dual.any()
 
 
@@ -54,6 +55,8 @@ class Kernels:
         self._cache: dict[Hashable, Any] = {}
         self.weights = weights
         self.train = np.flatnonzero(weights > 0)
+        self.terms = np.empty((len(weights), 0))
+        """(n, k) fixed effects beside the intercept, for the Gaussian process."""
 
         triangles: dict[int, np.ndarray] = {}
         sizes: dict[int, int] = {}
@@ -86,6 +89,12 @@ class Kernels:
             weights[self.train],
             None if groups is None else groups[self.train],
         )
+
+    def given(self, terms: np.ndarray) -> Self:
+        """The same kernels, for a joint fit with these terms."""
+        joint = copy(self)
+        joint.terms, joint._cache = terms, {}
+        return joint
 
     def training_kernel(self, mixture: tuple[float, ...]) -> np.ndarray:
         """The weighted sum of the kernels, between training rows: a new (t, t) array."""

@@ -1,18 +1,17 @@
 """The final fit of an analysis on everyone, reduced to what new people need."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cogvox import __version__
-from cogvox.clinical.scores import known_range
-from cogvox.prediction.conformal import conformal_margin
+from cogvox.prediction.conformal import conformal_margins
 from cogvox.prediction.model import Arrays, SavedModel
 from cogvox.prediction.novelty import Typical, content_hash, signatures
-from cogvox.prediction.schema import Card, SetCard
+from cogvox.prediction.schema import Card, Margins, SetCard
 from cogvox.validation.analyses import Analysis
-from cogvox.validation.coding import Coding
+from cogvox.validation.coding import Coding, round_step
 from cogvox.validation.lesson import Learned, Lesson
 from cogvox.validation.metrics import cut_points
 from cogvox.validation.plans import KINDS
@@ -31,10 +30,19 @@ class Source:
     arrays: Arrays
 
 
-def final_fit(analysis: Analysis, everyone: TrainingFold) -> Learned:
+def final_fit(analysis: Analysis, everyone: TrainingFold) -> tuple[Learned, Lesson]:
     sample = analysis.population.sample
-    lesson = Lesson.of(everyone, sample.y, (sample.seed, len(KINDS), 0))
-    return analysis.learner.learn(lesson, two_valued=sample.two_valued)
+    lesson = Lesson.of(everyone, sample.y, (sample.seed, len(KINDS), 0), sample.is_control)
+    return analysis.learner.learn(lesson, two_valued=sample.two_valued), lesson
+
+
+def margins_of(people: Population, out_of_fold: np.ndarray) -> Margins | None:
+    """For a score. `out_of_fold` holds the predictions of each repeat, (repeats, rows)."""
+    if people.sample.two_valued:
+        return None
+    columns = people.usable([people.study.participants.diagnosis])
+    diagnosis = people.labels(columns[0]) if columns else None
+    return conformal_margins(people.sample.y, out_of_fold, people.sample.person, diagnosis)
 
 
 def freeze(
@@ -42,41 +50,38 @@ def freeze(
     everyone: TrainingFold,
     sources: Sequence[Source],
     *,
-    out_of_fold: np.ndarray,
+    margins: Margins | None,
     expected: Mapping[str, float],
 ) -> SavedModel:
-    """`out_of_fold` holds the predictions of each repeat, (repeats, rows)."""
-    people, sample = analysis.population, analysis.population.sample
-    learned = final_fit(analysis, everyone)
-    linear = learned.linear() if learned.linear else None
-    parts = [part for part in (linear, learned.demographics) if part]
-    is_mean = not parts and learned.estimator is None
-    joined = analysis.learner.with_demographics and analysis.learner.classifies
-    demographics = people.demographics if joined or learned.demographics else Coding({})
-    correction = people.study.corrections.get(analysis.correction)
-    confounds = people.confounds(analysis.correction) if correction else Coding({})
+    people, sample, learner = analysis.population, analysis.population.sample, analysis.learner
+    learned, _ = final_fit(analysis, everyone)
+    columns = learner.adjustment.columns or learner.candidates
+    terms, _ = everyone.terms_of(columns, curved=not learner.candidates)
+    levels = Coding.of(people.table, columns).levels
+    applied = analysis.applied
+    confounds = Coding.of(people.table, applied.confounds if applied.paper else ()).levels
+    coef, effects, term_slopes = _weights(analysis, learned, everyone)
 
     arrays = {
-        "demographic_fill": everyone.demographic_fill if demographics.levels else np.zeros(0),
-        "confound_fill": everyone.confound_fill if correction else np.zeros(0),
+        "term_fill": terms.fill,
+        "confound_fill": everyone.confound_fill if confounds else np.zeros(0),
     }
-    if learned.demographics:
-        arrays["demographic_coef"] = learned.demographics.coef
+    if len(effects) > 1:
+        arrays["term_coef"] = effects[1:]
     ends = np.cumsum([0, *everyone.widths])
     for number, source in enumerate(sources):
         data, preparation = everyone.predictors.sets[number].data, everyone.preparations[number]
         own = source.arrays | _prepared(preparation) | _recognition(source.card, data, preparation)
-        if linear:
-            own["coef"] = linear.coef[ends[number] : ends[number + 1]]
+        part = slice(ends[number], ends[number + 1])
+        if coef is not None:
+            own["coef"] = coef[part]
+        if term_slopes is not None:
+            own["term_slopes"] = term_slopes[:, part]
         arrays |= _named(f"sets/{number}", own)
 
-    limits = (0, 1) if sample.two_valued else known_range(people.target)
-    margin = cuts = None
+    cuts = None
     if sample.two_valued:
-        cuts = tuple(cut_points(sample.y, learned.held_out(), sample.weights))
-    else:
-        bounded = np.clip(out_of_fold, *limits) if limits else out_of_fold
-        margin = conformal_margin(sample.y, bounded, sample.weights)
+        cuts = tuple(cut_points(sample.y, learned.held_out(), sample.weights, sample.cut))
     participants = people.study.participants
     card = Card(
         cogvox=__version__,
@@ -87,19 +92,51 @@ def freeze(
         id_columns=participants.id_columns,
         missing=participants.missing,
         roles=participants.roles,
-        demographics=demographics.levels,
-        confounds=confounds.levels,
-        site=correction.harmonise if correction else None,
-        ranges=_ranges(people, [participants.age, *demographics.levels, *confounds.levels]),
-        intercept=learned.predicted[0] if is_mean else sum(part.intercept for part in parts),
-        estimator_takes_demographics=joined,
+        terms=levels,
+        knots={
+            n: own for n, own in zip(columns, terms.points, strict=True) if own and not levels[n]
+        },
+        confounds=confounds,
+        site=applied.site,
+        ranges={
+            name: _round_range(people.table[name].dropna().to_numpy())
+            for name in people.usable([participants.age, *levels, *confounds])
+            if people.table[name].dtype == float
+        },
+        intercept=effects[0],
+        estimator_share=learned.share,
+        estimator_takes_terms=bool(learner.candidates),
         logistic=learned.logistic,
-        limits=limits,
-        margin=margin,
+        limits=(0, 1) if sample.two_valued else sample.limits,
+        score_range=None if sample.two_valued else _round_range(sample.y),
+        margins=margins,
         classes=people.cohort.classes.get(people.target),
         cuts=cuts,
     )
     return SavedModel(card, arrays, learned.estimator)
+
+
+def _weights(
+    analysis: Analysis, learned: Learned, everyone: TrainingFold
+) -> tuple[np.ndarray | None, np.ndarray, np.ndarray | None]:
+    """The arrays `coef`, the intercept with `term_coef`, and `term_slopes`."""
+    linear = learned.linear() if learned.linear else None
+    if learned.effects is None:
+        coef, intercept = (linear.coef, linear.intercept) if linear else (None, 0.0)
+        return coef, np.array([intercept]), None
+    if not analysis.sets:
+        return None, learned.effects, None
+    # The model saw features that were free of the terms.
+    joint = everyone.given(analysis.learner.adjustment.columns)
+    slopes = np.hstack([joint.fixed.coefficients(block) for block in joint.blocks()])
+    if linear:
+        coef = learned.share * linear.coef
+        return coef, learned.effects - slopes @ coef, None
+    slopes[0] -= np.concatenate([joint.fixed.shares @ block for block in joint.blocks()])
+    effects = learned.effects.copy()
+    if not analysis.learner.classifies:
+        effects[0] -= learned.share * (joint.fixed.shares @ analysis.population.sample.y)
+    return None, effects, slopes
 
 
 def _prepared(preparation: Preparation) -> Arrays:
@@ -125,16 +162,11 @@ def _recognition(card: SetCard, data: np.ndarray | Streamed, preparation: Prepar
     return {"seen": seen} | _named("typical", vars(typical))
 
 
-def _ranges(people: Population, columns: Iterable[str | None]) -> dict[str, tuple[float, float]]:
-    """Widened to round numbers, so that nobody's exact age is kept."""
-    ranges = {}
-    for column in filter(None, columns):
-        values = people.table[column]
-        if column != people.target and values.dtype == float and values.nunique() > 1:
-            step = 10 ** np.floor(np.log10(values.max() - values.min()) - 1)
-            low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
-            ranges[column] = (round(low * step, 12), round(high * step, 12))
-    return ranges
+def _round_range(values: np.ndarray) -> tuple[float, float]:
+    """Widened to round numbers, so that nobody's exact age or score is kept."""
+    step = round_step(np.ptp(values))
+    low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
+    return round(low * step, 12), round(high * step, 12)
 
 
 def _named(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:

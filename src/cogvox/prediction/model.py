@@ -15,9 +15,11 @@ from scipy.special import expit
 
 from cogvox.imaging.space import VoxelSpace
 from cogvox.prediction.novelty import Typical
-from cogvox.prediction.schema import Card, SetCard
+from cogvox.prediction.schema import Card, Margins, SetCard
 from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.labels import canonical
 from cogvox.validation.coding import Coding, filled
+from cogvox.validation.terms import Column, Terms
 
 if TYPE_CHECKING:
     from cogvox.validation.predictors import Extractor, Preparation
@@ -28,15 +30,17 @@ Arrays = dict[str, np.ndarray]
 class Background(NamedTuple):
     """One person's covariates, as the model takes them."""
 
-    demographics: np.ndarray
+    terms: np.ndarray
     confounds: np.ndarray
     site: str
+    diagnosis: str
     flags: list[str]
 
 
 @dataclass(frozen=True)
 class Outcome:
     predicted: float
+    diagnosis: str
     flags: list[str]
 
 
@@ -66,6 +70,8 @@ class SavedSet:
 
             own = Covariates(background.confounds[None], np.ones(1), np.array([background.site]))
             values = self.preparation.apply(values, own)
+        if (slopes := self.arrays.get("term_slopes")) is not None:
+            values = (values - np.r_[1, background.terms] @ slopes).astype(values.dtype)
         return values[0], flags
 
     def _extractor(self, state: Arrays) -> "Extractor | None":
@@ -105,24 +111,25 @@ class SavedModel:
         }
 
     @cached_property
-    def sites(self) -> list[str]:
-        """Those that are harmonised."""
-        return self.arrays.get("sets/0/correction/sites", np.zeros(0)).tolist()
+    def terms(self) -> Terms:
+        points = (
+            tuple(range(len(levels))) or self.card.knots.get(name, ())
+            for name, levels in self.card.terms.items()
+        )
+        return Terms(tuple(points), self.arrays["term_fill"])
 
     def backgrounds(self, table: pd.DataFrame) -> list[Background]:
         """From covariates that are typed and spelled as they were in training."""
-        card = self.card
-        demographics, confounds = (
-            filled(Coding(levels).encode(table), self.arrays[fill])
-            for levels, fill in (
-                (card.demographics, "demographic_fill"),
-                (card.confounds, "confound_fill"),
-            )
-        )
-        sites = table[card.site].fillna("") if card.site else [""] * len(table)
+        card, coding = self.card, Coding(self.card.terms)
+        columns = [Column(coding.places(table, n), bool(own)) for n, own in card.terms.items()]
+        terms = self.terms.expand(columns, len(table))
+        confounds = filled(Coding(card.confounds).encode(table), self.arrays["confound_fill"])
         rows = table.to_dict("records") or [{}] * len(table)
+        sites, diagnoses = (
+            [_label(row.get(column)) for row in rows] for column in (card.site, card.diagnosis)
+        )
         flags = [list(self._doubts(row)) for row in rows]
-        return list(map(Background, demographics, confounds, sites, flags))
+        return list(map(Background, terms, confounds, sites, diagnoses, flags))
 
     def outcome(self, rows: Mapping[str, Any], background: Background) -> Outcome:
         """One person's prediction, from their float32 row or word lists in each feature set."""
@@ -133,41 +140,84 @@ class SavedModel:
             flags += doubts
             if "coef" in saved.arrays:
                 score += (values * saved.arrays["coef"]).sum()
-        if "demographic_coef" in self.arrays:
-            score += (background.demographics * self.arrays["demographic_coef"]).sum()
+        if "term_coef" in self.arrays:
+            score += (background.terms * self.arrays["term_coef"]).sum()
         if self.estimator is not None:
-            from cogvox.validation.models import estimator_scores
+            from cogvox.validation.estimators import estimator_scores
 
-            features += [background.demographics] * card.estimator_takes_demographics
-            score += float(estimator_scores(self.estimator, np.hstack(features)[None])[0])
+            if card.estimator_takes_terms:
+                features.append(background.terms)
+            own = estimator_scores(self.estimator, np.hstack(features)[None])[0]
+            score += card.estimator_share * float(own)
         if card.logistic:
             score = expit(card.logistic[0] * score + card.logistic[1])
-        return Outcome(float(score), flags + background.flags)
+        score = float(np.clip(score, *card.limits) if card.limits else score)
+        if card.score_range and not card.score_range[0] <= score <= card.score_range[1]:
+            flags.append(
+                "the prediction is outside the scores of training, {:g} to {:g}".format(
+                    *card.score_range
+                )
+            )
+        return Outcome(score, background.diagnosis, flags + background.flags)
 
     def table(self, ids: Sequence[str], outcomes: Sequence[Outcome]) -> pd.DataFrame:
-        """Columns `id`, `predicted`, `low`, `high` and `flags`. A probability has no interval."""
-        limits = self.card.limits or (-np.inf, np.inf)
-        margin = np.nan if self.card.margin is None else self.card.margin
-        predicted = np.clip([outcome.predicted for outcome in outcomes], *limits)
-        return pd.DataFrame(
-            {
-                "id": list(ids),
-                "predicted": predicted,
-                "low": np.clip(predicted - margin, *limits),
-                "high": np.clip(predicted + margin, *limits),
-                "flags": ["; ".join(outcome.flags) for outcome in outcomes],
-            }
-        )
+        """Columns `id`, `predicted`, `low`, `high` and `flags`, and those that explain them.
+
+        A probability has no interval, but the `cut` and the class that it is `called`. Where an
+        interval is that of a diagnosis, `diagnosis_low` and `diagnosis_high` need no model.
+        """
+        card = self.card
+        predicted = np.array([outcome.predicted for outcome in outcomes])
+        table = pd.DataFrame({"id": list(ids), "predicted": predicted})
+        table[["low", "high"]] = np.nan
+        table["flags"] = ["; ".join(outcome.flags) for outcome in outcomes]
+        if card.classes and card.cuts:
+            called = np.take(card.classes, predicted >= card.cuts[0])
+            return table.assign(cut=card.cuts[0], called=called)
+        assert card.margins
+        diagnoses = [outcome.diagnosis for outcome in outcomes]
+        own, alone = intervals(card.margins, predicted, diagnoses, card.limits)
+        table[["low", "high"]] = own
+        if not np.isnan(alone).all():
+            table[["diagnosis_low", "diagnosis_high"]] = alone
+        return table
 
     def _doubts(self, row: dict[str, Any]) -> Iterator[str]:
+        card = self.card
         for column, value in row.items():
             if pd.isna(value):
-                if column in self.card.covariates:
+                if column in card.covariates:
                     yield f"{column} is missing, and was taken as average"
-            elif column == self.card.site:
-                if self.sites and value not in self.sites:
+            elif column == card.site:
+                learned = self.arrays["sets/0/correction/sites"]
+                if len(learned) and canonical(value) not in learned:
                     yield f"{column} '{value}' was not learned in training, and is not harmonised"
-            elif column in self.card.ranges:
-                low, high = self.card.ranges[column]
+            elif card.is_site(column) and value not in (card.terms | card.confounds)[column]:
+                yield f"{column} '{value}' was not in training, and was taken as average"
+            elif column == card.diagnosis:
+                if card.margins and canonical(value) not in card.margins.by_diagnosis:
+                    yield f"{column} '{value}' was too rare in training for an interval of its own"
+            elif column in card.ranges:
+                low, high = card.ranges[column]
                 if not low <= value <= high:
                     yield f"{column} is {value:g}, but training had {low:g} to {high:g}"
+
+
+def intervals(
+    margins: Margins,
+    predicted: np.ndarray,
+    diagnoses: Sequence[str],
+    limits: tuple[float, float] | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's 90% interval, and that of its diagnosis alone or NaN; both (rows, 2)."""
+    ends = [np.interp(predicted, margins.predicted, end) for end in (margins.low, margins.high)]
+    errors, alone = np.column_stack(ends), np.full((len(predicted), 2), np.nan)
+    for row, diagnosis in enumerate(diagnoses):
+        if group := margins.by_diagnosis.get(diagnosis):
+            errors[row], alone[row] = group.errors, group.scores
+    low, high = limits or (-np.inf, np.inf)
+    return np.clip(predicted[:, None] + errors, low, high), np.clip(alone, low, high)
+
+
+def _label(value: Any) -> str:
+    return "" if pd.isna(value) else canonical(value)

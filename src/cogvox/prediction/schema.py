@@ -4,15 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT = 1
+FORMAT = 2
 PURPOSE = "Research use only. Not a medical device."
 
 ARRAYS = {
-    "demographic_fill": "training means, for a missing age, sex or education",
-    "demographic_coef": "weights of the demographics",
-    "confound_fill": "training means, for a missing confound",
+    "term_fill": "training means of the clinical terms, for a missing value",
+    "term_coef": "weights of the clinical terms",
+    "confound_fill": "training means, for a missing confound of the paper's correction",
     # One of each for a feature set, under sets/<its number>/
     "coef": "weights of the prepared features",
+    "term_slopes": "an estimator's features are less this intercept and slopes times the terms",
     "mask": "the voxels that are features",
     "fill": "training means, for a missing feature",
     "correction": "the fields of `FittedCorrection`",
@@ -45,6 +46,28 @@ class SetCard(_Record):
     """The kind of the maps, if cogvox segmented them."""
 
 
+class GroupMargins(_Record):
+    """Where nine in ten people of one diagnosis lie."""
+
+    people: int
+    errors: tuple[float, float]
+    """Observed less predicted."""
+    scores: tuple[float, float]
+    """The score itself: the interval that the diagnosis gives without any model."""
+
+
+class Margins(_Record):
+    """What to add to a prediction for the ends of its 90% interval."""
+
+    predicted: list[float]
+    low: list[float]
+    high: list[float]
+    """These two are straight between the values of `predicted`, and level beyond them."""
+    by_diagnosis: dict[str, GroupMargins] = {}
+    """By canonical label. They take the place of the above."""
+    diagnosis_is_cut_from_score: bool = False
+
+
 class Card(_Record):
     format: int = FORMAT
     cogvox: str
@@ -60,21 +83,27 @@ class Card(_Record):
     missing: dict[str, tuple[str, ...]]
     """The participants table's codes for no value."""
     roles: dict[str, str]
-    demographics: dict[str, tuple[str, ...]]
+    terms: dict[str, tuple[str, ...]]
+    """The labels of each clinical column that is a term of the model; none for a number."""
+    knots: dict[str, tuple[float, ...]]
+    """Of the numbers that are splines."""
     confounds: dict[str, tuple[str, ...]]
-    """This and `demographics` are levels of a `Coding`, empty unless the model uses them."""
+    """Likewise the labels of the columns that the paper's correction subtracts."""
     site: str | None
     """The column that is harmonised."""
     ranges: dict[str, tuple[float, float]]
     """Of age and of the numeric covariates in training."""
 
     intercept: float
-    estimator_takes_demographics: bool
+    estimator_share: float
+    """What the estimator's score is multiplied by."""
+    estimator_takes_terms: bool
     logistic: tuple[float, float] | None
     limits: tuple[float, float] | None
     """The score's known range."""
-    margin: float | None
-    """Half the width of the conformal interval."""
+    score_range: tuple[float, float] | None
+    """Of the scores in training."""
+    margins: Margins | None
     classes: tuple[str, str] | None
     cuts: tuple[float, float] | None
     holds_training_rows: bool = False
@@ -82,6 +111,32 @@ class Card(_Record):
     @property
     def covariates(self) -> list[str]:
         """The columns of the participants table that a prediction needs."""
-        return list(
-            dict.fromkeys([*self.demographics, *self.confounds, *filter(None, [self.site])])
-        )
+        return list(dict.fromkeys([*self.terms, *self.confounds, *filter(None, [self.site])]))
+
+    @property
+    def diagnosis(self) -> str | None:
+        """The column that decides a person's interval, if they have a value in it."""
+        return self.roles["diagnosis"] if self.margins and self.margins.by_diagnosis else None
+
+    @property
+    def columns(self) -> list[str]:
+        """The covariates, then the columns that are used if they are there."""
+        optional = [*self.ranges, *filter(None, [self.diagnosis])]
+        return list(dict.fromkeys([*self.covariates, *optional]))
+
+    def is_site(self, column: str) -> bool:
+        """A new clinic is a label that training never had, and is taken as the average site."""
+        return column in (self.site, self.roles.get("site"))
+
+
+def upgraded(fields: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict, dict]:
+    """The card's fields and the arrays of any earlier format, as they are in this one."""
+    if fields["format"] == 1:
+        fields, margin = dict(fields), fields["margin"]
+        del fields["margin"]
+        fields["terms"] = fields.pop("demographics")
+        fields["estimator_takes_terms"] = fields.pop("estimator_takes_demographics")
+        margins = None if margin is None else {"predicted": [0], "low": [-margin], "high": [margin]}
+        fields |= {"knots": {}, "estimator_share": 1, "score_range": None, "margins": margins}
+        arrays = {name.replace("demographic_", "term_"): array for name, array in arrays.items()}
+    return fields | {"format": FORMAT}, arrays

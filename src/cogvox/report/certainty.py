@@ -11,8 +11,7 @@ from cogvox.inference.performance import narrowed
 from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.performance import OPEN_ROWS
-from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
-from cogvox.report.summary import ALPHA
+from cogvox.report.run import ALPHA, DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.wording import METRIC_NAMES, counted, estimate, measure, number, p_phrase, p_text
 from cogvox.study.analysis import LABELS
 
@@ -25,6 +24,7 @@ def certainty_blocks(run: Run) -> Iterator[Block]:
             yield Heading(target)
         if place < DRAWN_TARGETS:
             yield from _distributions(run, target)
+        yield from _requested(run, target)
         yield from _comparisons(run, target)
         yield from _paper_variants(run, target)
 
@@ -58,7 +58,7 @@ def _resampled(run: Run, analysis: ReportedAnalysis, name: str) -> np.ndarray:
     metric = run.main_metric(analysis.target)
     stored = run.array(name, analysis).sel(metric=[metric])
     if name == "null":
-        values = stored.reindex(strata=[run.results.attrs["strata"]]).values
+        values = stored.reindex(strata=[analysis.deciding[-1].strata]).values
     else:
         unrefitted = run.array("unrefitted", analysis).sel(metric=[metric])
         values = narrowed(stored.values, unrefitted.values, (metric,))
@@ -69,8 +69,10 @@ def _resampled(run: Run, analysis: ReportedAnalysis, name: str) -> np.ndarray:
 def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray]]) -> Figure:
     figure, axes = panels(len(drawable), columns=2, height=1.15)
     for panel, (analysis, name, values) in zip(axes, drawable, strict=True):
-        found = run.metric(analysis)
+        found, place = run.metric(analysis), ""
         if name == "null":
+            null = analysis.deciding[-1]
+            found, place = run.test(analysis, null), f" {null.group}" if null.within else ""
             error = f" ± {measure(found['p_error'])}"
             title = f"{counted(len(values), 'permutation')}: {p_phrase(found['p_value'])}{error}"
             _histogram(panel, values)
@@ -81,7 +83,9 @@ def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray
             panel.plot(limits, [0, 0], color=BLUE, linewidth=3, clip_on=False, zorder=3)
         panel.axvline(found["value"], color=ORANGE)
         panel.set_title(f"{short(run.label(analysis), 48)}\n{title}")
-        panel.set(xlabel=METRIC_NAMES[found["metric"]], ylabel="Count")
+        panel.set(
+            xlabel=METRIC_NAMES[run.main_metric(analysis.target)] + short(place), ylabel="Count"
+        )
     return figure
 
 
@@ -90,6 +94,31 @@ def _histogram(panel: Axes, values: np.ndarray) -> None:
     # numpy cannot bin values that differ only by rounding, as a perfect classifier's AUCs do.
     panel.stairs(*np.histogram(values.round(6), bins), fill=True, color=PALE)
     panel.locator_params(axis="y", nbins=3, integer=True)
+
+
+def _requested(run: Run, target: str) -> Iterator[Table]:
+    rows = [
+        {
+            "Model": run.label(analysis),
+            "Shuffled": null.group if null.within else "over everyone",
+            "Added": f"{null.requested:,}",
+            "In all": f"{null.permutations:,}",
+            f"{METRIC_NAMES[run.main_metric(target)]} there": estimate(found),
+            "p": p_text(found["p_value"]),
+        }
+        for analysis in run.where(target=target)
+        for null in analysis.ran.nulls
+        if null.requested
+        for found in [run.test(analysis, null)]
+    ]
+    if rows:
+        title = f"Permutations of {target} that were added on request"
+        yield Table(pd.DataFrame(rows), title, "They are beyond those of the study file.", labels=2)
+
+
+def _beside(ours: float, paper: str) -> str:
+    """An overconfident figure must never be the only one."""
+    return "" if np.isnan(ours) else paper
 
 
 def _comparisons(run: Run, target: str) -> Iterator[Table]:
@@ -110,16 +139,18 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
                 "Verdict": verdict,
                 f"{METRIC_NAMES[metric]} difference": estimate(row, value="difference"),
                 "Holm's p": p_text(row["p_holm"]),
-                "Paper's p": p_text(row["paper_p_value"]),
+                "Paper's p": _beside(row["p_holm"], p_text(row["paper_p_value"])),
             }
         )
     paper = "DeLong's test on fixed predictions" if metric == "auc" else "a test across repeats"
+    variant = f" The paper's variant of p, {paper}, is overconfident and only for comparison."
     yield Table(
         pd.DataFrame(everyone),
         f"Paired comparisons for {target}",
         "Both models saw the same people, folds and resamples. Holm's p allows for the number of "
-        "comparisons and the 95% interval does not; “unclear” does not mean equal. The paper's "
-        f"variant of p, {paper}, is overconfident and only for comparison.",
+        "comparisons and the 95% interval does not; “unclear” does not mean equal."
+        + variant
+        * any(row["Paper's p"] for row in everyone),
         labels=3,
         folded=len(everyone) > OPEN_ROWS,
     )
@@ -134,13 +165,17 @@ def _paper_variants(run: Run, target: str) -> Iterator[Table]:
         if not analysis.silent:
             ours = run.metric(analysis)
             paper = {key.removeprefix("paper_"): ours[key] for key in ours if "paper_" in key}
+            if np.isnan(ours["ci_low"]):
+                paper["ci_low"] = np.nan
+            # The paper's shuffles ignore strata, so they are no variant of a test within them.
+            p = np.nan if analysis.ran.nulls[0].within else ours["p_value"]
             rows.append(
                 {
                     "Model": run.label(analysis),
                     f"{name} [95% CI]": estimate(ours),
-                    "p": p_text(ours["p_value"]),
+                    "p": p_text(p),
                     f"Paper's {name} [95% CI]": estimate(paper),
-                    "Paper's p": p_text(paper["p_value"]),
+                    "Paper's p": _beside(p, p_text(paper["p_value"])),
                     "SD over repeats": number(ours["split_sd"]),
                 }
             )
@@ -150,6 +185,6 @@ def _paper_variants(run: Run, target: str) -> Iterator[Table]:
             f"The papers' variants for {target}",
             "Moradi et al. (2017) resample and shuffle against one run's fixed predictions, which "
             "is overconfident. The SD over repeats is noise from the folds, not uncertainty. Use "
-            "these only to compare with published tables.",
+            "these only to compare with published tables. Each is shown only beside ours.",
             folded=True,
         )

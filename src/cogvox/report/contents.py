@@ -46,6 +46,7 @@ def compose_report(
         note=run.study.note,
         quick=results.attrs["quick"],
         answers=list(answers(run)),
+        departures=run.record.departures,
         flagged=list(flagged_map_warnings(run)),
         sections=[section for section in sections if section.blocks],
     )

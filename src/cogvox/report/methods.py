@@ -1,15 +1,14 @@
-"""A methods paragraph and its references, written from what ran."""
+"""The methods and their references, written from the record of what ran."""
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
 from cogvox.report.page import Block, Heading
+from cogvox.report.record import FeatureRecord
 from cogvox.report.run import Run
-from cogvox.report.wording import counted
-from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.inputs import SurfaceFeatures, T1Features, VoxelSettings
+from cogvox.report.statistics import baseline_methods, correction_methods, validation_methods
+from cogvox.report.wording import counted, cut_rule, listed
+from cogvox.study.inputs import T1Features, VoxelSettings
 
 REFERENCES = {
     "Clark et al. 2016": "Novel verbal fluency scores and structural brain imaging for prediction "
@@ -48,11 +47,22 @@ _MODELS = {
     "clark_ensemble": "an ensemble of forests, support vector machines, naive Bayes and "
     "perceptrons on features selected by a forest (Clark et al. 2016)",
 }
+_SUBSTITUTES = {
+    "frequency": "word frequencies from wordfreq",
+    "proximity": "the inverse distance between words as their proximity",
+    "orthographic": "the edit distance of letters",
+    "phonological": "the edit distance of phonemes",
+    "semantic": "the cosine of a language model's word vectors",
+}
 
 
 def methods_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]:
-    parts = ([*_features(run, spaces), *_models(run)], [*_validation(run), *_interpretation(run)])
-    paragraphs = [" ".join(sentences) for sentences in parts]
+    parts = (
+        [*_features(run, spaces), *_models(run)],
+        [*baseline_methods(run), *correction_methods(run), *run.record.departures],
+        [*validation_methods(run), *_interpretation(run)],
+    )
+    paragraphs = [" ".join(dict.fromkeys(sentences)) for sentences in parts]
     yield from paragraphs
     yield Heading("References")
     for key, reference in REFERENCES.items():
@@ -61,8 +71,9 @@ def methods_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block
 
 
 def _features(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[str]:
-    yield f"We predicted {_listed(run.targets)} with cogvox {run.results.attrs['cogvox']}."
+    yield f"We predicted {listed(run.targets)} with cogvox {run.results.attrs['cogvox']}."
     for name, settings in run.study.features.items():
+        ran = run.record.features[name]
         if isinstance(settings, VoxelSettings):
             steps = ["segmented from T1 scans"] * isinstance(settings, T1Features)
             if settings.smoothing_fwhm:
@@ -72,98 +83,85 @@ def _features(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[str]:
             default = f"masked where the cohort's mean was at least {MASK_THRESHOLD}"
             steps.append("masked with a given image" if settings.mask else default)
             size = f", leaving {spaces[name].mask.sum():,} voxels" if name in spaces else ""
-            yield f"Maps ({name}) were {_listed(steps)}{size}."
-        elif isinstance(settings, FluencyFeatures):
-            yield f"Fluency lists ({name}) were scored as in Clark et al. 2016."
-        elif isinstance(settings, SurfaceFeatures) and settings.components:
-            components = counted(settings.components, "independent component")
+            yield f"Maps ({name}) were {listed(steps)}{size}."
+        elif ran.tasks:
+            yield from _word_lists(name, ran)
+        elif ran.components:
+            components = counted(ran.components, "independent component")
             yield f"Thicknesses ({name}) were reduced to {components} in each training fold."
-        else:
-            yield f"Any missing values in the table ({name}) were filled from the training fold."
+        if ran.missing:
+            yield f"Missing values in {name} were filled with the training fold's means."
     for name, members in run.study.analysis.combine.items():
-        yield f"The set {name} combined {_listed(members)}."
-    for name, correction in run.study.corrections.items():
-        steps = []
-        if correction.confounds:
-            whom = " as estimated in controls" * (correction.fit_on == "controls")
-            steps.append(f"removed the linear effect of {_listed(correction.confounds)}{whom}")
-        if correction.harmonise:
-            steps.append(f"harmonised {correction.harmonise} by ComBat (Johnson et al. 2007)")
-        if run.where(correction=name):
-            yield f"The correction {name}, fitted in each training fold, {_listed(steps)}."
+        yield f"The set {name} combined {listed(members)}."
+
+
+def _word_lists(name: str, ran: FeatureRecord) -> Iterator[str]:
+    tasks = [f"letter {task.upper()}" if len(task) == 1 else task for task in ran.tasks]
+    yield (
+        f"Word lists ({name}) for {listed(tasks)} gave {counted(ran.scores, 'score')}, after those "
+        "of Clark et al. 2016."
+    )
+    if ran.substitutes:
+        used = listed([_SUBSTITUTES[kind] for kind in ran.substitutes])
+        yield (
+            f"As substitutes for that paper's resources we used {used}, so the values are not "
+            "comparable with its own."
+        )
+    if ran.built_in_lexicons:
+        yield (
+            f"Words for {listed(ran.built_in_lexicons)} were judged by cogvox's lexicon, which is "
+            "model-labelled and is not a published scheme."
+        )
+    if ran.own_lexicons:
+        yield f"Words for {listed(ran.own_lexicons)} were judged by the study's own scheme."
 
 
 def _models(run: Run) -> Iterator[str]:
-    models = dict.fromkeys(analysis.model for analysis in run.fitted())
+    fitted = run.fitted()
+    models = dict.fromkeys(analysis.model for analysis in fitted)
     described = [_MODELS.get(model, f"the scikit-learn estimator {model}") for model in models]
-    yield f"We fitted {_listed(described, comma='; ')}."
+    yield f"We fitted {listed(described, comma='; ')}."
+    for analysis in fitted:
+        if analysis.ran.candidates:
+            yield f"Uncorrected, the ensemble could also select {listed(analysis.ran.candidates)}."
+        if limits := analysis.ran.limits:
+            yield "Predictions of {} were kept between {:g} and {:g}.".format(
+                analysis.target, *limits
+            )
     if run.classes:
-        yield "For two-valued targets, probabilities and cut points came from the training folds."
-    people, demographics = run.study.participants, ""
-    if run.where(model="demographics"):
-        columns = [column for column in (people.age, people.sex, people.education) if column]
-        demographics = f" and with a linear model of {_listed(columns)}"
-        demographics += ", less any that was the target" * bool(set(columns) & set(run.targets))
-    yield f"Models were compared with the training mean{demographics}."
+        yield (
+            f"For {listed(list(run.classes))}, probabilities came from the training folds, and the "
+            f"cut {cut_rule(run.study.analysis.cut)}."
+        )
     if subsets := run.study.analysis.subsets:
         named = [f"{name} ({', '.join(labels)})" for name, labels in subsets.items()]
-        yield f"Analyses were repeated within {_listed(named)}."
-
-
-def _validation(run: Run) -> Iterator[str]:
-    settings = run.study.analysis
-    if settings.fold_column:
-        scheme = f"cross-validation over the folds in {settings.fold_column}"
-    elif settings.cv == "kfold":
-        repeats = counted(run.root.sizes["repeat"], "repeat")
-        scheme = f"{repeats} of {settings.folds}-fold cross-validation, stratified on the target"
-    else:
-        scheme = f"leave-one-{'site' if settings.cv == 'site' else 'person'}-out cross-validation"
-    yield (
-        f"Performance was estimated by {scheme}. Folds were split by person, and all scaling and "
-        f"tuning used the training folds alone (seed {settings.seed})."
-    )
-    counts = run.root["permutations"].reindex(strata=[run.results.attrs["strata"]]).values
-    if len(counts := counts[counts > 0]):
-        size = " to ".join(dict.fromkeys(f"{n:,.0f}" for n in (np.min(counts), np.max(counts))))
-        within = f" within {settings.permute_within}" if settings.permute_within else ""
-        yield (
-            f"Significance was tested by {size} permutations of the target between people{within}, "
-            "with the models retuned and refitted each time."
-        )
-    if bootstraps := run.root.sizes["bootstrap"]:
-        yield (
-            f"95% intervals came from {counted(bootstraps, 'bootstrap resample')} of people, each "
-            "with its own cross-validation; for r and AUC, their variance was averaged with that "
-            "of the same resamples without refitting. Models were compared over shared resamples, "
-            "with p-values adjusted within each target and subset (Holm 1979)."
-        )
+        yield f"Analyses were repeated within {listed(named)}."
 
 
 def _interpretation(run: Run) -> Iterator[str]:
-    if "pattern" in run.root:
+    if "pattern" in run.root and run.root["pattern"].notnull().any():
         yield "Weights were averaged over fits, and turned into patterns (Haufe et al. 2014)."
     if "association_p" in run.root and run.root["association_p"].notnull().any():
         yield (
             "Each feature's association with the target was tested by permutation of the maximum "
             "statistic (Nichols and Holmes 2002)."
         )
-    if run.study.conversion and run.children("conversion"):
+    findings = run.table("findings")
+    measured = set(findings.loc[findings["value"].notna(), "measure"]) if len(findings) else set()
+    if run.study.conversion and (run.children("conversion") or "conversion" in run.targets):
         yield (
             "MCI was called progressive if dementia followed within "
             f"{run.study.conversion.horizon:g} months without reversion, and stable if it lasted "
-            "throughout a follow-up at least that long (Moradi et al. 2017). Where there were "
-            "enough people, scores were judged as predictors of conversion by AUC (DeLong et al. "
-            "1988) and by concordance with its timing (Harrell et al. 1982)."
+            "throughout a follow-up at least that long (Moradi et al. 2017)."
         )
-    findings = run.table("findings")
-    if len(findings) and findings.loc[findings["measure"] == "reserve_slope", "value"].count():
+    ways = {
+        "auc": "by AUC (DeLong et al. 1988)",
+        "concordance": "by concordance with its timing (Harrell et al. 1982)",
+    }
+    if judged := [way for measure, way in ways.items() if measure in measured]:
+        yield f"Scores were judged as predictors of conversion {listed(judged)}."
+    if "reserve_slope" in measured:
         yield (
             "For cognitive reserve, the score was regressed on its prediction and on education "
             "(after Stonnington et al. 2010)."
         )
-
-
-def _listed(items: list[str] | tuple[str, ...], *, comma: str = ", ") -> str:
-    *first, last = items
-    return f"{comma.join(first)} and {last}" if first else last

@@ -1,6 +1,7 @@
 """How well each target was predicted: the tables, and predictions against the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from cogvox.report.figures import BLUE, GREY, PALE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
 from cogvox.report.predictions import Scatter, observed_against_predicted, roc_curves
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
-from cogvox.report.summary import score_cells
-from cogvox.report.wording import METRIC_NAMES, estimate, measure, number
+from cogvox.report.summary import column_order, score_cells
+from cogvox.report.wording import METRIC_NAMES, cut_rule, estimate, measure, number
+from cogvox.validation.metrics import SCREENING
 
 MOST_PANELS = 6
 OPEN_ROWS = 14
@@ -45,22 +47,36 @@ def performance_blocks(run: Run) -> Iterator[Block]:
             yield from _rates(run, target)
         for lead in leads:
             yield from _breakdown(run, lead, folded=lead is not leads[0])
+        yield from _margins(run, leads[0])
         for lead in leads:
             yield from _misses(run, lead)
 
 
 def _scores(run: Run, target: str) -> Iterator[Table]:
     def cells(analyses: list[ReportedAnalysis]) -> pd.DataFrame:
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {"Model": run.label(a)} | score_cells(run, a, intervals=True) for a in analyses
         )
+        return table.fillna("")[sorted(table, key=column_order)]
 
+    everyone = run.where(target=target, subset="all")
+    remarks = []
+    if any(null.within for analysis in everyone for null in analysis.deciding):
+        remarks.append(
+            "A result within groups compares only people of the same group, and its p is from "
+            "shuffles within them."
+        )
+    if any(analysis.ran.paper for analysis in everyone):
+        remarks.append(
+            "The paper's correction can write the confounds into the features, and its p then "
+            "confirms a false result; the negative control had the wrong people's features."
+        )
     yield Table(
-        cells(run.where(target=target, subset="all")),
+        cells(everyone),
         f"Results for {target}",
         f"{_MEANINGS[run.main_metric(target)]} Brackets are 95% intervals, and p is from "
         "permutations; both are left out where they were not computed. “No signal” means that the "
-        "model predicts the mean. metrics.csv has every metric.",
+        f"model predicts the mean. {' '.join([*remarks, 'metrics.csv has every metric.'])}",
     )
     if within := [analysis for analysis in run.where(target=target) if analysis.subset != "all"]:
         yield Table(cells(within), f"Results for {target}, trained within subsets", folded=True)
@@ -72,10 +88,11 @@ def _breakdown(run: Run, lead: ReportedAnalysis, *, folded: bool) -> Iterator[Ta
         {"Group": "Everyone" if group == "all" else group.replace("=", ": ", 1)}
         | score_cells(run, lead, group=group, intervals=True)
         for group in sizes.index
+        if group not in {null.group for null in lead.ran.nulls if null.within}
     ]
     if len(rows) > 1:
         yield Table(
-            pd.DataFrame(rows).drop(columns="p"),
+            pd.DataFrame(rows).dropna(axis=1).drop(columns="p"),
             f"{lead.target} within groups: {run.label(lead)}",
             "One model, trained on everyone and scored in each group. If it does well overall but "
             "not within diagnoses or sites, it mostly tells those groups apart.",
@@ -84,32 +101,61 @@ def _breakdown(run: Run, lead: ReportedAnalysis, *, folded: bool) -> Iterator[Ta
 
 
 def _rates(run: Run, target: str) -> Iterator[Table]:
-    def cells(value: str) -> pd.DataFrame:
-        names = {name: METRIC_NAMES[name] for name in ("auc", *_RATES)} | {
-            "screening_sensitivity": "Screening sensitivity",
-            "screening_specificity": "Screening specificity",
-        }
+    def cells(names: tuple[str, ...], text: Callable[[dict[str, Any]], str]) -> pd.DataFrame:
         return pd.DataFrame(
             {"Model": run.label(analysis)}
-            | {shown: number(run.metric(analysis, name)[value]) for name, shown in names.items()}
+            | {METRIC_NAMES[name]: text(run.metric(analysis, name)) for name in names}
             for analysis in informative
         )
 
     informative = [a for a in run.where(target=target, subset="all") if not a.silent]
     if informative:
         yield Table(
-            cells("value"),
+            cells(("cut", "sensitivity", "specificity", "ppv", "npv"), estimate),
             f"Calling people '{run.classes[target][1]}'",
-            "As Table 4 of Clark et al. (2016). The cut is the one with the best F, and the "
-            "screening cut the highest that misses no positive. Both are chosen on the training "
-            "folds, so screening can still miss a new person.",
+            f"The cut is the probability from which a person is called so. It "
+            f"{cut_rule(run.study.analysis.cut)}, and this is its mean over the folds.",
         )
         yield Table(
-            cells("paper_value"),
-            "The paper's variant: cuts chosen on the people they are judged on",
-            "Optimistic, and given only for comparison with Clark et al. (2016).",
+            cells(("f", "accuracy", *SCREENING), estimate),
+            "Further rates, and the screening cut",
+            "The screening cut is the highest that misses no positive in training, so it can still "
+            "miss a new person.",
             folded=True,
         )
+        yield Table(
+            cells(("auc", "cut", *_RATES, *SCREENING), lambda row: number(row["paper_value"])),
+            "The paper's variant: the cut with the best F, on the people it is judged on",
+            "As Table 4 of Clark et al. (2016). Optimistic, and given only for comparison.",
+            folded=True,
+        )
+
+
+def _margins(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
+    table = run.table("intervals", lead)
+    if table.empty:
+        return
+    rows = [
+        {
+            "Interval by": row["by"].replace("=", ": ", 1),
+            "n": row["n"],
+            "From the prediction": f"{measure(row['low'])} to {measure(row['high'])}",
+            "Width": measure(row["width"]),
+            "Diagnosis alone": " to ".join(filter(None, map(measure, alone))),
+            "Its width": measure(alone[1] - alone[0]),
+        }
+        for row in table.to_dict("records")
+        for alone in [(row["diagnosis_low"], row["diagnosis_high"])]
+    ]
+    reference = (
+        " “Diagnosis alone” holds nine in ten of that group's scores without any model: where it "
+        "is no wider, the features say no more about one person than their diagnosis does."
+    )
+    yield Table(
+        pd.DataFrame(rows),
+        f"90% intervals for one new person: {run.label(lead)}",
+        "What the saved model gives, on average over this cohort." + reference * (len(rows) > 1),
+    )
 
 
 def _misses(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
@@ -167,7 +213,10 @@ def _scatter(run: Run, analysis: ReportedAnalysis) -> Scatter:
 
 
 def _roc(run: Run, target: str) -> Iterator[Plate]:
-    ordered = [*run.leads(target), *run.where(target=target, subset="all", model="demographics")]
+    ordered = [
+        *run.leads(target),
+        *(a for a in run.where(target=target, subset="all") if a.is_baseline),
+    ]
     ordered += run.fitted(target=target, subset="all")
     analyses = [analysis for analysis in dict.fromkeys(ordered) if not analysis.silent]
     curves = {}

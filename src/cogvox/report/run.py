@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cogvox.report.record import AnalysisRecord, NullRecord, Record
 from cogvox.report.tables import child_table, metric_table
-from cogvox.study.analysis import LABELS, WITH_DEMOGRAPHICS
-from cogvox.study.settings import BASELINES, Study
+from cogvox.report.wording import listed
+from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
+from cogvox.study.settings import Study
 
+ALPHA = 0.05
 MOSTLY_CONSTANT = 0.9
 """From this share of fits predicting the mean, r shows only how the folds' means differ."""
 DRAWN_TARGETS = 4
@@ -22,8 +25,6 @@ _MODEL_NAMES = {
     "kernel_rvr": "kernel RVR",
     "rvr": "RVR",
     "clark_ensemble": "Clark's ensemble",
-    "demographics": "demographics alone",
-    "mean": "training mean",
 }
 
 
@@ -36,6 +37,7 @@ class ReportedAnalysis(NamedTuple):
     model: str
     silent: bool
     """Whether it predicted the training mean in nearly every fit."""
+    ran: AnalysisRecord
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -43,11 +45,33 @@ class ReportedAnalysis(NamedTuple):
 
     @property
     def is_baseline(self) -> bool:
-        return self.model in BASELINES
+        return self.ran.role in ("baseline", "mean")
 
     @property
-    def adds_demographics(self) -> bool:
-        return self.model.endswith(WITH_DEMOGRAPHICS)
+    def model_name(self) -> str:
+        if self.is_baseline:
+            return "training mean" if self.model == "mean" else f"{_spaced(self.model)} alone"
+        added = f" + {_spaced(self.ran.adds_to or '')}" if self.ran.role == "joint" else ""
+        return _MODEL_NAMES.get(self.ran.model, self.ran.model) + added
+
+    @property
+    def correction_name(self) -> str:
+        """Empty if there is none."""
+        if self.ran.role == "negative_control":
+            return f"negative control of {self.correction.removesuffix(NEGATIVE_CONTROL)}"
+        if self.ran.paper:
+            return f"corrected as in the paper ({self.correction})"
+        return "" if self.correction == "none" else f"corrected ({self.correction})"
+
+    @property
+    def removed(self) -> str:
+        return listed([*self.ran.confounds, *filter(None, [self.ran.harmonised])])
+
+    @property
+    def deciding(self) -> list[NullRecord]:
+        """The tests that the verdict rests on: those within strata, if there are any."""
+        asked = [null for null in self.ran.nulls if null.decides]
+        return [null for null in asked if null.within] or asked
 
     @property
     def target_stem(self) -> str:
@@ -59,10 +83,12 @@ class Run:
     def __init__(self, results: xr.DataTree) -> None:
         self.results, self.root = results, results.to_dataset()
         self.study = Study.model_validate_json(results.attrs["study"])
+        self.record = Record.model_validate_json(results.attrs["record"])
         self.classes: dict[str, list[str]] = json.loads(results.attrs["classes"])
         columns = [self.root[name].values.tolist() for name in ("analysis", *LABELS)]
         silent = (self.root["constant_share"].values >= MOSTLY_CONSTANT).tolist()
-        self.analyses = list(map(ReportedAnalysis._make, zip(*columns, silent, strict=True)))
+        ran = [self.record.analyses[name] for name in columns[0]]
+        self.analyses = list(map(ReportedAnalysis._make, zip(*columns, silent, ran, strict=True)))
         self.targets = list(dict.fromkeys(analysis.target for analysis in self.analyses))
         self._metrics = {
             tuple(row[key] for key in (*LABELS, "group", "metric")): row
@@ -74,16 +100,16 @@ class Run:
 
     def fitted(self, **labels: str) -> list[ReportedAnalysis]:
         """The models that the study asked for, uncorrected first."""
-        asked = [a for a in self.where(**labels) if not (a.is_baseline or a.adds_demographics)]
+        asked = [a for a in self.where(**labels) if a.ran.role == "model"]
         return sorted(asked, key=lambda analysis: analysis.correction != "none")
 
-    def leads(self, target: str) -> list[ReportedAnalysis]:
+    def leads(self, target: str, correction: str = "none") -> list[ReportedAnalysis]:
         """For each feature set, the first tested model: chosen by the study file, not by result."""
-        fitted = self.fitted(target=target, subset="all", correction="none")
+        fitted = self.fitted(target=target, subset="all", correction=correction)
         return [
             min(
                 (analysis for analysis in fitted if analysis.features == features),
-                key=lambda analysis: np.isnan(self.metric(analysis)["p_value"]),
+                key=lambda a: not (a.ran.bootstraps or a.ran.nulls[0].planned),
             )
             for features in dict.fromkeys(analysis.features for analysis in fitted)
         ]
@@ -97,6 +123,19 @@ class Run:
         """A row of metrics.csv, by default the main metric's. All NaN if it has no such row."""
         key = (*analysis.labels, group, name or self.main_metric(analysis.target))
         return self._metrics.get(key) or dict.fromkeys(next(iter(self._metrics.values())), np.nan)
+
+    def test(self, analysis: ReportedAnalysis, null: NullRecord) -> dict[str, Any]:
+        """The main metric's row for the group that a null concerns, with that null's p."""
+        row = self.metric(analysis, group=null.group) | {"p_value": np.nan, "p_error": np.nan}
+        if null.permutations:
+            at = {"strata": null.strata, "metric": self.main_metric(analysis.target)}
+            row |= {key: self.array(key, analysis).sel(at).item() for key in ("p_value", "p_error")}
+        return row
+
+    def beats_chance(self, analysis: ReportedAnalysis) -> bool:
+        chance = 0.5 if analysis.target in self.classes else 0
+        tests = (self.test(analysis, null) for null in analysis.deciding)
+        return all(found["p_value"] <= ALPHA and found["value"] > chance for found in tests)
 
     def array(self, name: str, analysis: ReportedAnalysis) -> xr.DataArray:
         return self.root[name].sel(analysis=analysis.name)
@@ -129,16 +168,15 @@ class Run:
 
     def label(self, analysis: ReportedAnalysis) -> str:
         """What tells an analysis from the others of its target."""
-        parts = [model_name(analysis.model)]
+        parts = [analysis.model_name]
         if not analysis.is_baseline and len({a.features for a in self.fitted()}) > 1:
             parts.insert(0, analysis.features)
         if analysis.correction != "none":
-            parts.append(f"corrected ({analysis.correction})")
+            parts.append(analysis.correction_name)
         if analysis.subset != "all":
             parts.append(f"in {analysis.subset}")
         return ", ".join(parts)
 
 
-def model_name(model: str) -> str:
-    plain = model.removesuffix(WITH_DEMOGRAPHICS)
-    return _MODEL_NAMES.get(plain, plain) + " + demographics" * (plain != model)
+def _spaced(model: str) -> str:
+    return model.replace("+", " + ")

@@ -11,10 +11,9 @@ from cogvox.imaging.space import VoxelSpace
 from cogvox.report.brains import Layer, slices, surface, viewer
 from cogvox.report.figures import BLUE, INK, ORANGE, drawn, panels, short
 from cogvox.report.page import Block, Heading, Plate, Table
-from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run, model_name
-from cogvox.report.summary import ALPHA
+from cogvox.report.run import ALPHA, DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.tables import MAPS
-from cogvox.report.wording import counted, measure, p_text
+from cogvox.report.wording import counted, listed, measure, p_text
 
 _MOST_REGIONS = 10
 _MOST_NAMED = 15
@@ -40,10 +39,17 @@ def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
                 a: table for a, table in found.items() if "magnitude" in table and not a.silent
             }
             yield Heading(f"{target} from {name}")
-            if not weighted:
+            if components := run.record.features[name].components:
+                yield (
+                    f"No weights are given for its {counted(components, 'independent component')}: "
+                    "each training fold has its own, so they cannot be averaged."
+                )
+            elif not weighted:
                 yield "No model has weights to show: each predicts the mean, or reports none."
             if name not in spaces:
-                yield from _named(run, found[analyses[0]], _dense_and_sparse(run, weighted))
+                yield from _named(
+                    run, analyses[0], found[analyses[0]], _dense_and_sparse(run, weighted)
+                )
                 yield from _component(run, analyses[0], found[analyses[0]])
                 continue
             space = spaces[name]
@@ -53,7 +59,7 @@ def source_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
                 yield Plate(
                     f"weights__{analysis.name}",
                     slices(space, anatomy, layers),
-                    f"The voxels used: {model_name(analysis.model)}",
+                    f"The voxels used: {analysis.model_name}",
                     f"{_explained(run, analysis, table)} {ground}{_doubt(run, analysis)}",
                 )
                 if not viewed:
@@ -137,7 +143,7 @@ def _explained(run: Run, analysis: ReportedAnalysis, table: pd.DataFrame) -> str
 
 
 def _doubt(run: Run, analysis: ReportedAnalysis) -> str:
-    unproven = run.metric(analysis)["p_value"] > ALPHA
+    unproven = analysis.ran.nulls[0].permutations > 0 and not run.beats_chance(analysis)
     return " This model was not shown to beat chance, so this may be noise." * unproven
 
 
@@ -186,30 +192,33 @@ def _association(
     significant = table["association_p"] <= ALPHA
     found = f"associated with {analysis.target} at a family-wise p of {ALPHA} or less"
     if not significant.any():
-        yield f"No single voxel is {found}."
+        yield f"No single voxel is {found}, {_given(analysis)}."
         return
     values = table["association"].where(significant).to_numpy()
     yield Plate(
         f"association__{analysis.target_stem}__{analysis.features}",
         slices(space, anatomy, [Layer("Association: correlation with the target", values)]),
         "Association, not model weights",
-        f"{counted(significant.sum(), 'voxel is', 'voxels are')} {found}, with no confound "
-        f"removed. {ground}",
+        f"{counted(significant.sum(), 'voxel is', 'voxels are')} {found}, "
+        f"{_given(analysis)}. {ground}",
     )
 
 
 def _named(
-    run: Run, first: pd.DataFrame, weighted: dict[ReportedAnalysis, pd.DataFrame]
+    run: Run,
+    lead: ReportedAnalysis,
+    first: pd.DataFrame,
+    weighted: dict[ReportedAnalysis, pd.DataFrame],
 ) -> Iterator[Block]:
     for analysis, table in weighted.items():
         top = table[table["magnitude"] > 0].nlargest(_MOST_NAMED, "magnitude")
         if len(top) < 2:
-            yield f"Used by {model_name(analysis.model)}: {''.join(top.index) or 'none of these'}."
+            yield f"Used by {analysis.model_name}: {''.join(top.index) or 'none of these'}."
             continue
         yield Plate(
             f"importances__{analysis.name}",
             _bars(top),
-            f"The features used most: {model_name(analysis.model)}",
+            f"The features used most: {analysis.model_name}",
             "Bars are means over fits, and lines hold 95% of fits. "
             + "Orange raises the prediction and blue lowers it. " * _is_signed(top)
             + f"importances.csv has every feature.{_doubt(run, analysis)}",
@@ -221,9 +230,13 @@ def _named(
             "Correlation": top["association"].map(measure),
             "Family-wise p": top["association_p"].map(p_text),
         }
-        yield Table(
-            pd.DataFrame(cells), "Association of single features, not model weights", folded=True
-        )
+        title = "Association of single features, not model weights"
+        yield Table(pd.DataFrame(cells), title, f"Correlations {_given(lead)}.", folded=True)
+
+
+def _given(analysis: ReportedAnalysis) -> str:
+    columns = analysis.ran.association_given
+    return f"allowing for {listed(columns)}" if columns else "with no confound removed"
 
 
 @drawn
@@ -243,6 +256,8 @@ def _bars(top: pd.DataFrame) -> Figure:
 def _component(run: Run, analysis: ReportedAnalysis, table: pd.DataFrame) -> Iterator[Plate]:
     components = run.children("components").get(analysis.features)
     if components is None or components.attrs["target"] != analysis.target:
+        return
+    if "association" not in table:
         return
     associations = table["association"].reindex(components["component"].values).fillna(0)
     name = associations.abs().idxmax()

@@ -1,17 +1,26 @@
 """The results in a few lines and one short table."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.run import ReportedAnalysis, Run, model_name
-from cogvox.report.wording import METRIC_NAMES, estimate, measure, p_phrase, p_text
-from cogvox.study.analysis import LABELS
+from cogvox.report.run import ALPHA, ReportedAnalysis, Run
+from cogvox.report.wording import (
+    METRIC_NAMES,
+    estimate,
+    listed,
+    measure,
+    number,
+    p_phrase,
+    p_text,
+    percent,
+)
+from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
 
 NO_SIGNAL = "no signal: the model predicts the mean"
-ALPHA = 0.05
 _IN_UNITS = ("mae", "rmse")
 
 
@@ -24,13 +33,22 @@ def headline_table(results: xr.DataTree) -> pd.DataFrame:
     ]
     same = [label for label in LABELS[:-1] if len({getattr(a, label) for a in run.fitted()}) == 1]
     table = pd.DataFrame(rows).fillna("").drop(columns=same)
-    return table[sorted(table, key=lambda name: (name not in (*LABELS, "n"), "CI" not in name))]
+    return table[sorted(table, key=column_order)]
+
+
+def column_order(name: str) -> tuple[bool, bool, bool, bool]:
+    """Labels, the main metric and its p, the same within strata, then the other metrics."""
+    is_label, is_main = name in (*LABELS, "Model", "n"), "CI" in name
+    return not is_label, not is_main, name != "p", " within " not in name
 
 
 def score_cells(
     run: Run, analysis: ReportedAnalysis, *, group: str = "all", intervals: bool = False
 ) -> dict[str, str]:
-    """n, the main metric and its p, then the others, with `intervals` if there is room."""
+    """n, the main metric and its p, then the others, with `intervals` if there is room.
+
+    A p from shuffles within strata stands beside the metric within them, and nowhere else.
+    """
     main = run.main_metric(analysis.target)
     found = run.metric(analysis, main, group)
     others = {
@@ -41,8 +59,16 @@ def score_cells(
     cells = {
         "n": f"{error['n']:.0f}",
         f"{METRIC_NAMES[main]} [95% CI]": "no signal" if analysis.silent else estimate(found),
-        "p": "" if analysis.silent else p_text(found["p_value"]),
+        "p": "",
     }
+    for null in analysis.ran.nulls if group == "all" and not analysis.silent else ():
+        tested = run.test(analysis, null)
+        if null.decides and null.within:
+            shown = tested if intervals else tested | {"ci_low": np.nan}
+            cells[f"{METRIC_NAMES[main]} {null.group}"] = estimate(shown)
+            cells[f"p {null.group}"] = p_text(tested["p_value"])
+        elif not null.within:
+            cells["p"] = p_text(tested["p_value"])
     for name, row in others.items():
         shown = row if intervals else row | {"ci_low": np.nan}
         cells[METRIC_NAMES[name]] = estimate(shown, in_units=name in _IN_UNITS)
@@ -54,53 +80,119 @@ def plain_answers(results: xr.DataTree) -> list[str]:
 
 
 def answers(run: Run) -> Iterator[tuple[str, str]]:
-    """For each target and feature set: how well, how sure, and whether beyond demographics."""
+    """For each target and feature set: how well, how sure, what it adds, and each correction."""
     for target in run.targets:
+        corrected = [lead for name in run.study.corrections for lead in run.leads(target, name)]
         for lead in run.leads(target):
-            people = run.metric(lead)["n"]
-            question = f"{target} from {lead.features} ({model_name(lead.model)}, {people} people)"
-            if lead.silent:
-                yield question, f"{NO_SIGNAL}."
-            else:
-                parts = _chance(run, lead), _usefulness(run, lead), _beyond_demographics(run, lead)
-                yield question, " ".join(filter(None, parts))
+            yield _question(run, lead), _answer(run, lead)
+            for own in corrected:
+                if own.features == lead.features:
+                    yield _question(run, own), _corrected_answer(run, own)
+
+
+def _question(run: Run, lead: ReportedAnalysis) -> str:
+    removed = f", with {lead.removed} removed" if lead.removed else ""
+    details = [lead.model_name, f"{run.array('n', lead).sel(group='all').item():.0f} people"]
+    if lead.ran.candidates:
+        details[0] += f", which also had {listed(lead.ran.candidates)}"
+    if removed:
+        details.insert(0, f"correction {lead.correction}")
+    return f"{lead.target} from {lead.features}{removed} ({', '.join(details)})"
+
+
+def _answer(run: Run, lead: ReportedAnalysis) -> str:
+    added = _beyond_baseline(run, lead)
+    if lead.silent:
+        return f"{NO_SIGNAL}. {added}".strip()
+    parts = [_chance(run, lead), _usefulness(run, lead)]
+    parts.insert(0 if run.study.analysis.baseline else len(parts), added)
+    return " ".join(filter(None, parts))
+
+
+def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
+    if not lead.ran.paper:
+        return f"{NO_SIGNAL}." if lead.silent else _chance(run, lead)
+    labels = dict(zip(LABELS, lead.labels, strict=True))
+    [control] = run.where(**labels | {"correction": lead.correction + NEGATIVE_CONTROL})
+    found, dealt = ("no signal" if a.silent else _score(run.metric(a)) for a in (lead, control))
+    return (
+        f"The paper's variant gives {found}. Its negative control, the same correction on features "
+        f"dealt to the wrong people, gives {dealt}. This correction can write "
+        f"{listed(lead.ran.confounds)} into the features, so use it only to compare with Moradi et "
+        "al. (2017)."
+    )
+
+
+def _score(found: dict[str, Any]) -> str:
+    return f"{METRIC_NAMES[found['metric']]} = {estimate(found)}"
 
 
 def _chance(run: Run, lead: ReportedAnalysis) -> str:
-    found = run.metric(lead)
-    score, p = f"{METRIC_NAMES[found['metric']]} = {estimate(found)}", found["p_value"]
-    if np.isnan(p):
-        return f"{score}, not tested against chance."
-    if 1 / (found["permutations"] + 1) > ALPHA:
-        return f"{score}, with too few permutations to test it against chance."
-    within = run.study.analysis.permute_within
-    verdict = "Predicted better than chance" if p <= ALPHA else "Not shown to beat chance"
-    return f"{verdict}{f' within {within}' if within else ''}, with {score}, {p_phrase(p)}."
+    """The verdict, each p with the statistic that it tests, then what stands behind any strata."""
+    nulls, everyone = lead.deciding, _score(run.metric(lead))
+    tests = [run.test(lead, null) for null in nulls]
+    places = [f" {null.group}" if null.within else "" for null in nulls]
+    context = f" Over everyone, {everyone}{_site_alone(run, lead)}." if any(places) else ""
+    if undefined := [at for at, t in zip(places, tests, strict=True) if np.isnan(t["value"])]:
+        return f"Not shown to beat chance: {lead.target} does not vary{undefined[0]}.{context}"
+    fewest = min(null.permutations for null in nulls)
+    if 1 / (fewest + 1) > ALPHA:
+        scores = listed([_score(found) + at for at, found in zip(places, tests, strict=True)])
+        why = "with too few permutations to test it" if fewest else "not tested"
+        return f"{scores}, {why} against chance.{context}"
+    verdict = (
+        "Predicted better than chance" if run.beats_chance(lead) else "Not shown to beat chance"
+    )
+    evidence = [
+        f"{at}, with {_score(found)}, {p_phrase(found['p_value'])}"
+        for at, found in zip(places, tests, strict=True)
+    ]
+    return f"{verdict}{', and'.join(evidence)}.{context}"
+
+
+def _site_alone(run: Run, lead: ReportedAnalysis) -> str:
+    alone = run.where(target=lead.target, subset="all", model="site")
+    if not alone or not alone[0].is_baseline or alone[0].silent or lead.removed:
+        return ""
+    return f", where {alone[0].ran.baseline[0]} alone gives {_score(run.metric(alone[0]))}"
 
 
 def _usefulness(run: Run, lead: ReportedAnalysis) -> str:
     if classes := run.classes.get(lead.target):
-        found, cleared = (run.metric(lead, m)["value"] for m in ("sensitivity", "specificity"))
+        found, cleared = (percent(run.metric(lead, m)) for m in ("sensitivity", "specificity"))
         return (
-            f"It recognises {found:.0%} of those who are '{classes[1]}' and {cleared:.0%} of "
-            f"those who are '{classes[0]}'."
+            f"Cut at a probability of {measure(run.metric(lead, 'cut')['value'])}, it recognises "
+            f"{found} of those who are '{classes[1]}' and {cleared} of those who are "
+            f"'{classes[0]}'."
         )
     [mean] = run.where(target=lead.target, subset="all", model="mean")
     error, guessed = (measure(run.metric(analysis, "mae")["value"]) for analysis in (lead, mean))
     return f"A prediction is off by {error} on average, against {guessed} for guessing the mean."
 
 
-def _beyond_demographics(run: Run, lead: ReportedAnalysis) -> str:
+def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
+    """Of the fullest baseline: features that only tell the sites apart add nothing."""
     peers = run.where(target=lead.target, subset="all", features=lead.features)
-    joint = next((analysis for analysis in peers if analysis.adds_demographics), lead)
-    rows = run.table("comparisons", joint)
-    rows = rows[(rows["reference_model"] == "demographics") & rows["metric"].isin(["q2", "auc"])]
-    if rows.empty:
+    joints = [a for a in peers if a.ran.adds_to and a.ran.model == lead.model]
+    if not joints:
         return ""
-    row = rows.iloc[0]
-    change = f"{METRIC_NAMES[row['metric']]} changes by {estimate(row, value='difference')}"
+    joint = joints[-1]
+    everyone = run.where(target=lead.target, subset="all", model=joint.ran.adds_to or "")
+    [baseline] = (analysis for analysis in everyone if analysis.is_baseline)
+    metric = "auc" if lead.target in run.classes else "q2"
+    rows = run.table("comparisons", joint)
+    row = rows[(rows["reference_model"] == baseline.model) & (rows["metric"] == metric)].iloc[0]
+    before, after = (
+        number(run.metric(analysis, metric)["value"]) for analysis in (baseline, joint)
+    )
+    change = (
+        f"{METRIC_NAMES[metric]} goes from {before} to {after}, a change of "
+        f"{estimate(row, value='difference')}"
+    )
+    name = "demographics" if baseline.model == "demographics" else "the baseline"
+    known = f"{name} ({listed(baseline.ran.baseline)})"
     if np.isnan(row["p_holm"]):
-        return f"Added to demographics, {change}, untested without bootstraps."
+        return f"Added to {known}, {change}, untested without bootstraps."
     adds = row["p_holm"] <= ALPHA and row["difference"] > 0
-    verdict = "It adds to demographics" if adds else "It was not shown to add to demographics"
-    return f"{verdict}: {change}, Holm's {p_phrase(row['p_holm'])}."
+    verdict = "It adds to" if adds else "It was not shown to add to"
+    return f"{verdict} {known}: {change}, Holm's {p_phrase(row['p_holm'])}."

@@ -3,6 +3,7 @@
 import pandas as pd
 import xarray as xr
 
+from cogvox.report.record import Record
 from cogvox.study.analysis import LABELS
 
 MAPS = (
@@ -42,20 +43,32 @@ def as_child(table: pd.DataFrame) -> xr.Dataset:
 
 
 def metric_table(results: xr.DataTree) -> pd.DataFrame:
-    """A row per analysis, group and metric. Tests and the papers' variants concern everyone."""
+    """A row per analysis, group and metric. A p stands in the group whose statistic it tests.
+
+    Everyone's row has the study's own test too, and names that group; and the papers' variants.
+    """
     root = results.to_dataset()
     table = _long(root[["value", "ci_low", "ci_high", "n", "split_sd"]], "group", "metric")
     table = table[table["value"].notna()].astype({"n": int})
-    tests = root[["p_value", "p_error", "permutations"]]
-    own = root.attrs["strata"]
-    overall = root[_PAPER].merge(
-        tests.reindex(strata=[own]).squeeze("strata", drop=True), compat="override"
-    )
-    for strata in root.indexes["strata"].drop(own, errors="ignore"):
+    record = Record.model_validate_json(root.attrs["record"])
+    nulls = pd.DataFrame(
+        (name, null.strata, null.group, null is ran.nulls[0])
+        for name, ran in record.analyses.items()
+        for null in ran.nulls
+    ).set_axis(["analysis", "strata", "tested_group", "is_own"], axis=1)
+    names = ["p_value", "p_error", "permutations"]
+    tests = _long(root[names], "strata", "metric")[["analysis", "strata", "metric", *names]]
+    tests = tests.dropna(subset="p_value").astype({"strata": object}).merge(nulls)
+    keys = ["analysis", "group", "metric"]
+    places = [tests[tests["is_own"]].assign(group="all"), tests.assign(group=tests["tested_group"])]
+    placed = pd.concat(places).drop_duplicates(keys)[[*keys, *names, "tested_group"]]
+    overall = root[_PAPER]
+    for strata in root.indexes["strata"].drop(root.attrs["strata"], errors="ignore"):
         name = "p_value_unstratified" if strata == "none" else f"p_value_within_{strata}"
-        overall[name] = tests["p_value"].sel(strata=strata, drop=True)
+        overall[name] = root["p_value"].sel(strata=strata, drop=True)
     everyone = _long(overall, "metric").assign(group="all")
-    table = table.merge(everyone, how="left").astype({"permutations": "Int64"})
+    table = table.merge(everyone, how="left").merge(placed, how="left")
+    table = table.astype({"permutations": "Int64"})
     first = [*LABELS, "group", "metric", "value", "ci_low", "ci_high", "p_value", "n"]
     first += ["p_error", "permutations", "split_sd"]
     return table[[*first, *table.columns.drop([*first, "analysis"])]]

@@ -23,11 +23,11 @@ _SHOWN = {
 _OF_SCORES = (
     "Bias is the mean of predicted less observed. The slope is that of observed on predicted, and "
     "is 1 for a calibrated model. Q² compares the errors with those of each group's own mean. "
-    "Coverage is the share of scores within their 90% interval, which is meant for everyone "
-    "together and not for each group."
+    "Coverage is the share of scores within their 90% interval."
 )
 _OF_CLASSES = (
-    "The cut point comes from training. Bias is the mean probability less the share of positives."
+    "The cut, a probability of {cut:.3g}, comes from training. Bias is the mean probability less "
+    "the share of positives."
 )
 
 
@@ -49,20 +49,23 @@ def validation_report(
     groups: np.ndarray | None,
 ) -> str:
     """`groups` labels each row of `predictions`, for the figure."""
-    caption = _OF_CLASSES if card.classes else _OF_SCORES
+    caption = _OF_CLASSES.format(cut=card.cuts[0]) if card.cuts else _OF_SCORES
+    if "diagnosis_low" in predictions:
+        given = predictions["diagnosis_low"].count()
+        caption += f" For {given} of {len(predictions)} rows it is that of their diagnosis."
     caption += " Brackets hold 95% intervals, from resampling people."
     table = metrics_table(metrics)
     performance: list[Block] = [
         Table(table, "Performance in this cohort", caption),
         _plate(card, predictions, groups),
     ]
-    inputs: list[Block] = [f"{len(predictions)} rows are in, and {len(cohort.excluded)} left out."]
+    inputs: list[Block] = [f"{len(predictions)} rows are in, and {len(cohort.left_out)} left out."]
     if len(flagged := predictions.loc[predictions["flags"] != "", ["id", "flags"]]):
         warning = f"Rows unlike the training data: {len(flagged)}. They count in every figure."
         performance.insert(0, Caution(warning))
         inputs.append(Table(flagged, "Flagged rows", labels=2, folded=True))
     if len(cohort.excluded):
-        inputs.append(Table(cohort.excluded, "Left out", labels=3, folded=True))
+        inputs.append(Table(cohort.excluded, "Left out, or unused", labels=3, folded=True))
     leading = ("auc", "brier") if card.classes else ("r", "q2", "mae")
     return render(
         "validation.html",

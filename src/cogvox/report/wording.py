@@ -1,9 +1,11 @@
 """Numbers as text. What is unknown is blank."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from cogvox.study.analysis import Cut, Sensitivity
 
 METRIC_NAMES = {
     "r": "r",
@@ -18,6 +20,9 @@ METRIC_NAMES = {
     "npv": "NPV",
     "ppv": "PPV",
     "accuracy": "Accuracy",
+    "cut": "Cut",
+    "screening_sensitivity": "Screening sensitivity",
+    "screening_specificity": "Screening specificity",
 }
 
 
@@ -49,6 +54,26 @@ def p_text(p: float) -> str:
 
 def p_phrase(p: float) -> str:
     return f"p {p_text(p)}" if p < 0.001 else f"p = {p_text(p)}"
+
+
+def percent(row: Mapping[str, Any]) -> str:
+    limits = "" if np.isnan(row["ci_low"]) else f" [{row['ci_low']:.0%}, {row['ci_high']:.0%}]"
+    return f"{row['value']:.0%}{limits}"
+
+
+def listed(items: Sequence[str], *, comma: str = ", ") -> str:
+    *first, last = items or [""]
+    return f"{comma.join(first)} and {last}" if first else last
+
+
+def cut_rule(rule: Cut) -> str:
+    """What a cut is, to follow "the cut"."""
+    if isinstance(rule, Sensitivity):
+        return f"was the highest with a sensitivity of {100 * rule.sensitivity:g}% in training"
+    if isinstance(rule, str):
+        best = "Youden's index (sensitivity + specificity − 1)" if rule == "youden" else "F"
+        return f"had the largest {best} in training"
+    return f"was fixed at {rule:g}"
 
 
 def counted(count: float, one: str, many: str = "") -> str:

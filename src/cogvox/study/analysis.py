@@ -1,8 +1,8 @@
 """The sections of a study file that say what to compute."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from cogvox.study.section import Section, Several
 
@@ -12,7 +12,8 @@ ModelName = Literal[
 DEFAULT_MODELS: tuple[ModelName, ...] = ("gaussian_process", "elastic_net")
 LABELS = ("target", "subset", "features", "correction", "model")
 """What tells one analysis from another."""
-WITH_DEMOGRAPHICS = "+demographics"
+NEGATIVE_CONTROL = "+negative_control"
+"""After the name of the paper's correction: the same, on features dealt to the wrong people."""
 MAX_UNITS = 1_000_000
 
 
@@ -25,6 +26,28 @@ class Correction(Section):
     confounds: Several[str] = ()
     fit_on: Literal["all", "controls"] = "all"
     harmonise: str | None = None
+    preserve: Several[str] = ()
+    variant: Literal["default", "paper"] = "default"
+
+
+class Sensitivity(Section):
+    sensitivity: float = Field(gt=0, le=1)
+
+
+def _one_complaint(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return handler(value)
+    except ValidationError:
+        raise ValueError(
+            'expected "youden", "f", a probability such as 0.3, or { sensitivity = 0.9 }'
+        ) from None
+
+
+Cut = Annotated[
+    Literal["youden", "f"] | Annotated[float, Field(gt=0, lt=1)] | Sensitivity,
+    WrapValidator(_one_complaint),
+]
+"""The probability from which a person is called positive, or how it is chosen."""
 
 
 class AnalysisSettings(Section):
@@ -42,6 +65,8 @@ class AnalysisSettings(Section):
     permute_within: str | None = None
     fold_column: str | None = None
     positive: str | None = None
+    baseline: Several[str] | None = Field(None, min_length=1)
+    cut: Cut = "youden"
     atlas: Atlas | None = None
 
     def quick(self) -> "AnalysisSettings":

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from cogvox.errors import suggest
-from cogvox.study.analysis import AnalysisSettings, Correction
+from cogvox.study.analysis import NEGATIVE_CONTROL, AnalysisSettings, Correction
 from cogvox.study.inputs import (
     Conversion,
     Features,
@@ -44,10 +44,11 @@ class Study(Section):
     @property
     def columns(self) -> list[str]:
         """Every column of the participants that the analysis uses."""
-        confounds = [name for c in self.corrections.values() for name in c.confounds]
+        covariates = [n for c in self.corrections.values() for n in (*c.confounds, *c.preserve)]
+        covariates += self.analysis.baseline or ()
         roles = self.participants.roles.values()
         return list(
-            dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *confounds])
+            dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *covariates])
         )
 
     def conflicts(self, estimators: Iterable[str] = ()) -> Iterator[str]:
@@ -57,17 +58,39 @@ class Study(Section):
         analysis = self.analysis
         yield from _bad_names("features", [*self.features, *analysis.combine], (*BASELINES, "none"))
         yield from _bad_names("analysis.subsets", analysis.subsets, ("all",))
-        yield from _bad_names("corrections", self.corrections, ("none",))
+        controls = (name.casefold() + NEGATIVE_CONTROL for name in self.corrections)
+        yield from _bad_names("corrections", self.corrections, ("none", *controls))
+        yield from self._unsound_corrections()
         for name in _DIMENSIONS.intersection(self.features):
             if not isinstance(self.features[name], TableFeatures | StatsFeatures):
                 yield f"features: the name '{name}' is reserved. Choose another."
         if "all" in analysis.targets:
             yield "analysis.targets: the name 'all' is reserved. Rename the column."
-        for key, values in (("targets", analysis.targets), ("models", analysis.models)):
+        for key in ("targets", "models", "baseline"):
+            values = getattr(analysis, key) or ()
             if len(set(values)) < len(values):
                 yield f"analysis.{key} lists a name twice. List each once."
         if analysis.fold_column and analysis.cv != "kfold":
             yield f'analysis.fold_column and cv = "{analysis.cv}" both set the folds. Remove one.'
+
+    def _unsound_corrections(self) -> Iterator[str]:
+        for name, correction in self.corrections.items():
+            section, preserved = f"corrections.{name}", correction.preserve
+            if not (correction.confounds or correction.harmonise):
+                yield f"{section} corrects nothing. Give `confounds` or `harmonise`."
+            if correction.harmonise in self.analysis.targets:
+                yield f"{section}.harmonise is a target. Harmonise by site or scanner."
+            if correction.variant == "paper" and not correction.confounds:
+                yield f'{section}.variant = "paper" concerns `confounds`. Add them, or remove it.'
+            if preserved and not correction.harmonise:
+                yield f"{section}.preserve concerns `harmonise`. Add the sites, or remove it."
+            if correction.harmonise in preserved:
+                yield f"{section} both harmonises and preserves {correction.harmonise}. Choose one."
+            if self.participants.diagnosis in preserved:
+                yield (
+                    f"{section}.preserve names the diagnosis. Remove it, and set fit_on = "
+                    '"controls" to keep the difference between controls and patients.'
+                )
 
     def _unmet_needs(self) -> Iterator[str]:
         people, analysis = self.participants, self.analysis
@@ -82,10 +105,6 @@ class Study(Section):
         for name, correction in self.corrections.items():
             on_controls = correction.fit_on == "controls"
             needs.append((f'corrections.{name}.fit_on = "controls"', on_controls, "controls"))
-            if not (correction.confounds or correction.harmonise):
-                yield f"corrections.{name} corrects nothing. Give `confounds` or `harmonise`."
-            if correction.harmonise in analysis.targets:
-                yield f"corrections.{name}.harmonise is a target. Harmonise by site or scanner."
         for setting, used, key in needs:
             if used and getattr(people, key) is None:
                 yield f"{setting} needs `{key}` under [participants]. Add it."
@@ -109,7 +128,7 @@ class Study(Section):
         for name, labels in analysis.subsets.items():
             if not labels:
                 yield f"analysis.subsets.{name} is empty. List the diagnoses that it holds."
-        models = [*analysis.models, *estimators, *BASELINES]
+        models = [*analysis.models, *estimators, *BASELINES, "baseline", "site"]
         yield from _unknown("analysis.inference", analysis.inference or (), models)
 
 

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
+
+import numpy as np
 
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.models.clark_ensemble import ClarkEnsemble
-from cogvox.study.analysis import DEFAULT_MODELS, LABELS, WITH_DEMOGRAPHICS
+from cogvox.study.analysis import DEFAULT_MODELS, LABELS, NEGATIVE_CONTROL
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import BASELINES, Study
-from cogvox.validation.corrections import people_needed
+from cogvox.validation.baselines import Baselines
+from cogvox.validation.confounds import AppliedCorrection, apply_correction
+from cogvox.validation.joint import Adjustment
 from cogvox.validation.learner import Learner
 from cogvox.validation.models import MODELS
+from cogvox.validation.nulls import Null
+from cogvox.validation.plans import FREELY, KINDS
 from cogvox.validation.population import Population
 
 _CHEAP_INNER_PREDICTIONS = ("gaussian_process", "elastic_net", "stack")
@@ -24,13 +30,25 @@ _CHEAP_INNER_PREDICTIONS = ("gaussian_process", "elastic_net", "stack")
 class Analysis:
     population: Population
     features: str
-    correction: str
     model: str
     sets: tuple[str, ...]
     """The feature sets that `features` stands for; none for a baseline."""
     learner: Learner
     bootstrapped: bool
     permuted: bool
+    applied: AppliedCorrection = field(default_factory=AppliedCorrection)
+    adds_to: str | None = None
+    """The baseline model whose columns are fitted jointly with the features."""
+    is_extra: bool = False
+    """Fitted only to ask that question, as `MODEL+baseline`."""
+    is_negative_control: bool = False
+    """Everyone has somebody else's features."""
+    notes: tuple[str, ...] = ()
+    """What could not be done as asked, for these people."""
+
+    @property
+    def correction(self) -> str:
+        return self.applied.name + (NEGATIVE_CONTROL if self.is_negative_control else "")
 
     @property
     def labels(self) -> dict[str, str]:
@@ -52,12 +70,32 @@ class Analysis:
         """Analyses with equal inputs share their folds' preparation."""
         return self.population.target, self.population.subset, self.sets, self.correction
 
+    @property
+    def feature_rows(self) -> np.ndarray:
+        """For each row, where its features are in the cube."""
+        people = self.population
+        if not self.is_negative_control:
+            return people.rows
+        rng = np.random.default_rng((people.sample.seed, len(KINDS), 1))
+        return people.rows[people.sample.givers(FREELY, rng)]
+
+    @property
+    def strata(self) -> list[str | None]:
+        """Of the null distributions that the study asks for: its own choice, then the site."""
+        study = self.population.study
+        own, site = study.analysis.permute_within, study.participants.site
+        has_sites = bool(self.sets and self.population.usable([site]))
+        return [own, site] if has_sites and site not in self.null(own).within else [own]
+
+    def null(self, strata: str | None) -> Null:
+        return Null.of(self.population, self.applied, strata)
+
 
 def list_analyses(
     study: Study, cohort: Cohort, estimators: Mapping[str, Any] | None = None
 ) -> list[Analysis]:
     """In the order of the report. Raises every reason why one of them cannot be run."""
-    problems = list(_estimator_problems(estimators or {}))
+    problems = list(_estimator_problems(study, estimators or {}))
     if problems:
         raise InputError(*problems)
     models: dict[str, Any] = {
@@ -70,95 +108,130 @@ def list_analyses(
         population = Population(study, cohort, target, subset)
         two_valued = target in cohort.classes
         usable = {name: m for name, m in models.items() if two_valued or not Learner(m).classifies}
-        problems += list(population.problems()) or _control_problems(population)
-        if usable:
-            analyses += _analyses_of(population, usable)
-        else:
-            problems.append(
+        own = list(population.problems())
+        if not usable:
+            own.append(
                 f"{target} is a score, and {', '.join(models)} can only classify. Add a model "
                 "such as gaussian_process."
             )
+        try:
+            analyses += [] if own else _analyses_of(population, usable)
+        except InputError as error:
+            own += error.problems
+        problems += own
     if problems:
         raise InputError(*dict.fromkeys(problems))
     return analyses
 
 
-def _analyses_of(population: Population, models: dict[str, Any]) -> Iterator[Analysis]:
-    study, settings = population.study, population.study.analysis
-    listed = DEFAULT_MODELS if settings.inference is None else settings.inference
-    chosen = [name for name in models if name in listed]
-    if settings.inference is None:
-        chosen = (chosen or list(models)[:1]) if population.subset == "all" else []
+def design_notes(analyses: list[Analysis]) -> list[str]:
+    return list(dict.fromkeys(note for analysis in analyses for note in analysis.notes))
+
+
+def _analyses_of(population: Population, models: dict[str, Any]) -> list[Analysis]:
+    study, baselines = population.study, Baselines.of(population)
+    corrections, notes, problems = [], baselines.notes.copy(), baselines.problems.copy()
+    for name in study.corrections:
+        correction, remarks = apply_correction(population, name)
+        notes += remarks
+        if correction.runs:
+            corrections.append(correction)
+            problems += correction.problems(population)
+    if problems:
+        raise InputError(*problems)
+
+    analyses: list[Analysis] = []
+    tested = _tested_models(population, models)
+    for features in (*study.features, *study.analysis.combine):
+        plain = list(_fits(population, features, models, baselines, AppliedCorrection()))
+        analyses += plain
+        if population.subset == "all":
+            analyses += _beyond_baselines(plain, baselines, lead=next(iter(tested or models)))
+        for correction in corrections:
+            corrected = list(_fits(population, features, models, baselines, correction))
+            analyses += corrected
+            if correction.paper:
+                analyses += map(_negative_control, corrected)
+
+    is_tested = population.subset == "all" or bool(tested)
+    for name, columns in (baselines.columns | {"mean": ()}).items():
+        features, model = (name, "baseline") if columns else ("none", "mean")
+        learner = Learner(model, Adjustment(columns))
+        analyses.append(
+            Analysis(
+                population, features, name, (), learner, bootstrapped=is_tested, permuted=is_tested
+            )
+        )
+    return [replace(analysis, notes=tuple(notes)) for analysis in analyses]
+
+
+def _tested_models(population: Population, models: dict[str, Any]) -> list[str]:
+    listed = population.study.analysis.inference
+    if listed is not None:
+        return [name for name in models if name in listed]
+    if population.subset != "all":
+        return []
+    return [name for name in models if name in DEFAULT_MODELS] or list(models)[:1]
+
+
+def _fits(
+    population: Population,
+    features: str,
+    models: dict[str, Any],
+    baselines: Baselines,
+    correction: AppliedCorrection,
+) -> Iterator[Analysis]:
+    """Each model, on one feature set or combination."""
+    study, tested = population.study, _tested_models(population, models)
+    members = study.analysis.combine.get(features, (features,))
+    joined = baselines.demographics if "demographics" in members else ()
+    adds_to = "demographics" if joined and "demographics" in baselines.columns else None
+    adjustment = correction.adjustment(joined)
     forecasters = []
     if population.subset == "all" and population.target in population.cohort.baseline_targets:
         forecasters = [m for m in models if m in _CHEAP_INNER_PREDICTIONS] or list(models)[:1]
-    has_demographics = bool(population.demographics.names)
-
-    members = {name: (name,) for name in study.features} | settings.combine
-    for features, correction in product(members, ["none", *study.corrections]):
-        if correction != "none" and not _can_correct(population, correction):
-            continue
-        sets = tuple(name for name in members[features] if name != "demographics")
-        plain = {}
-        for name, model in models.items():
-            # Clark's ensemble always has age, sex and education among its candidates.
-            joined = "demographics" in members[features] or name == "clark_ensemble"
-            learner = Learner(model, joined and has_demographics, name in forecasters)
-            tested = name in chosen
-            plain[name] = Analysis(
-                population, features, correction, name, sets, learner, tested, tested
-            )
-        yield from plain.values()
-        first = plain[next(iter(chosen or models))]
-        if has_demographics and population.subset == "all" and correction == "none":
-            yield from _beyond_demographics(first)
-
-    tested = population.subset == "all" or bool(chosen)
-    for name in ("demographics", "mean") if has_demographics else ("mean",):
-        features = "none" if name == "mean" else name
-        yield Analysis(population, features, "none", name, (), Learner(name), tested, tested)
-
-
-def _beyond_demographics(analysis: Analysis) -> Iterator[Analysis]:
-    """Asks whether the features add to demographics: a comparison, which needs no permutations."""
-    if not analysis.learner.with_demographics:
-        yield replace(
-            analysis,
-            model=analysis.model + WITH_DEMOGRAPHICS,
-            learner=Learner(analysis.learner.model, with_demographics=True),
-            permuted=False,
+    for name, model in models.items():
+        # As in the paper; but after a correction they would bring back what it removed.
+        offered = name == "clark_ensemble" and not (joined or correction.runs)
+        candidates = baselines.demographics if offered else ()
+        yield Analysis(
+            population,
+            features,
+            name,
+            tuple(member for member in members if member != "demographics"),
+            Learner(model, adjustment, candidates, keeps_inner=name in forecasters),
+            bootstrapped=name in tested,
+            permuted=name in tested,
+            applied=correction,
+            adds_to=None if correction.runs else adds_to,
         )
 
 
-def _can_correct(population: Population, correction: str) -> bool:
-    """Not in a subset without controls, nor where the target was the only confound."""
-    covariates = population.covariates(correction)
-    assert covariates
-    does_something = covariates.confounds.size > 0 or covariates.site is not None
-    return does_something and bool(covariates.reference.any())
-
-
-def _control_problems(population: Population) -> list[str]:
-    problems, sample = [], population.sample
-    for name in population.study.corrections:
-        covariates = population.covariates(name)
-        if covariates and covariates.confounds.size and covariates.reference.any():
-            fewest = min(
-                sample.fewest_trained(sample.plan("repeat", index).folds, covariates.reference)
-                for index in range(population.repeats)
+def _beyond_baselines(plain: list[Analysis], baselines: Baselines, lead: str) -> Iterator[Analysis]:
+    """Asks whether the features add to each baseline: a comparison, which needs no permutations."""
+    for name, analysis in product(baselines.added_to, plain):
+        if (analysis.model == lead or name == "baseline") and analysis.adds_to != name:
+            columns = (*baselines.columns[name], *analysis.learner.adjustment.baseline)
+            yield replace(
+                analysis,
+                model=f"{analysis.model}+{name}",
+                learner=Learner(analysis.learner.model, Adjustment(tuple(dict.fromkeys(columns)))),
+                permuted=False,
+                adds_to=name,
+                is_extra=True,
             )
-            if fewest < (needed := people_needed(covariates)):
-                problems.append(
-                    f"corrections.{name}: for {population.target} (subset {population.subset}), a "
-                    f"training fold has {fewest} of the people that it is fitted on, and needs "
-                    f'{needed}. Add controls, name fewer confounds, or set fit_on = "all".'
-                )
-    return problems
 
 
-def _estimator_problems(estimators: Mapping[str, Any]) -> Iterator[str]:
+def _negative_control(analysis: Analysis) -> Analysis:
+    learner = replace(analysis.learner, keeps_inner=False)
+    return replace(analysis, learner=learner, permuted=False, is_negative_control=True)
+
+
+def _estimator_problems(study: Study, estimators: Mapping[str, Any]) -> Iterator[str]:
+    site, baseline = study.participants.site, study.analysis.baseline
+    clinical = {"demographics": True, "baseline": bool(baseline), "site": bool(site)}
     for name, estimator in estimators.items():
-        if name in (*MODELS, *BASELINES, "clark_ensemble") or name.endswith(WITH_DEMOGRAPHICS):
+        if name in (*MODELS, *BASELINES, "clark_ensemble") or clinical.get(name.split("+")[-1]):
             yield f"The estimator name '{name}' is taken by cogvox. Choose another."
         if isinstance(estimator, type) or not all(
             hasattr(estimator, method) for method in ("fit", "predict", "get_params")

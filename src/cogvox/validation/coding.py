@@ -44,6 +44,22 @@ class Coding:
                 columns.append(table[name].to_numpy(float))
         return np.column_stack(columns)
 
+    def places(self, table: pd.DataFrame, name: str) -> np.ndarray:
+        """A column's numbers, or each label's place among its levels; NaN where there is none."""
+        if not (levels := self.levels[name]):
+            return table[name].to_numpy(float)
+        return table[name].map({level: n for n, level in enumerate(levels)}).to_numpy(float)
+
+
+def head_count(weights: np.ndarray) -> float:
+    """The distinct people behind row weights that are bootstrap counts or 1 / visits."""
+    return round(float(np.minimum(weights, 1).sum()), 6)
+
+
+def round_step(span: float) -> float:
+    """The power of ten that cuts a span into 10 to 100 steps."""
+    return float(10 ** np.floor(np.log10(span) - 1))
+
 
 def fill_values(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the rows that have it, or 0 if no training row does."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogvox.models.linear import centre, reciprocal, tiles
+from cogvox.validation.coding import head_count
 
 FEWEST_PEOPLE = 2
 """One person's anatomy cannot be told from their site's effect."""
@@ -45,11 +46,6 @@ class Combat:
         return harmonised
 
 
-def head_count(weights: np.ndarray) -> float:
-    """The distinct people behind row weights that are bootstrap counts or 1 / visits."""
-    return round(float(np.minimum(weights, 1).sum()), 6)
-
-
 def slope_operator(deviations: np.ndarray, spread: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The (c, n) matrix that takes features to their least-squares slopes on `deviations` (n, c).
 
@@ -63,9 +59,21 @@ def slope_operator(deviations: np.ndarray, spread: np.ndarray, weights: np.ndarr
 
 
 def fit_combat(
-    blocks: Iterable[np.ndarray], confounds: np.ndarray, site: np.ndarray, weights: np.ndarray
+    blocks: Iterable[np.ndarray],
+    confounds: np.ndarray,
+    site: np.ndarray,
+    weights: np.ndarray,
+    preserve: np.ndarray | None = None,
 ) -> Combat | None:
-    """Fit to the rows with weight, in one pass. None if fewer than two sites have enough people."""
+    """Fit to the rows with weight, in one pass. None if fewer than two sites have enough people.
+
+    The effects of `preserve` (n, any) are told from the sites' like those of the confounds, but
+    only each site's mean of them is put back. Putting back each person's own would write it,
+    times the errors of thousands of slopes, into their features.
+    """
+    own = confounds.shape[1]
+    if preserve is not None:
+        confounds = np.hstack([confounds, preserve])
     names = np.asarray(site, str)
     sites = np.unique(names[weights > 0])
     people = np.array([head_count(weights[names == name]) for name in sites])
@@ -106,7 +114,8 @@ def fit_combat(
         )
         gain[index, varies] = variance**-0.5
         offset[index, varies] = baseline - (baseline + shift * pooled) * gain[index, varies]
-    return Combat(sites, gain, offset, preserved.astype(np.float32))
+    offset += averaging @ confounds[:, own:] @ preserved[own:] * (1 - gain)
+    return Combat(sites, gain, offset, preserved[:own].astype(np.float32))
 
 
 def _shrink(shift: np.ndarray, spread: np.ndarray, count: float) -> tuple[np.ndarray, np.ndarray]:

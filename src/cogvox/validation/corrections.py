@@ -1,4 +1,8 @@
-"""Removing site and confounds from features, with all that is learned taken from training rows."""
+"""Corrections that change the features themselves: ComBat, and the age correction of Moradi et al.
+
+All that is learned is taken from training rows. The default correction for confounds changes no
+feature: see `cogvox.validation.joint`.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,6 +21,8 @@ class Covariates:
     """(n,) True for the rows that the confounds' effects are learned from, such as controls."""
     site: np.ndarray | None = None
     """(n,) names, or None not to harmonise."""
+    preserve: np.ndarray | None = None
+    """(n, any) numbers whose effects are not to be taken for the sites'."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,6 @@ class FittedCorrection(Combat):
         return corrected
 
 
-def people_needed(covariates: Covariates) -> int:
-    """To fit the confounds' effects on. With fewer, nothing is removed."""
-    return covariates.confounds.shape[1] + 2
-
-
 def fit_correction(
     blocks: Callable[[], Iterable[np.ndarray]], covariates: Covariates, weights: np.ndarray
 ) -> FittedCorrection:
@@ -64,9 +65,11 @@ def fit_correction(
     reference = np.flatnonzero(covariates.reference & (weights > 0))
 
     site = covariates.site
-    combat = None if site is None else fit_combat(blocks(), confounds, site, weights)
+    combat = None
+    if site is not None:
+        combat = fit_combat(blocks(), confounds, site, weights, covariates.preserve)
     # A study's own folds are checked beforehand, but a resample can draw too few controls.
-    if count and len(reference) >= people_needed(covariates):
+    if count and len(reference) >= count + 2:
         sites = None if site is None else np.asarray(site)[reference]
         reference_blocks = (block[reference] for block in blocks())
         slopes = _slopes(reference_blocks, confounds[reference], sites, weights[reference], combat)

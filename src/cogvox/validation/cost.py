@@ -37,14 +37,15 @@ def unit_cost(
     people = analyses[0].population
     sample = people.sample
     shares_folds = kind == "permutation" and (
-        sample.fixed_folds is not None or sample.shuffles_within_folds(people.numbered(strata))
+        sample.fixed_folds is not None
+        or sample.shuffles_within_folds(analyses[0].null(strata).shuffle)
     )
     folds = min(sample.folds, sample.people)
     if sample.fixed_folds is not None and not (kind == "bootstrap" and sample.leaves_one_out):
         folds = int(sample.fixed_folds.max()) + 1
     n, p = len(sample.y) * (_DRAWN if kind == "bootstrap" else 1), features
 
-    shared = 0.2 * extracted + 4e-9 * n * p * (analyses[0].correction != "none")
+    shared = 0.2 * extracted + 4e-9 * n * p * analyses[0].applied.changes_features
     if any(analysis.learner.model in KERNEL_MODELS for analysis in analyses):
         shared += _kernels(n, p)
     own = sum(_fit(analysis, n, p, kind) for analysis in analyses)
@@ -57,7 +58,7 @@ def worker_megabytes(analysis: Analysis, *, features: int, held_bytes: int) -> i
     matrix = 4 * n * features
     own = 0 if model in ("gaussian_process", "kernel_rvr") else matrix
     own += 8 * 8 * n * n * (model in KERNEL_MODELS) + 350 * features
-    copies = 1.7 + (analysis.correction != "none")
+    copies = 1.7 + analysis.applied.changes_features
     return round(350 + (copies * min(matrix, held_bytes) + own) / 2**20)
 
 
@@ -69,18 +70,23 @@ def _kernels(n: float, p: int) -> float:
 def _fit(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
     model = analysis.learner.model
     two_valued = analysis.population.sample.two_valued
-    refits = 1 + INNER_FOLDS * (two_valued or (kind == "repeat" and analysis.learner.keeps_inner))
+    adjustment = analysis.learner.adjustment
+    keeps_inner = kind == "repeat" and analysis.learner.keeps_inner
+    needs_inner = two_valued or keeps_inner or bool(adjustment.removed)
+    refits = 1 + INNER_FOLDS * needs_inner
     net = (2e-3 + 4e-5 * n + 5e-7 * p + 3.6e-9 * n * p) * (0.45 if kind == "permutation" else 1)
     if p <= n:  # the whole path is followed, whatever the signal
         net = 2e-3 + 2e-7 * n * p
     process = 1e-4 + 1e-9 * n * n + (kind != "permutation") * 1e-9 * n * p
+    process += needs_inner * (1e-3 + 1e-11 * n**3)
     if not isinstance(model, str):
         return 0.2 if analysis.model == "clark_ensemble" else refits * (0.01 + 3e-8 * n * p)
     return (
         3e-4 * two_valued
+        + 1e-3 * bool(adjustment.columns and analysis.sets)
         + {
             "mean": 1e-4,
-            "demographics": 2e-4 * refits,
+            "baseline": 2e-4 * refits,
             "elastic_net": net,
             "gaussian_process": process,
             "stack": net + process,

@@ -9,10 +9,10 @@ import numpy as np
 from cogvox.validation.learner import Learner
 from cogvox.validation.lesson import Learned, Lesson
 from cogvox.validation.metrics import classification_metrics, cut_points, regression_metrics
-from cogvox.validation.plans import Kind, Plan, Sample
+from cogvox.validation.plans import FREELY, Kind, Plan, Sample, Shuffle
 from cogvox.validation.predictors import Predictors, TrainingFold
 
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 """Part of every stored unit's name. Raise it when any unit's numbers would change."""
 
 Units = dict[str, np.ndarray]
@@ -28,10 +28,10 @@ def cross_validate(
     learners: Sequence[Learner],
     kind: Kind,
     indices: Sequence[int],
-    strata: np.ndarray | None = None,
+    shuffle: Shuffle = FREELY,
 ) -> list[Units]:
     """The units of each learner. No unit's numbers depend on what it is computed with."""
-    plans = (sample.plan(kind, index, strata) for index in indices)
+    plans = (sample.plan(kind, index, shuffle) for index in indices)
     records: list[list[Units]] = [[] for _ in learners]
     for _, sharing in groupby(plans, lambda plan: plan.folds.tobytes() + plan.weights.tobytes()):
         tallies = [
@@ -40,7 +40,7 @@ def cross_validate(
         _fit_folds(predictors, tallies)
         for of_plan in tallies:
             for record, tally in zip(records, of_plan, strict=True):
-                record.append(tally.record())
+                record.append(tally.record(shuffle.strata))
     return [
         {"index": np.asarray(indices)}
         | {name: np.array([unit[name] for unit in units]) for name in units[0]}
@@ -52,15 +52,15 @@ def each_unit(units: Units) -> list[Units]:
     return [dict(zip(units, unit, strict=True)) for unit in zip(*units.values(), strict=True)]
 
 
-def unit_metrics(y: np.ndarray, unit: Units, weights: np.ndarray) -> np.ndarray:
-    """The metrics of one repeat or bootstrap, in the order of `metric_names`."""
-    constant = unit["constant"]
+def unit_metrics(
+    y: np.ndarray, unit: Units, weights: np.ndarray, strata: np.ndarray | None = None
+) -> np.ndarray:
+    """The metrics of one unit, pooled or within `strata`, in the order of `metric_names`."""
+    predicted, settings = unit["predicted"], {"constant": unit["constant"], "strata": strata}
     if "cuts" in unit:
-        found = classification_metrics(
-            y, unit["predicted"], unit["cuts"], weights, constant=constant
-        )
+        found = classification_metrics(y, predicted, unit["cuts"], weights, **settings)
     else:
-        found = regression_metrics(y, unit["predicted"], weights, constant=constant)
+        found = regression_metrics(y, predicted, weights, **settings)
     return np.array(list(found.values()))
 
 
@@ -77,29 +77,30 @@ class _Tally:
     def add(self, number: int, lesson: Lesson) -> None:
         learned = self.learner.learn(lesson, two_valued=self.sample.two_valued)
         tested = self.plan.folds[self.rows] == number
-        self.predicted[self.rows[tested]] = learned.predicted[tested]
+        self.predicted[self.rows[tested]] = self.sample.bounded(learned.predicted[tested])
         self.constant[self.rows[tested]] = learned.constant
         if self.sample.two_valued:
-            cuts = cut_points(lesson.y, learned.held_out(), lesson.fold.weights)
+            cuts = cut_points(lesson.y, learned.held_out(), lesson.fold.weights, self.sample.cut)
             self.cuts[:, self.rows[tested]] = cuts[:, None]
         if self.kind == "permutation":
             return
         every = -(-(self.plan.folds.max() + 1) * sum(lesson.fold.widths) // _MAP_VALUES)
-        if every and number % every == 0 and (found := _map(learned, lesson)) is not None:
+        if every and number % every == 0 and (found := weight_map(learned, lesson)) is not None:
             self.per_fold["maps"].append(found.astype(np.float32))
         if self.kind == "repeat":
             for name, value in learned.details.items():
                 self.per_fold[f"detail_{name}"].append(value)
             if self.learner.keeps_inner:
-                self.per_fold["inner"].append(np.where(tested, np.nan, learned.held_out()))
+                inner = self.sample.bounded(learned.held_out())
+                self.per_fold["inner"].append(np.where(tested, np.nan, inner))
 
-    def record(self) -> Units:
+    def record(self, strata: np.ndarray | None) -> Units:
         unit = {name: np.array(values) for name, values in self.per_fold.items()}
         unit |= {"predicted": self.predicted, "constant": self.constant}
         if self.sample.two_valued:
             unit["cuts"] = self.cuts
         if self.kind == "permutation":
-            return {"metrics": unit_metrics(self.plan.y, unit, self.plan.weights)}
+            return {"metrics": unit_metrics(self.plan.y, unit, self.plan.weights, strata)}
         if self.kind == "repeat":
             return unit | {"folds": self.plan.folds}
         if "maps" in unit:
@@ -116,17 +117,22 @@ def _fit_folds(predictors: Predictors, tallies: list[list[_Tally]]) -> None:
         fold = TrainingFold(predictors, shared.weights[drawn] * (folds != number))
         for of_plan in tallies:
             plan = of_plan[0].plan
-            lesson = Lesson.of(fold, plan.y[drawn], (*plan.entropy, 1 + number))
+            is_control = None if plan.is_control is None else plan.is_control[drawn]
+            lesson = Lesson.of(fold, plan.y[drawn], (*plan.entropy, 1 + number), is_control)
             for tally in of_plan:
                 tally.add(number, lesson)
             lesson.learned.clear()  # fits refer back to their lesson, and through it to the fold
 
 
-def _map(learned: Learned, lesson: Lesson) -> np.ndarray | None:
+def weight_map(learned: Learned, lesson: Lesson) -> np.ndarray | None:
     """Linear weights in SDs of the score, or an estimator's importances of what it kept."""
-    if learned.linear is None:
+    if learned.linear:
+        weights: np.ndarray | None = learned.linear().standardised
+    else:
+        weights = learned.importances() if learned.importances else None
+    if weights is None:
         importances = getattr(learned.estimator, "feature_importances_", None)
         kept = getattr(learned.estimator, "selected_", 1)
         return None if importances is None else importances * kept
     sd = np.sqrt(np.cov(lesson.y, aweights=lesson.fold.weights, ddof=0))
-    return learned.linear().standardised / (sd or 1)
+    return learned.share * weights / (sd or 1)

@@ -1,7 +1,7 @@
-"""A model together with what the engine wraps around it: demographics, and probabilities."""
+"""A model together with what the engine wraps around it: clinical columns, and probabilities."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,21 @@ from scipy.special import expit
 from sklearn.base import is_classifier
 
 from cogvox.models.platt import platt
+from cogvox.validation.estimators import gives_probabilities, scikit_learn
+from cogvox.validation.joint import Adjustment, fit_baseline, fit_jointly
 from cogvox.validation.lesson import Learned, Lesson
-from cogvox.validation.models import (
-    fit_model,
-    gives_probabilities,
-    inner_demographics,
-    scikit_learn,
-)
+from cogvox.validation.models import fit_model
+
+WITHOUT_FEATURES = ("mean", "baseline")
 
 
 @dataclass(frozen=True)
 class Learner:
     model: Any
-    """A name in `MODELS`, or a scikit-learn estimator."""
-    with_demographics: bool = False
+    """A name in `MODELS` or `WITHOUT_FEATURES`, or a scikit-learn estimator."""
+    adjustment: Adjustment = field(default_factory=Adjustment)
+    candidates: tuple[str, ...] = ()
+    """Clinical columns that an estimator takes as further features, as Clark's ensemble does."""
     keeps_inner: bool = False
     """Whether repeats store the inner out-of-fold predictions, for a second stage to learn from."""
 
@@ -30,36 +31,28 @@ class Learner:
     def classifies(self) -> bool:
         return not isinstance(self.model, str) and is_classifier(self.model)
 
-    def learn(self, lesson: Lesson, *, two_valued: bool) -> Learned:
-        if not self.with_demographics:
-            learned = fit_model(self.model, lesson)
-        elif self.classifies:
-            X = np.hstack([lesson.fold.matrix, lesson.fold.demographics])
-            learned = scikit_learn(self.model, lesson, X)
-        else:
-            learned = self._beyond_demographics(lesson)
-        if two_valued and self.model != "mean" and not gives_probabilities(self.model):
-            return _calibrated(learned, lesson)
-        return learned
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every clinical column that it reads."""
+        return *self.adjustment.columns, *self.adjustment.preserved, *self.candidates
 
-    def _beyond_demographics(self, lesson: Lesson) -> Learned:
-        """Demographics go first, unpenalised: among thousands of voxels they would vanish."""
-        first, trained = fit_model("demographics", lesson), lesson.fold.weights > 0
-        rest = Lesson(
-            lesson.fold,
-            (lesson.y - first.predicted) * trained,
-            lesson.inner,
-            lambda: (first.predicted - inner_demographics(lesson)) * trained,
-        )
-        second = fit_model(self.model, rest)
-        rest.learned.clear()  # a cycle, which would keep the whole fold in memory
-        return replace(
-            second,
-            predicted=first.predicted + second.predicted,
-            held_out=lambda: first.predicted + second.held_out(),
-            constant=first.constant and second.constant,
-            demographics=first.demographics,
-        )
+    def learn(self, lesson: Lesson, *, two_valued: bool) -> Learned:
+        needs_curve = two_valued and self.model != "mean"
+        if self.model in WITHOUT_FEATURES:
+            learned = fit_baseline(lesson, self.adjustment.baseline)
+        elif self.adjustment.columns:
+            fit = partial(fit_model, self.model)
+            learned = fit_jointly(fit, lesson, self.adjustment, classifies=self.classifies)
+        else:
+            learned = self._fit_plainly(lesson)
+            needs_curve = needs_curve and not gives_probabilities(self.model)
+        return _calibrated(learned, lesson) if needs_curve else learned
+
+    def _fit_plainly(self, lesson: Lesson) -> Learned:
+        if not self.candidates:
+            return fit_model(self.model, lesson)
+        _, candidates = lesson.fold.terms_of(self.candidates, curved=False)
+        return scikit_learn(self.model, lesson, np.hstack([lesson.fold.matrix, candidates]))
 
 
 def _calibrated(learned: Learned, lesson: Lesson) -> Learned:

@@ -1,12 +1,13 @@
 """What the engine hands to a model, and what it gets back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.linear import Linear
 from cogvox.validation.folds import inner_folds, split_weights
 from cogvox.validation.predictors import TrainingFold
@@ -29,8 +30,12 @@ class Learned:
     """The model on the prepared features, if it is linear."""
     estimator: Any = None
     """Or else the fitted scikit-learn estimator."""
-    demographics: Linear | None = None
-    """A model on the demographics, whose predictions are added."""
+    importances: Callable[[], np.ndarray | None] | None = None
+    """Where it is an estimator: its weights per SD of each feature, if it has any."""
+    share: float = 1.0
+    """In a joint fit, what the score of the features is multiplied by."""
+    effects: np.ndarray | None = None
+    """In a joint fit, the intercept and the terms' slopes, which are added to that score."""
     logistic: tuple[float, float] | None = None
     """The slope and intercept that turned the sum into a probability."""
 
@@ -48,11 +53,6 @@ class InnerFolds:
         rng = np.random.default_rng(self.entropy)
         return inner_folds(self.y, self.fold.person, self.fold.weights, INNER_FOLDS, rng)
 
-    @cached_property
-    def weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """Training and held-out row weights, both (inner folds, rows)."""
-        return split_weights(self.fold.weights, self.numbers)
-
     def own(self, predicted: np.ndarray) -> np.ndarray:
         """From (inner folds, rows), each training row's value in the fold that held it out."""
         return predicted[self.numbers, np.arange(len(self.y))]
@@ -65,27 +65,38 @@ class Lesson:
     fold: TrainingFold
     y: np.ndarray
     inner: InnerFolds
-    inner_offsets: Callable[[], np.ndarray] | None = None
-    """What to add to `y` in each inner fit, where the target itself was fitted."""
+    is_control: np.ndarray | None = None
+    """1, 0 or NaN for each training row, where there are controls."""
     learned: dict[str, Learned] = field(default_factory=dict)
     """Finished fits, which a blend reuses."""
 
     @classmethod
-    def of(cls, fold: TrainingFold, y: np.ndarray, entropy: tuple[int, ...]) -> Self:
-        y = np.where(fold.weights > 0, y, 0)
-        return cls(fold, y, InnerFolds(fold, y, entropy))
+    def of(
+        cls,
+        fold: TrainingFold,
+        y: np.ndarray,
+        entropy: tuple[int, ...],
+        is_control: np.ndarray | None = None,
+    ) -> Self:
+        trained = fold.weights > 0
+        y = np.where(trained, y, 0)
+        if is_control is not None:
+            is_control = np.where(trained, is_control, 0)
+        return cls(fold, y, InnerFolds(fold, y, entropy), is_control)
+
+    def on(self, fold: TrainingFold) -> "Lesson":
+        """The same scores and inner folds, for a fold made from this one."""
+        return replace(self, fold=fold, learned={})
 
     @cached_property
-    def inner_y(self) -> np.ndarray:
-        """(inner folds, rows)"""
-        offsets = 0 if self.inner_offsets is None else self.inner_offsets()
-        return np.broadcast_to(self.y + offsets, self.inner.weights[0].shape)
+    def inner_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Training and held-out row weights, both (inner folds, rows)."""
+        return split_weights(self.fold.weights, self.inner.numbers)
 
-    def held_out_from(self, inner_predicted: np.ndarray) -> np.ndarray:
-        """Out-of-fold predictions of `y`, from each inner fit's predictions of its own target."""
-        return self.inner.own(inner_predicted + self.y - self.inner_y)
+    @cached_property
+    def inner_fixed(self) -> list[FixedEffects]:
+        return [FixedEffects.of(self.fold.terms, weights) for weights in self.inner_weights[0]]
 
-    def refitted(self, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """Out-of-fold predictions, from `predict(y, weights)` in every inner fold."""
-        fits = map(predict, self.inner_y, self.inner.weights[0])
-        return self.held_out_from(np.array(list(fits)))
+    def refitted(self, predict: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Out-of-fold predictions, from `predict(weights)` in every inner fold."""
+        return self.inner.own(np.array([predict(weights) for weights in self.inner_weights[0]]))

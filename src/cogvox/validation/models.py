@@ -1,65 +1,31 @@
 """Each model of a study, as a function from a lesson to what was learned."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import is_classifier
 
+from cogvox.models.fixed_effects import Contrasts, FixedEffects
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernel_rvr import solve_kernel_rvr
 from cogvox.models.kernels import KernelFit, Kernels
-from cogvox.models.linear import Linear, centre, reciprocal
+from cogvox.models.linear import Linear, reciprocal
 from cogvox.models.path.solver import tune_elastic_net
 from cogvox.models.rvr import solve_rvr
 from cogvox.models.stack import elastic_net_share
-from cogvox.validation.folds import stratified_folds
+from cogvox.validation.estimators import estimator_scores, scikit_learn
 from cogvox.validation.lesson import Learned, Lesson
-
-
-def mean(lesson: Lesson) -> Learned:
-    def predict(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return np.full(len(y), weights @ y / weights.sum())
-
-    predicted = predict(lesson.y, lesson.fold.weights)
-    return Learned(predicted, partial(lesson.refitted, predict), constant=True)
-
-
-def demographics(lesson: Lesson) -> Learned:
-    values = lesson.fold.demographics
-    model = least_squares(values, lesson.y, lesson.fold.weights)
-    return Learned(
-        values @ model.coef + model.intercept,
-        lambda: lesson.held_out_from(inner_demographics(lesson)),
-        constant=not model.coef.any(),
-        demographics=model,
-    )
-
-
-def inner_demographics(lesson: Lesson) -> np.ndarray:
-    """Each inner fold's predictions from demographics, (inner folds, rows)."""
-    values = lesson.fold.demographics
-    models = map(partial(least_squares, values), lesson.inner_y, lesson.inner.weights[0])
-    return np.array([values @ model.coef + model.intercept for model in models])
-
-
-def least_squares(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Linear:
-    """A ridge worth a tenth of one person keeps collinear columns finite, and shrinks nothing."""
-    centred, means, scale = centre(np.column_stack([y, X]), weights)
-    z = centred[:, 1:] * reciprocal(scale[1:])
-    weighted = z.T * weights
-    slopes = np.linalg.solve(weighted @ z + 0.1 * np.eye(X.shape[1]), weighted @ centred[:, 0])
-    return Linear.of(slopes, means[0], means[1:], scale[1:])
+from cogvox.validation.predictors import TrainingFold
 
 
 def elastic_net(lesson: Lesson) -> Learned:
-    design, (training, scoring) = lesson.fold.design, lesson.inner.weights
-    targets = np.vstack([lesson.y, lesson.inner_y])
-    fit = tune_elastic_net(design, targets, np.vstack([lesson.fold.weights, training]), scoring)
+    fold, (training, scoring) = lesson.fold, lesson.inner_weights
+    fixed = [fold.fixed, *lesson.inner_fixed] if fold.terms.size else None
+    design, weights = fold.design, np.vstack([fold.weights, training])
+    fit = tune_elastic_net(design, lesson.y, weights, scoring, fixed=fixed)
 
     def linear() -> Linear:
         standardised, coef = np.zeros((2, len(design.voxels)))
@@ -68,7 +34,7 @@ def elastic_net(lesson: Lesson) -> Learned:
 
     return Learned(
         fit.predicted,
-        partial(lesson.held_out_from, fit.held_out),
+        partial(lesson.inner.own, fit.held_out),
         constant=not len(fit.selected),
         details={"penalty": fit.penalties[fit.best], "selected": len(fit.selected)},
         linear=linear,
@@ -78,14 +44,17 @@ def elastic_net(lesson: Lesson) -> Learned:
 def gaussian_process(lesson: Lesson) -> Learned:
     kernels, y = lesson.fold.kernels, lesson.y
     fit = solve_gaussian_process(kernels, y)
-    return _from_kernels(
-        kernels, fit, lambda: held_out_gaussian_process(kernels, y, fit, lesson.inner.numbers)
-    )
+
+    def held_out() -> np.ndarray:
+        fixed = lesson.inner_fixed if kernels.terms.size else None
+        return held_out_gaussian_process(kernels, y, fit, lesson.inner.numbers, fixed)
+
+    return _from_kernels(kernels, fit, held_out)
 
 
 def kernel_rvr(lesson: Lesson) -> Learned:
-    def predict(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        return solve_kernel_rvr(lesson.fold.kernels_of(weights), y).predicted
+    def predict(weights: np.ndarray) -> np.ndarray:
+        return solve_kernel_rvr(lesson.fold.kernels_of(weights), lesson.y).predicted
 
     fit = solve_kernel_rvr(lesson.fold.kernels, lesson.y)
     return _from_kernels(lesson.fold.kernels, fit, partial(lesson.refitted, predict))
@@ -99,15 +68,15 @@ def _from_kernels(kernels: Kernels, fit: KernelFit, held_out: Callable[[], np.nd
 def rvr(lesson: Lesson) -> Learned:
     X = lesson.fold.matrix
 
-    def solve(y: np.ndarray, weights: np.ndarray) -> tuple[Linear, np.ndarray]:
-        model = solve_rvr(X, y, weights, lesson.fold.person)
+    def solve(weights: np.ndarray) -> tuple[Linear, np.ndarray]:
+        model = solve_rvr(X, lesson.y, weights, lesson.fold.person)
         kept = np.flatnonzero(model.coef)
         return model, X[:, kept] @ model.coef[kept] + model.intercept
 
-    model, predicted = solve(lesson.y, lesson.fold.weights)
+    model, predicted = solve(lesson.fold.weights)
     return Learned(
         predicted,
-        lambda: lesson.refitted(lambda y, weights: solve(y, weights)[1]),
+        lambda: lesson.refitted(lambda weights: solve(weights)[1]),
         constant=not model.coef.any(),
         details={"selected": int(np.count_nonzero(model.coef))},
         linear=lambda: model,
@@ -135,77 +104,73 @@ def stack(lesson: Lesson) -> Learned:
     )
 
 
-def scikit_learn(template: Any, lesson: Lesson, X: np.ndarray) -> Learned:
-    """Any estimator. One that takes no `sample_weight` is fitted on the distinct rows."""
-    seed = int(np.random.SeedSequence(lesson.inner.entropy).generate_state(1)[0])
-    unseeded = {
-        name: seed
-        for name, value in template.get_params().items()
-        if name.endswith("random_state") and value is None
-    }
-
-    def solve(y: np.ndarray, weights: np.ndarray) -> tuple[Any, np.ndarray]:
-        rows = weights > 0
-        if is_classifier(template) and np.ptp(y[rows]) == 0:
-            return None, np.full(len(y), y[rows][0])
-        estimator = clone(template).set_params(**unseeded)
-        arguments = _fit_arguments(
-            estimator, y[rows], weights[rows], lesson.fold.person[rows], seed
-        )
-        estimator.fit(X[rows], y[rows], **arguments)
-        return estimator, estimator_scores(estimator, X)
-
-    def held_out() -> np.ndarray:
-        if not hasattr(estimator, "held_out_"):
-            return lesson.refitted(lambda y, weights: solve(y, weights)[1])
-        honest = predicted.copy()
-        honest[lesson.fold.weights > 0] = estimator.held_out_
-        return honest
-
-    estimator, predicted = solve(lesson.y, lesson.fold.weights)
-    return Learned(predicted, held_out, estimator=estimator)
-
-
-def _fit_arguments(
-    estimator: Any, y: np.ndarray, weights: np.ndarray, person: np.ndarray, seed: int
-) -> dict[str, np.ndarray]:
-    """Weights and people, for whichever part takes them. A search is made to split by person."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        taken = _fit_arguments(last, y, weights, person, seed)
-        return {f"{name}__{key}": value for key, value in taken.items()}
-    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
-        taken = _fit_arguments(estimator.estimator, y, weights, person, seed)
-        if isinstance(count := estimator.cv or 5, int):
-            folds = stratified_folds(y, person, count, np.random.default_rng(seed))
-            estimator.cv = PredefinedSplit(folds)
-            return {key: value for key, value in taken.items() if key != "groups"}
-        return taken | {"groups": person}
-    offered = {"sample_weight": weights, "groups": person}
-    return {key: value for key, value in offered.items() if has_fit_parameter(estimator, key)}
-
-
-def estimator_scores(estimator: Any, X: np.ndarray) -> np.ndarray:
-    if gives_probabilities(estimator):
-        return estimator.predict_proba(X)[:, 1]
-    score = estimator.decision_function if is_classifier(estimator) else estimator.predict
-    return np.ravel(score(X))
-
-
-def gives_probabilities(model: Any) -> bool:
-    return hasattr(model, "predict_proba")
-
-
 MODELS: dict[str, Callable[[Lesson], Learned]] = {
-    model.__name__: model
-    for model in (mean, demographics, elastic_net, gaussian_process, kernel_rvr, rvr, stack)
+    model.__name__: model for model in (elastic_net, gaussian_process, kernel_rvr, rvr, stack)
 }
+_FIT_THEIR_OWN_TERMS = ("elastic_net", "gaussian_process", "stack")
 
 
 def fit_model(model: Any, lesson: Lesson) -> Learned:
     """Fit a model named in `MODELS`, once per lesson, or a scikit-learn estimator."""
+    if lesson.fold.terms.size and model not in _FIT_THEIR_OWN_TERMS:
+        return _on_contrasts(model, lesson)
     if not isinstance(model, str):
         return scikit_learn(model, lesson, lesson.fold.matrix)
     if model not in lesson.learned:
         lesson.learned[model] = MODELS[model](lesson)
     return lesson.learned[model]
+
+
+def _on_contrasts(model: Any, lesson: Lesson) -> Learned:
+    """The joint fit of a model that knows nothing of terms. Inner fits get their own rows."""
+    fold, y = lesson.fold, lesson.y
+    classifies = not isinstance(model, str) and is_classifier(model)
+
+    def freed(fixed: FixedEffects) -> tuple[Contrasts, TrainingFold]:
+        contrasts = (Contrasts.plain if classifies else Contrasts.of)(fixed)
+        return contrasts, fold.free_of_terms(contrasts)
+
+    def fit(contrasts: Contrasts, free: TrainingFold) -> tuple[Learned, np.ndarray]:
+        """The fit, and what to add to its predictions."""
+        plain = Lesson.of(free, y if classifies else contrasts.apply(y), lesson.inner.entropy)
+        learned = fit_model(model, plain)
+        plain.learned.clear()  # a cycle, which would keep the whole fold in memory
+        fixed = contrasts.fixed
+        return learned, np.zeros(len(y)) if classifies else fixed.fitted(y) - fixed.shares @ y
+
+    def held_out() -> np.ndarray:
+        if hasattr(learned.estimator, "held_out_"):
+            return learned.held_out()
+        fits = (fit(*freed(fixed)) for fixed in lesson.inner_fixed)
+        return lesson.inner.own(np.array([own.predicted + added for own, added in fits]))
+
+    def linear() -> Linear:
+        assert learned.linear
+        found = learned.linear()
+        return replace(found, standardised=found.coef * fold.scale)
+
+    def importances() -> np.ndarray | None:
+        found = learned.importances() if learned.importances else None
+        return None if found is None else found * fold.scale * reciprocal(free.scale)
+
+    contrasts, free = fold.remembered(("contrasts", classifies), lambda: freed(fold.fixed))
+    learned, added = fit(contrasts, free)
+    predicted = learned.predicted if classifies else _on_plain_residuals(learned, fold, y)
+    return replace(
+        learned,
+        predicted=predicted + added,
+        held_out=held_out,
+        linear=learned.linear and linear,
+        importances=importances,
+    )
+
+
+def _on_plain_residuals(learned: Learned, fold: TrainingFold, y: np.ndarray) -> np.ndarray:
+    """Training rows were rotated into each other, and are now predicted as anyone would be."""
+    if learned.linear is None:
+        return estimator_scores(learned.estimator, Contrasts.plain(fold.fixed).apply(fold.matrix))
+    coef, start, score = learned.linear().coef, 0, np.zeros(len(y))
+    for block in fold.blocks():
+        score += block @ coef[start : start + block.shape[1]]
+        start += block.shape[1]
+    return fold.fixed.residuals(score) + fold.fixed.shares @ y

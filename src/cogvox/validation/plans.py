@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from cogvox.study.analysis import Cut
 from cogvox.validation.folds import stratified_folds, visit_weights
 
 Kind = Literal["repeat", "permutation", "bootstrap"]
@@ -15,6 +16,10 @@ PERMUTATIONS_PER_SPLIT = 50
 """This many consecutive permutations keep one repeat's folds, and so share their kernels."""
 _MOST_HELD_IN_PLACE = 0.2
 _FEWEST_OF_A_CLASS = 2
+BLOCK = 5
+"""After a correction, scores are shuffled among this many people who are alike."""
+_FEWEST_BLOCKS = 5
+"""In a fold, or its neighbours in age would not be alike enough."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,22 @@ class Plan:
     folds: np.ndarray
     entropy: tuple[int, ...]
     """Seeds all that is random inside the folds."""
+    is_control: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Who may exchange scores in a permutation. Each array has a value for each row."""
+
+    strata: np.ndarray | None = None
+    """Groups that are shuffled apart, and within which the statistic is taken."""
+    alike: np.ndarray | None = None
+    """Further groups that are shuffled apart: the labels among a correction's confounds."""
+    order: np.ndarray | None = None
+    """Only neighbours in this exchange scores, so that the confounds keep their link with them."""
+
+
+FREELY = Shuffle()
 
 
 @dataclass(frozen=True)
@@ -40,6 +61,11 @@ class Sample:
     fixed_folds: np.ndarray | None = None
     """Folds that the score has no say in: people, sites or the user's own."""
     seed: int = 0
+    is_control: np.ndarray | None = None
+    """1, 0 or NaN. In a permutation it moves with the score."""
+    limits: tuple[float, float] | None = None
+    """The score's known range, within which predictions are kept."""
+    cut: Cut = "youden"
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -53,35 +79,50 @@ class Sample:
     def leaves_one_out(self) -> bool:
         return self.fixed_folds is not None and self.fixed_folds.max() + 1 == self.people
 
-    def plan(self, kind: Kind, index: int, strata: np.ndarray | None = None) -> Plan:
-        """A pure function of the sample, the kind and the index. `strata` confine permutations."""
+    def plan(self, kind: Kind, index: int, shuffle: Shuffle = FREELY) -> Plan:
+        """A pure function of the sample, the kind and the index."""
         entropy = (self.seed, KINDS.index(kind), index)
         rng = np.random.default_rng(entropy)
         if kind == "repeat":
-            return Plan(self.y, self.weights, self._split(self.y, rng), entropy)
+            return Plan(self.y, self.weights, self._split(self.y, rng), entropy, self.is_control)
         if kind == "bootstrap":
-            return Plan(self.y, *self._resample(rng), entropy)
-        folds = self.plan("repeat", index // PERMUTATIONS_PER_SPLIT).folds
-        if self.shuffles_within_folds(strata):
-            y = self.shuffled(self._cells(strata, folds), rng)
-        else:
-            y = self.shuffled(self._cells(strata), rng)
-            folds = self._split(y, rng)
-        return Plan(y, self.weights, folds, entropy)
+            return Plan(self.y, *self._resample(rng), entropy, self.is_control)
+        kept = None
+        if self.shuffles_within_folds(shuffle):
+            kept = self.plan("repeat", index // PERMUTATIONS_PER_SPLIT).folds
+        givers = self.givers(shuffle, rng, kept)
+        folds = self._split(self.y[givers], rng) if kept is None else kept
+        is_control = None if self.is_control is None else self.is_control[givers]
+        return Plan(self.y[givers], self.weights, folds, entropy, is_control)
 
-    def shuffles_within_folds(self, strata: np.ndarray | None) -> bool:
+    def shuffles_within_folds(self, shuffle: Shuffle) -> bool:
         """Whether folds leave enough to shuffle: each cell holds about one person in place."""
-        folds = self.plan("repeat", 0).folds
-        held = self._cells(strata, folds).max() - self._cells(strata).max()
-        return bool(held <= _MOST_HELD_IN_PLACE * self.people)
+        labels, folds = (shuffle.strata, shuffle.alike), self.plan("repeat", 0).folds
+        cells, in_folds = (self._cells(*labels, more).max() + 1 for more in (None, folds))
+        if shuffle.order is not None:
+            return bool(cells == in_folds or in_folds * BLOCK * _FEWEST_BLOCKS <= self.people)
+        return bool(in_folds - cells <= _MOST_HELD_IN_PLACE * self.people)
 
-    def shuffled(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The scores, exchanged between whole people of the same cell."""
+    def givers(
+        self, shuffle: Shuffle, rng: np.random.Generator, folds: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The row that each row gets its score from. Whole people are exchanged."""
+        cells = self._cells(shuffle.strata, shuffle.alike, folds)
+        if shuffle.order is not None:
+            cells = self._blocks(cells, shuffle.order)
+        givers = np.empty(len(cells), int)
         receivers = np.lexsort((self.person, cells))
-        givers = np.lexsort((rng.permutation(self.people)[self.person], cells))
-        y = np.empty_like(self.y)
-        y[receivers] = self.y[givers]
-        return y
+        givers[receivers] = np.lexsort((rng.permutation(self.people)[self.person], cells))
+        return givers
+
+    def _blocks(self, cells: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Cut each cell into runs of about `BLOCK` people."""
+        first_row = np.unique(self.person, return_index=True)[1]
+        cells, order = cells[first_row], order[first_row]
+        sizes = np.bincount(cells)
+        rank = np.argsort(np.lexsort((order, cells))) - (np.cumsum(sizes) - sizes)[cells]
+        runs = np.maximum(np.round(sizes / BLOCK), 1).astype(int)
+        return (cells * self.people + rank * runs[cells] // sizes[cells])[self.person]
 
     def _cells(self, *labels: np.ndarray | None) -> np.ndarray:
         """Number the groups of people who have equally many rows and whose first rows agree."""
@@ -96,6 +137,9 @@ class Sample:
         if self.fixed_folds is not None:
             return self.fixed_folds
         return stratified_folds(y, self.person, self.folds, rng)
+
+    def bounded(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted if self.limits is None else np.clip(predicted, *self.limits)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Row weights of people drawn with replacement, with two or more of each class.

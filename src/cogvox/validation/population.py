@@ -1,20 +1,21 @@
 """The people of one target and subset, with all that the participants table says about them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from cogvox.clinical.scores import known_range
 from cogvox.errors import InputError, suggest
 from cogvox.study.cohort import Cohort
 from cogvox.study.labels import by_severity, canonical
 from cogvox.study.settings import Study
 from cogvox.validation.coding import Coding
-from cogvox.validation.corrections import Covariates
 from cogvox.validation.folds import person_numbers
 from cogvox.validation.plans import Sample
+from cogvox.validation.terms import Column
 
 MIN_PEOPLE = 10
 MIN_PER_CLASS = 4
@@ -27,6 +28,10 @@ class Population:
     cohort: Cohort
     target: str
     subset: str
+
+    @property
+    def name(self) -> str:
+        return self.target + ("" if self.subset == "all" else f" in the subset {self.subset}")
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -52,45 +57,74 @@ class Population:
     @cached_property
     def sample(self) -> Sample:
         settings, person = self.study.analysis, person_numbers(self.persons, len(self.rows))
+        two_valued = self.target in self.cohort.classes
         return Sample(
             y=self.table[self.target].to_numpy(float),
             person=person,
-            two_valued=self.target in self.cohort.classes,
+            two_valued=two_valued,
             folds=settings.folds,
-            fixed_folds=person if settings.cv == "loo" else self.numbered(self._fold_column),
+            fixed_folds=person if settings.cv == "loo" else self.numbered(self.fold_column),
             seed=settings.seed,
+            is_control=self._is_control(),
+            limits=None if two_valued else known_range(self.target),
+            cut=settings.cut,
         )
 
     @property
     def repeats(self) -> int:
         return self.study.analysis.repeats if self.sample.fixed_folds is None else 1
 
-    @cached_property
-    def demographics(self) -> Coding:
-        roles = self.study.participants
-        return self._coding((roles.age, roles.sex, roles.education))
+    def usable(self, columns: Iterable[str | None]) -> tuple[str, ...]:
+        """Those that can be covariates here: they vary, and are not the target."""
+        return tuple(c for c in self._without_target(columns) if self.table[c].nunique() > 1)
 
-    def confounds(self, correction: str) -> Coding:
-        return self._coding(self.study.corrections[correction].confounds)
+    def unusable(self, columns: Iterable[str | None]) -> list[str]:
+        """The others, each with its reason."""
+        return [
+            f"{name}, which {'is the target' if name == self.target else 'does not vary'}"
+            for name in columns
+            if name and not self.usable([name])
+        ]
 
-    def covariates(self, correction: str) -> Covariates | None:
-        if correction == "none":
+    def incomplete(self, columns: tuple[str, ...]) -> int:
+        """How many rows lack a value in any of these columns."""
+        return int(self.table[list(columns)].isna().any(axis=1).sum())
+
+    def clinical(self, columns: Iterable[str]) -> dict[str, Column]:
+        coding = Coding.of(self.table, columns)
+        return {
+            name: Column(coding.places(self.table, name), is_label=bool(levels))
+            for name, levels in coding.levels.items()
+        }
+
+    def term_problems(self, columns: tuple[str, ...], setting: str) -> Iterator[str]:
+        """Why these columns cannot be fitted beside the features."""
+        about, people = f"{setting}: for {self.name},", self.sample.people
+        if (lacking := self.incomplete(columns)) > len(self.rows) / 2:
+            emptiest = max(columns, key=lambda name: self.incomplete((name,)))
+            yield (
+                f"{about} {lacking} of {len(self.rows)} rows lack a value, most often {emptiest}. "
+                "Leave that column out, or keep the rows that have it with `where`."
+            )
+        coding = Coding.of(self.table, columns)
+        if len(coding.names) > people / 2:
+            most = max(coding.levels, key=lambda name: len(coding.levels[name]))
+            labels = len(coding.levels[most])
+            hint = f" {most} has {labels} labels: merge some, or leave it out." * bool(labels)
+            yield (
+                f"{about} {len(coding.names)} terms are too many to fit on {people} people."
+                + (hint or " Name fewer columns.")
+            )
+
+    def numbered(self, *columns: str | None) -> np.ndarray | None:
+        """The groups that columns form, as numbers from 0. Having no value is one more label."""
+        for column in filter(None, columns):
+            if column not in self.table:
+                near = suggest(column, self.table.columns)
+                raise InputError(f"The participants table has no column '{column}'.{near}")
+        if not (labels := [self.labels(column) for column in columns if column]):
             return None
-        settings, roles = self.study.corrections[correction], self.study.participants
-        reference = np.ones(len(self.rows), bool)
-        if settings.fit_on == "controls":
-            reference = self._labels(roles.diagnosis or "") == canonical(roles.controls)
-        site = self._labels(settings.harmonise) if settings.harmonise else None
-        return Covariates(self.confounds(correction).encode(self.table), reference, site)
-
-    def numbered(self, column: str | None) -> np.ndarray | None:
-        """A column's groups as numbers from 0; rows without a value form one more group."""
-        if column is None:
-            return None
-        if column not in self.table:
-            near = suggest(column, self.table.columns)
-            raise InputError(f"The participants table has no column '{column}'.{near}")
-        return np.unique(self._labels(column), return_inverse=True)[1]
+        return np.unique(np.column_stack(labels), axis=0, return_inverse=True)[1].ravel()
 
     @cached_property
     def groups(self) -> dict[str, np.ndarray]:
@@ -107,7 +141,7 @@ class Population:
 
     def problems(self) -> Iterator[str]:
         """Why these people cannot be cross-validated."""
-        name = self.target + ("" if self.subset == "all" else f" in the subset {self.subset}")
+        name = self.name
         if (people := len(set(self.persons))) < MIN_PEOPLE:
             yield f"Too few people for {name}: {people}, where cross-validation needs {MIN_PEOPLE}."
             return
@@ -122,21 +156,26 @@ class Population:
         elif np.ptp(sample.y) == 0:
             yield f"{name} is {sample.y[0]:g} for everyone, so there is nothing to predict."
         if sample.fixed_folds is not None and not sample.can_train(sample.fixed_folds):
-            yield f"For {name}, nearly everyone has the same {self._fold_column}, so no folds."
+            yield f"For {name}, nearly everyone has the same {self.fold_column}, so no folds."
 
     @property
-    def _fold_column(self) -> str | None:
+    def fold_column(self) -> str | None:
         settings = self.study.analysis
         return self.study.participants.site if settings.cv == "site" else settings.fold_column
 
-    def _labels(self, column: str) -> np.ndarray:
+    def labels(self, column: str) -> np.ndarray:
+        """In canonical spelling, and empty where there is none."""
         return self.cohort.labels(column).iloc[self.rows].fillna("").to_numpy(str)
 
-    def _coding(self, columns: tuple[str | None, ...]) -> Coding:
-        return Coding.of(self.table, self._without_target(columns))
+    def _is_control(self) -> np.ndarray | None:
+        roles = self.study.participants
+        if not (roles.diagnosis and roles.controls):
+            return None
+        diagnosis = self.labels(roles.diagnosis)
+        return np.where(diagnosis == "", np.nan, diagnosis == canonical(roles.controls))
 
-    def _without_target(self, columns: tuple[str | None, ...]) -> list[str]:
-        return [column for column in columns if column and column != self.target]
+    def _without_target(self, columns: Iterable[str | None]) -> list[str]:
+        return [column for column in dict.fromkeys(columns) if column and column != self.target]
 
 
 def shown_labels(cohort: Cohort, column: str) -> pd.Series:

@@ -1,17 +1,22 @@
 """What a model may see of each row, and what is learned about it inside a training fold."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
+from cogvox.models.fixed_effects import Contrasts, FixedEffects
 from cogvox.models.kernels import Kernels
+from cogvox.models.linear import moments
 from cogvox.models.path.design import Design
-from cogvox.validation.coding import fill_values, filled
+from cogvox.validation.coding import fill_values, filled, head_count
 from cogvox.validation.corrections import Covariates, FittedCorrection, fit_correction
+from cogvox.validation.terms import Column, Terms
 
+T = TypeVar("T")
 Columns = Callable[[], Iterator[np.ndarray]]
 """Yields (rows, any) blocks in column order, anew on each call."""
 
@@ -76,10 +81,10 @@ class Preparation:
 class Predictors:
     sets: tuple[FeatureSet, ...]
     person: np.ndarray
-    demographics: np.ndarray
-    """(rows, any), with NaN where missing."""
+    clinical: Mapping[str, Column] = field(default_factory=dict)
+    """The columns of the participants table that a learner may name."""
     covariates: Covariates | None = None
-    """Of the correction, if there is one. Confounds may be NaN here."""
+    """Of a correction that changes the features. Their numbers may be NaN here."""
 
     def __getitem__(self, rows: np.ndarray) -> "Predictors":
         if rows.all():
@@ -88,7 +93,8 @@ class Predictors:
             *(None if part is None else part[rows] for part in vars(self.covariates).values())  # type: ignore[arg-type]
         )
         sets = tuple(replace(features, data=features.data[rows]) for features in self.sets)
-        return Predictors(sets, self.person[rows], self.demographics[rows], covariates)
+        clinical = {name: c._replace(values=c.values[rows]) for name, c in self.clinical.items()}
+        return Predictors(sets, self.person[rows], clinical, covariates)
 
     @property
     def same_in_every_fold(self) -> bool:
@@ -113,39 +119,107 @@ class TrainingFold:
         self.predictors, self.weights, self.person = predictors, weights, predictors.person
         self.covariates = predictors.covariates
         if self.covariates is not None:
-            self.confound_fill = fill_values(self.covariates.confounds, weights)
-            confounds = filled(self.covariates.confounds, self.confound_fill)
-            self.covariates = replace(self.covariates, confounds=confounds)
+            confounds, preserve = self.covariates.confounds, self.covariates.preserve
+            self.confound_fill = fill_values(confounds, weights)
+            if preserve is not None:
+                preserve = filled(preserve, fill_values(preserve, weights))
+            confounds = filled(confounds, self.confound_fill)
+            self.covariates = replace(self.covariates, confounds=confounds, preserve=preserve)
         prepared = [self._prepare(features) for features in predictors.sets]
         self.preparations = [preparation for preparation, _, _ in prepared]
         self.columns = [columns for _, columns, _ in prepared]
         self.widths = [width for _, _, width in prepared]
+        self.terms = np.empty((len(weights), 0))
+        """(rows, any) what every model fits jointly with the features, unpenalised."""
+        self._as_given = predictors.same_in_every_fold
+        # Forms of the features are shared with the folds that `given` makes; the rest are not.
+        self._of_features: dict[Hashable, Any] = {}
+        self._own: dict[Hashable, Any] = {}
 
     def blocks(self) -> Iterator[np.ndarray]:
         return (block for columns in self.columns for block in columns())
 
-    @cached_property
-    def demographic_fill(self) -> np.ndarray:
-        return fill_values(self.predictors.demographics, self.weights)
+    def terms_of(self, names: tuple[str, ...], *, curved: bool = True) -> tuple[Terms, np.ndarray]:
+        """The terms of some clinical columns, and their values (rows, terms)."""
 
-    @cached_property
-    def demographics(self) -> np.ndarray:
-        return filled(self.predictors.demographics, self.demographic_fill)
+        def make() -> tuple[Terms, np.ndarray]:
+            columns = [self.predictors.clinical[name] for name in names]
+            terms = Terms.of(columns, self.weights, curved=curved)
+            return terms, terms.expand(columns, len(self.weights))
 
-    @cached_property
+        return _once(self._own, ("terms", names, curved), make)
+
+    def given(self, names: tuple[str, ...]) -> "TrainingFold":
+        """This fold for a joint fit with some clinical columns, on the rows that have them all.
+
+        From a row without an age, a model would learn to read age from the features.
+        """
+
+        def make() -> TrainingFold:
+            values = [self.predictors.clinical[name].values for name in names]
+            complete = self.weights * ~np.isnan(values).any(axis=0)
+            joint = copy(self)
+            joint.terms, joint._own = self.terms_of(names)[1], {}
+            # A study's own rows are checked beforehand, but a resample or a site can leave few.
+            if head_count(complete) >= max(3, head_count(self.weights) / 4):
+                joint.weights = complete
+            return joint
+
+        return _once(self._own, ("given", names), make)
+
+    def free_of_terms(self, contrasts: Contrasts) -> "TrainingFold":
+        """A fold without terms, whose features are these contrasts of this fold's."""
+
+        def of_set(columns: Columns) -> Columns:
+            return lambda: map(contrasts.apply, columns())
+
+        free = copy(self)
+        free.terms, free.columns = self.terms[:, :0], list(map(of_set, self.columns))
+        free.weights = self.weights * (contrasts.fixed.shares > 0)
+        free.weights[contrasts.spent] = 0
+        free._as_given, free._of_features, free._own = False, {}, {}
+        return free
+
+    def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What no score enters, kept for the next permutation."""
+        return _once(self._own, key, make)
+
+    @property
+    def fixed(self) -> FixedEffects:
+        return _once(self._own, "fixed", lambda: FixedEffects.of(self.terms, self.weights))
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Each feature's SD."""
+
+        def make() -> np.ndarray:
+            return np.concatenate([moments(block, self.weights)[1] for block in self.blocks()])
+
+        return _once(self._own, "scale", make)
+
+    @property
     def matrix(self) -> np.ndarray:
-        blocks = list(self.blocks())
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        def make() -> np.ndarray:
+            blocks = list(self.blocks())
+            return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
-    @cached_property
+        return _once(self._of_features, "matrix", make)
+
+    @property
     def design(self) -> Design:
-        if self.predictors.same_in_every_fold:
+        if self._as_given:
             return self.predictors.design
-        return Design.joining(self.blocks(), len(self.weights), sum(self.widths))
+        shape = len(self.weights), sum(self.widths)
+        return _once(self._of_features, "design", lambda: Design.joining(self.blocks(), *shape))
 
-    @cached_property
+    @property
     def kernels(self) -> Kernels:
-        return self.kernels_of(self.weights)
+        def make() -> Kernels:
+            key = "kernels", self.weights.tobytes()
+            plain = _once(self._of_features, key, lambda: self.kernels_of(self.weights))
+            return plain.given(self.terms) if self.terms.size else plain
+
+        return _once(self._own, "kernels", make)
 
     def kernels_of(self, weights: np.ndarray) -> Kernels:
         sets = self.columns  # not `self`, or each fold would wait for the cycle collector
@@ -177,6 +251,12 @@ class TrainingFold:
 
         columns = corrected if isinstance(values, Streamed) else _columns(next(corrected()))
         return Preparation(extractor, fill, correction), columns, values.shape[1]
+
+
+def _once(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
+    if key not in made:
+        made[key] = make()
+    return made[key]
 
 
 def _columns(values: np.ndarray | Streamed) -> Columns:

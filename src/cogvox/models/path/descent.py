@@ -10,6 +10,8 @@ from cogvox.models.path.design import aligned, kernel
 from cogvox.models.path.working_set import Fit, WorkingSet
 
 _MAX_ROUNDS = 200
+_LEAST_VARIANCE = np.float32(1e-6)
+"""Of a standardised voxel given the unpenalised terms. Less is rounding."""
 
 
 @kernel
@@ -43,15 +45,16 @@ def _sweep(
     l1: np.float32,
     l2: np.float32,
 ) -> np.float32:
-    """Optimise each weight in turn. Returns the largest change."""
-    largest, shrink = np.float32(0), np.float32(1) / (np.float32(1) + l2)
+    """Optimise each weight in turn. Returns the largest change in a weight's own gradient."""
+    largest = np.float32(0)
     for a in range(size):
-        free = gradient[a] + beta[a]
-        best = np.copysign(max(abs(free) - l1, np.float32(0)), free) * shrink
+        variance = max(gram[a, a], _LEAST_VARIANCE)
+        free = gradient[a] + variance * beta[a]
+        best = np.copysign(max(abs(free) - l1, np.float32(0)), free) / (variance + l2)
         step = best - beta[a]
         if step != 0:
             beta[a] = best
-            largest = max(largest, abs(step))
+            largest = max(largest, abs(step) * variance)
             for b in range(len(gradient)):
                 gradient[b] -= step * gram[a, b]
     return largest

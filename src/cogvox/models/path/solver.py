@@ -1,17 +1,20 @@
 """The elastic net on all training rows and on each inner fold, followed down the path together.
 
-Each fit minimises, as glmnet does, over voxels z and a target t standardised by its own weights w,
+Each fit minimises, as glmnet does, over voxels z standardised by its own weights w, and over
+unpenalised terms c that include the intercept,
 
-    sum(w * (t - z @ beta)**2) / 2 + penalty / sd(y) * (l1_ratio * |beta|_1
-                                                        + (1 - l1_ratio) * |beta|_2**2 / 2).
+    sum(w * (y - c @ gamma - z @ beta)**2) / 2
+        + penalty * (l1_ratio * |beta|_1 + (1 - l1_ratio) * |beta|_2**2 / (2 * sd(y))).
 
 The fit that is returned is proved optimal over all voxels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.path.descent import descend
 from cogvox.models.path.design import Design, aligned, kernel, standardise
 from cogvox.models.path.screening import bound_gradients, first_anchors, violators
@@ -28,6 +31,8 @@ from cogvox.models.path.working_set import (
 PENALTIES = 100
 _PATIENCE = 10
 _FINAL_TOLERANCE = 1e-6
+_LEAST_CORRELATION = 1e-5
+"""Less is rounding, as where the terms explain every voxel."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class TunedFit:
     coef: np.ndarray
     """The same in raw units."""
     intercept: float
+    """Without terms, `X @ coef + intercept` is `predicted`."""
     predicted: np.ndarray
     held_out: np.ndarray
     """Each inner fit's predictions at the best penalty, (inner folds, rows)."""
@@ -55,6 +61,7 @@ def tune_elastic_net(
     training: np.ndarray,
     scoring: np.ndarray,
     *,
+    fixed: Sequence[FixedEffects] | None = None,
     l1_ratio: float = 0.5,
     early_stop: bool = True,
 ) -> TunedFit:
@@ -62,30 +69,39 @@ def tune_elastic_net(
 
     Parameters
     ----------
-    y : (rows,), or (1 + inner folds, rows) where each fit has a target of its own.
+    y : (rows,) scores.
     training : (1 + inner folds, rows) row weights of the fit to return, then of the inner fits.
     scoring : (inner folds, rows) weights of the rows that each inner fit is judged on.
+    fixed : each fit's unpenalised terms, as with glmnet's `penalty.factor = 0`.
     early_stop : leave the path once the error is clearly past its minimum.
     """
     share = training / training.sum(axis=1, keepdims=True)
     y_mean, y_sd = _target_moments(np.broadcast_to(y, share.shape), share)
+    unexplained, left_sd = y - y_mean[:, None], y_sd
+    terms = np.zeros((len(share), 0, design.voxels.shape[1]), np.float32)
+    if fixed is not None:
+        unexplained = np.array([own.residuals(y) for own in fixed])
+        left_sd = np.sqrt((share * unexplained**2).sum(axis=1))
+        terms = _padded_terms(design, fixed)
     # A constant target has no gradient, so that any unit leaves its weights at zero.
-    unit = np.where(y_sd > 0, y_sd, 1.0)
+    unit = np.where(left_sd > 0, left_sd, 1.0)
     used = (share > 0) | np.vstack([np.zeros_like(share[0]), scoring]).astype(bool)
     weights = design.pad(share)
-    targets = design.pad(np.where(used, y - y_mean[:, None], 0) / unit[:, None])
+    targets = design.pad(np.where(used, unexplained, 0) / unit[:, None])
     mean, inverse_sd, correlation = standardise(design.voxels, weights, targets)
 
     leader = int(np.abs(correlation[0]).argmax())
     rows, features = int(np.count_nonzero(share[0])), len(design.voxels)
-    largest = float(abs(correlation[0, leader])) * y_sd[0] / l1_ratio
+    strongest = float(abs(correlation[0, leader]))
+    largest = strongest * left_sd[0] / l1_ratio if strongest > _LEAST_CORRELATION else 0.0
     penalties = largest * np.geomspace(1, 0.01 if rows < features else 1e-4, PENALTIES)
+    # Just above the largest penalty, so that rounding cannot let the leader in.
+    tried = penalties * (1 + 1e-6) if largest > 0 else np.array([unit.max() / l1_ratio])
     errors, members, beta, left = _follow_path(
-        (design.voxels, weights, targets, mean, inverse_sd, correlation),
+        (design.voxels, weights, targets, mean, inverse_sd, correlation, terms),
         design.pad(scoring * unit[1:, None] / scoring.sum()),
-        # Just above the largest penalty, so that rounding cannot let the leader in.
-        np.outer(penalties[: PENALTIES if largest > 0 else 1], (1 + 1e-6) / unit),
-        float(l1_ratio),
+        np.outer(tried, l1_ratio / unit),
+        np.outer(tried, (1 - l1_ratio) / np.where(y_sd > 0, y_sd, 1.0)),
         _path_tolerance(rows),
         _clear_rise(rows) if early_stop and rows < features else np.inf,
     )
@@ -94,6 +110,11 @@ def tune_elastic_net(
     slope = standardised * inverse_sd[0, selected]
     offset = y_mean[0] - slope @ mean[0, selected]
     coef = slope / design.unit[selected]
+    predicted = offset + slope @ design.voxels[selected, : design.rows]
+    explained = y_mean[:, None]
+    if fixed is not None:
+        predicted = predicted + fixed[0].fitted(y - predicted)
+        explained = np.array([own.fitted(y) for own in fixed])
     return TunedFit(
         penalties=penalties,
         errors=errors,
@@ -103,9 +124,18 @@ def tune_elastic_net(
         standardised=standardised,
         coef=coef,
         intercept=float(offset - coef @ design.centre[selected]),
-        predicted=offset + slope @ design.voxels[selected, : design.rows],
-        held_out=(y_mean[:, None] + unit[:, None] * (targets - left)[:, : design.rows])[1:],
+        predicted=predicted,
+        held_out=(explained + unit[:, None] * (targets - left)[:, : design.rows])[1:],
     )
+
+
+def _padded_terms(design: Design, fixed: Sequence[FixedEffects]) -> np.ndarray:
+    """(fits, terms, padded rows) without the intercept. A fit with fewer terms ends in zeros."""
+    shape = len(fixed), max(own.rank for own in fixed) - 1, design.voxels.shape[1]
+    terms = np.zeros(shape, np.float32)
+    for padded, own in zip(terms, fixed, strict=True):
+        padded[: own.rank - 1, : design.rows] = own.basis[:, 1:].T
+    return terms
 
 
 def _target_moments(y: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,15 +160,18 @@ def _clear_rise(rows: int) -> float:
 def _follow_path(
     problem: tuple[np.ndarray, ...],
     scoring: np.ndarray,
-    penalties: np.ndarray,
-    l1_ratio: float,
+    lasso: np.ndarray,
+    ridge: np.ndarray,
     slack: float,
     rise: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The inner errors; and at their minimum, the first fit's weights and all fits' residuals."""
-    voxels, weights, targets, mean, inverse_sd, correlation = problem
+    """The inner errors; and at their minimum, the first fit's weights and all fits' residuals.
+
+    `lasso` and `ridge` are the two halves of each penalty, (penalties, fits).
+    """
+    voxels, weights, targets, mean, inverse_sd, correlation, terms = problem
     fits = [
-        Fit(voxels, weights[f], targets[f], mean[f], inverse_sd[f], correlation[f])
+        Fit(voxels, weights[f], targets[f], mean[f], inverse_sd[f], correlation[f], terms[f])
         for f in range(len(weights))
     ]
     sets = [empty_set() for _ in fits]
@@ -146,16 +179,15 @@ def _follow_path(
     left, earlier, guess = aligned(*targets.shape), targets.copy(), targets.copy()
     for f, fit in enumerate(fits):
         residuals(sets[f], fit, left[f])
-    errors, best = np.zeros(len(penalties)), 0
+    errors, best = np.zeros(len(lasso)), 0
     members, beta, best_left = sets[0].members, sets[0].beta, left
 
-    for k, penalty in enumerate(penalties):
-        reach = penalty[0] / penalties[k - 1, 0] if k > 1 else 0.0
+    for k, l1 in enumerate(lasso):
+        reach = l1[0] / lasso[k - 1, 0] if k > 1 else 0.0
         for f in range(len(fits)):
             for i in range(left.shape[1]):
                 guess[f, i] = left[f, i] + reach * (left[f, i] - earlier[f, i])
                 earlier[f, i] = left[f, i]
-        l1 = penalty * l1_ratio
         for f in range(len(fits)):
             sets[f] = pruned(sets[f])
             extrapolate(sets[f], reach)
@@ -171,7 +203,7 @@ def _follow_path(
                 guess[f],
                 left[f],
                 l1[f],
-                penalty[f] - l1[f],
+                ridge[k, f],
                 tolerance,
                 caution,
             )
@@ -190,11 +222,10 @@ def _follow_path(
         working = enlarged(empty_set(), members, fits[0])
         for a in range(len(beta)):
             working.beta[a] = beta[a]
-        l1, start = penalties[best] * l1_ratio, best_left[:1].copy()
+        l1, l2, start = lasso[best], ridge[best, 0], best_left[:1].copy()
         bound_gradients(anchors, fits[:1], [working], start, l1, bounds, 1.0)
-        ridge = penalties[best, 0] - l1[0]
         working = _settle(
-            working, fits[0], bounds[0], start[0], best_left[0], l1[0], ridge, _FINAL_TOLERANCE, 1.0
+            working, fits[0], bounds[0], start[0], best_left[0], l1[0], l2, _FINAL_TOLERANCE, 1.0
         )
         members, beta = working.members, working.beta
     return errors, members, beta, best_left

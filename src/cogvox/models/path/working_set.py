@@ -16,6 +16,8 @@ class Fit(NamedTuple):
     mean: np.ndarray
     inverse_sd: np.ndarray
     correlation: np.ndarray
+    terms: np.ndarray
+    """(any, rows) unpenalised terms, centred and orthonormal under `weights`."""
 
 
 class WorkingSet(NamedTuple):
@@ -23,7 +25,7 @@ class WorkingSet(NamedTuple):
     beta: np.ndarray
     earlier_beta: np.ndarray
     gram: np.ndarray
-    """Correlations between members, in the top left corner; the rest is room to grow."""
+    """Covariances of members given the terms, at the top left; the rest is room to grow."""
 
 
 @kernel
@@ -54,7 +56,10 @@ def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
         members[old + e] = j
         voxel, mean, inverse_sd = fit.voxels[j], fit.mean[j], fit.inverse_sd[j]
         for i in range(len(voxel)):
-            weighted[e, i] = (voxel[i] - mean) * inverse_sd * fit.weights[i]
+            weighted[e, i] = (voxel[i] - mean) * inverse_sd
+        _remove_terms(weighted[e], fit)
+        for i in range(len(voxel)):
+            weighted[e, i] *= fit.weights[i]
     products(fit.voxels, members, weighted, gram[old:size])
     for b in range(size):
         inverse_sd = fit.inverse_sd[members[b]]
@@ -105,3 +110,15 @@ def residuals(working: WorkingSet, fit: Fit, out: np.ndarray) -> None:
                 out[i] -= slope * fit.voxels[j, i]
     for i in range(len(out)):
         out[i] += offset
+    _remove_terms(out, fit)
+
+
+@kernel
+def _remove_terms(values: np.ndarray, fit: Fit) -> None:
+    """Only voxels that enter are freed of the terms: the rest meet residuals that are free."""
+    for k in range(len(fit.terms)):
+        term, slope = fit.terms[k], np.float32(0)
+        for i in range(len(values)):
+            slope += fit.weights[i] * term[i] * values[i]
+        for i in range(len(values)):
+            values[i] -= slope * term[i]

@@ -1,0 +1,76 @@
+"""What a run did, as opposed to what its study file asked for. The report is written from this."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Names = tuple[str, ...]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class NullRecord(_Entry):
+    """One null distribution."""
+
+    strata: str
+    """Its label along the results' `strata`."""
+    group: str
+    """The group of the results whose statistic it tests."""
+    within: Names
+    alike: Names
+    planned: int
+    requested: int
+    """Permutations added ad hoc."""
+    decides: bool
+    """Whether the study asks for this test, so that the headline rests on it."""
+
+    @property
+    def permutations(self) -> int:
+        return self.planned + self.requested
+
+
+class AnalysisRecord(_Entry):
+    role: Literal["model", "joint", "negative_control", "baseline", "mean"]
+    """`joint` is fitted only to ask whether the features add to a baseline."""
+    model: str
+    """Without the name of any baseline that is fitted with it."""
+    adds_to: str | None
+    baseline: Names
+    candidates: Names
+    curved: Names
+    """The columns that are splines in the fit on everyone."""
+    confounds: Names
+    harmonised: str | None
+    preserved: Names
+    on_controls: bool
+    paper: bool
+    limits: tuple[float, float] | None
+    repeats: int
+    folds: int
+    bootstraps: int
+    nulls: tuple[NullRecord, ...]
+    """The study's own comes first. Some may have no permutations."""
+    association_given: Names | None
+    """What its association map allows for, if it has one."""
+
+
+class FeatureRecord(_Entry):
+    missing: int = 0
+    """Cells that had to be filled."""
+    components: int = 0
+    """Features that are independent components, and so have no mean weight."""
+    tasks: Names = ()
+    scores: int = 0
+    substitutes: Names = ()
+    """The kinds of fluency score that rest on other resources than Clark's."""
+    built_in_lexicons: Names = ()
+    own_lexicons: Names = ()
+
+
+class Record(_Entry):
+    analyses: dict[str, AnalysisRecord]
+    features: dict[str, FeatureRecord]
+    departures: list[str]
+    """What could not be done as the study file asks."""

@@ -1,0 +1,140 @@
+"""The statistical half of the methods. A sentence that is not true of every analysis says whose."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from cogvox.report.record import AnalysisRecord, NullRecord
+from cogvox.report.run import ReportedAnalysis, Run
+from cogvox.report.wording import counted, listed
+from cogvox.validation.plans import BLOCK
+
+
+def baseline_methods(run: Run) -> Iterator[str]:
+    def compared(peers: list[ReportedAnalysis]) -> str:
+        baselines = [a.ran for a in peers if a.ran.role == "baseline"]
+        columns = "; on ".join(listed(ran.baseline) for ran in baselines)
+        curved = list(dict.fromkeys(name for ran in baselines for name in ran.curved))
+        return (
+            "models were compared with the training mean"
+            + (f", and with least squares on {columns}" if columns else "")
+            + (f", with natural splines for {listed(curved)}" if curved else "")
+        )
+
+    yield from _for_each_population(run, compared)
+    if any(analysis.ran.adds_to for analysis in run.analyses):
+        yield (
+            "To ask what the features add to a baseline, its terms and the features were fitted "
+            "jointly, with those terms unpenalised, in the outer and the inner folds."
+        )
+
+
+def correction_methods(run: Run) -> Iterator[str]:
+    for name in run.study.corrections:
+
+        def corrected(peers: list[ReportedAnalysis], name: str = name) -> str:
+            own = [analysis.ran for analysis in peers if analysis.correction == name]
+            return f"the correction {name}, in each training fold, {_steps(own[0])}" if own else ""
+
+        yield from _for_each_population(run, corrected)
+
+
+def _steps(ran: AnalysisRecord) -> str:
+    steps, groups = [], ["being a control"] if ran.on_controls else []
+    if ran.harmonised:
+        preserving = f", preserving {listed(ran.preserved)}" if ran.preserved else ""
+        steps.append(f"harmonised {ran.harmonised} by ComBat (Johnson et al. 2007){preserving}")
+    if ran.paper:
+        whom = " in controls" if ran.on_controls else ""
+        steps.append(
+            f"subtracted from each feature its linear slope on {listed(ran.confounds)}{whom} "
+            "(Moradi et al. 2017), and was run again on features dealt to the wrong people"
+        )
+    else:
+        removed = [*ran.confounds, *filter(None, [ran.harmonised])]
+        terms = listed([f"a natural spline of {n}" if n in ran.curved else n for n in removed])
+        beside = f" and on {listed([*groups, *ran.preserved])}" if groups or ran.preserved else ""
+        steps.append(
+            f"fitted the weights with unpenalised terms for {terms}, regressed the inner "
+            f"out-of-fold scores on those terms{beside}, subtracted the terms' part from every "
+            "score, and rescaled it"
+        )
+    return "; then ".join(steps)
+
+
+def validation_methods(run: Run) -> Iterator[str]:
+    settings = run.study.analysis
+
+    def estimated(peers: list[ReportedAnalysis]) -> str:
+        ran = peers[0].ran
+        if settings.fold_column:
+            scheme = f"cross-validation over the {ran.folds} folds in {settings.fold_column}"
+        elif settings.cv == "kfold":
+            repeats = counted(ran.repeats, "repeat")
+            scheme = f"{repeats} of {ran.folds}-fold cross-validation, stratified on the target"
+        else:
+            scheme = (
+                f"leave-one-{'site' if settings.cv == 'site' else 'person'}-out cross-validation"
+            )
+        return f"performance was estimated by {scheme}"
+
+    yield from _for_each_population(run, estimated)
+    yield (
+        "Folds were split by person, and all scaling and tuning used the training folds alone "
+        f"(seed {settings.seed})."
+    )
+    yield from _permutations(run)
+    if bootstraps := max(analysis.ran.bootstraps for analysis in run.analyses):
+        yield (
+            f"95% intervals came from {counted(bootstraps, 'bootstrap resample')} of people, each "
+            "with its own cross-validation; for r and AUC, their variance was averaged with that "
+            "of the same resamples without refitting. Models were compared over shared resamples, "
+            "with p-values adjusted within each target and subset (Holm 1979)"
+            + (
+                "; a model's gains over a baseline, one for each feature set, were adjusted apart."
+                if any(analysis.ran.adds_to for analysis in run.analyses)
+                else "."
+            )
+        )
+
+
+def _permutations(run: Run) -> Iterator[str]:
+    tests = [(a, null) for a in run.fitted() for null in a.ran.nulls if null.permutations]
+    if planned := [(analysis, null) for analysis, null in tests if null.planned]:
+        ways = dict.fromkeys(_shuffled(null) for _, null in planned if not null.alike)
+        yield (
+            f"Significance was tested by {counted(planned[0][1].planned, 'permutation')} of the "
+            f"target {listed(list(ways))}, with the models retuned and refitted each time."
+        )
+        if any(null.within for _, null in planned):
+            yield "A test within groups took its statistic within them too."
+    for analysis, null in planned:
+        if null.alike:
+            yield (
+                f"After the correction {analysis.correction}, scores were shuffled only among "
+                f"people alike in {listed(null.alike)} (for numbers, blocks of about {BLOCK})."
+            )
+    for analysis, null in tests:
+        if null.requested:
+            yield (
+                f"For {analysis.target} ({run.label(analysis)}), "
+                f"{counted(null.requested, 'permutation')} {_shuffled(null)} "
+                f"{'was' if null.requested == 1 else 'were'} added on request."
+            )
+
+
+def _shuffled(null: NullRecord) -> str:
+    return null.group if null.within else "between people"
+
+
+def _for_each_population(
+    run: Run, clause: Callable[[list[ReportedAnalysis]], str]
+) -> Iterable[str]:
+    """One sentence if it holds for every target and subset; else each with those it holds for."""
+    whose: dict[str, list[str]] = {}
+    for target, subset in dict.fromkeys((a.target, a.subset) for a in run.analyses):
+        name = target if subset == "all" else f"{target} in {subset}"
+        whose.setdefault(clause(run.where(target=target, subset=subset)), []).append(name)
+    return [
+        f"{text[0].upper()}{text[1:]}." if len(whose) == 1 else f"For {listed(names)}, {text}."
+        for text, names in whose.items()
+        if text
+    ]

@@ -1,0 +1,56 @@
+"""What "chance" means for an analysis: who exchanges scores, and so which statistic is tested."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cogvox.models.fixed_effects import FixedEffects
+from cogvox.validation.coding import fill_values, filled
+from cogvox.validation.confounds import AppliedCorrection
+from cogvox.validation.plans import Shuffle
+from cogvox.validation.population import Population
+
+
+@dataclass(frozen=True)
+class Null:
+    within: tuple[str, ...]
+    """The columns within whose groups scores are shuffled, and the statistic is taken."""
+    alike: tuple[str, ...]
+    """The confounds in which those who exchange scores are alike."""
+    shuffle: Shuffle
+
+    @classmethod
+    def of(cls, people: Population, correction: AppliedCorrection, strata: str | None) -> Self:
+        """`strata` is the column asked for. Harmonised sites and fixed folds add theirs."""
+        within = tuple(dict.fromkeys(filter(None, [strata, correction.site])))
+        alike = () if correction.paper else correction.confounds
+        columns = people.clinical(alike)
+        labels = [name for name in alike if columns[name].is_label]
+        numbers = [columns[name].values for name in alike if name not in labels]
+        order = _expected_score(people, np.column_stack(numbers)) if numbers else None
+        shuffle = Shuffle(people.numbered(*within), people.numbered(*labels), order)
+        fixed = people.fold_column
+        if (
+            fixed
+            and fixed not in within
+            and people.sample.shuffles_within_folds(Shuffle(shuffle.strata))
+        ):
+            within += (fixed,)
+        return cls(within, alike, Shuffle(people.numbered(*within), shuffle.alike, order))
+
+    @property
+    def group(self) -> str:
+        """The name of its statistic among the results' groups."""
+        return f"within {' and '.join(self.within)}" if self.within else "all"
+
+
+def _expected_score(people: Population, numbers: np.ndarray) -> np.ndarray:
+    """One confound is its own order. Several are weighed by what they say about the target."""
+    sample = people.sample
+    numbers = filled(numbers, fill_values(numbers, sample.weights))
+    if numbers.shape[1] == 1:
+        return numbers[:, 0]
+    # As ranks, so that no last digit decides what is stored.
+    expected = FixedEffects.of(numbers, sample.weights).fitted(sample.y) / sample.y.std()
+    return np.unique(expected.round(9), return_inverse=True)[1]
