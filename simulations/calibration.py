@@ -7,6 +7,7 @@ import argparse
 import json
 import multiprocessing
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 
 from cogvox.inference.performance import interval, narrowed
 from cogvox.validation.engine import METHOD_VERSION
+from simulations import confounded
 from simulations.studies import Scenario, run_study
 
 SCENARIOS = {
@@ -28,12 +30,15 @@ OTHER_DESIGNS = {
     "no signal, classes": Scenario(signal=False, two_valued=True),
     "signal, classes": Scenario(signal=True, two_valued=True),
 }
-"""Run with the Gaussian process alone, which is the cheaper model."""
 CELLS = SCENARIOS | OTHER_DESIGNS
 UNITS = {"repeats": 5, "permutations": 39, "bootstraps": 40}
 """Far fewer than a study's defaults, which can only make intervals and tests rougher."""
+CONFOUNDED_UNITS = {"repeats": 2, "permutations": 19, "bootstraps": 20}
+MODELS = ("gaussian_process", "elastic_net")
 FOLDER = Path("build/calibration") / f"method-{METHOD_VERSION}"
 MOST_REJECTED, LEAST_COVERED, WIDEST_ERROR = 0.07, 0.91, 1.5
+MOST_LOST = 0.05
+"""Of r, by the correction on controls, where the disease alone drives the score."""
 
 
 def findings(studies, scenario):
@@ -74,9 +79,9 @@ def findings(studies, scenario):
     return found
 
 
-def failures(found, *, signal, slack=0.0):
+def failures(found, scenario, *, slack=0.0):
     """What misses its bound. `slack` allows for Monte Carlo error."""
-    nulls = ("equal models",) if signal else ("equal models", "permutation", "better than")
+    nulls = ("equal models", *(() if scenario.signal else ("permutation", "better than")))
     return [
         name
         for name, value in found.items()
@@ -89,59 +94,104 @@ def failures(found, *, signal, slack=0.0):
     ]
 
 
+def confounded_findings(studies):
+    """Each correction's mean estimate, and how often each claim is made."""
+    found = {"studies": len(studies)}
+    for column in studies.dropna(axis=1, how="all"):
+        name, _, kind = column.rpartition("_")
+        if kind == "value":
+            found[f"mean r or AUC, {name}"] = studies[column].mean()
+        elif column == "baseline_p":
+            adds = (studies[column] <= 0.05) & (studies["baseline_gain"] > 0)
+            found["adds to the baseline"] = adds.mean()
+        elif kind == "p":
+            found[f"better than chance, {name}"] = (studies[column] <= 0.05).mean()
+    return found
+
+
+def confounded_failures(found, design):
+    """Rates may exceed their bound by two Monte Carlo errors."""
+    if design.disease:
+        lost = found["mean r or AUC, none"] - found["mean r or AUC, controls"]
+        return ["r after the correction on controls"] if abs(lost) > MOST_LOST else []
+    bound = MOST_REJECTED + 2 * np.sqrt(MOST_REJECTED * (1 - MOST_REJECTED) / found["studies"])
+    return [name for name in found if name.startswith(("adds", "better")) and found[name] > bound]
+
+
 def _run(job):
     model, name, seed = job
-    return {"model": model, "scenario": name, "seed": seed} | run_study(
-        model, CELLS[name], seed, **UNITS
-    )
+    if name in CELLS:
+        found = run_study(model, CELLS[name], seed, **UNITS)
+    else:
+        found = confounded.run_study(model, confounded.DESIGNS[name], seed, **CONFOUNDED_UNITS)
+    return {"model": model, "scenario": name, "seed": seed} | found
 
 
 def _shown(name, value, studies):
     if name == "studies":
         return f"{value:,}"
-    if name.startswith(("true", "standard")):
+    if name.startswith(("true", "standard", "mean")):
         return f"{value:.2f}"
     return f"{100 * value:.1f} ± {100 * np.sqrt(value * (1 - value) / studies):.1f}"
 
 
-def main():
+def _judged(name, studies):
+    """A cell's findings, and those that are out of bounds."""
+    if name not in CELLS:
+        found = confounded_findings(studies)
+        return found, confounded_failures(found, confounded.DESIGNS[name])
+    found = findings(studies, CELLS[name])
+    # With fewer studies the bounds lie within Monte Carlo error, so allow twice that.
+    slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
+    return found, failures(found, CELLS[name], slack=slack)
+
+
+def _jobs():
+    """Interleaved, so that a run that is stopped has the same share of each cell."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gaussian-process", type=int, default=1000, metavar="STUDIES")
-    parser.add_argument("--elastic-net", type=int, default=500, metavar="STUDIES")
-    parser.add_argument("--other-designs", type=int, default=300, metavar="STUDIES")
-    asked = parser.parse_args()
+    groups = {
+        "gaussian-process": (1000, MODELS[:1], SCENARIOS),
+        "elastic-net": (500, MODELS[1:], SCENARIOS),
+        "other-designs": (300, MODELS[:1], OTHER_DESIGNS),
+        "other-designs-elastic-net": (100, MODELS[1:], OTHER_DESIGNS),
+        "confounded": (100, MODELS, confounded.DESIGNS),
+    }
+    for option, (default, *_) in groups.items():
+        parser.add_argument(
+            f"--{option}", dest=option, type=int, default=default, metavar="STUDIES"
+        )
+    asked = vars(parser.parse_args())
+    jobs = [
+        (seed / asked[option], (model, name, seed))
+        for option, (_, models, names) in groups.items()
+        for model, name, seed in product(models, names, range(asked[option]))
+    ]
+    return [job for _, job in sorted(jobs)]
+
+
+def main():
     FOLDER.mkdir(parents=True, exist_ok=True)
     log = FOLDER / "studies.jsonl"
     records = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     done = {(record["model"], record["scenario"], record["seed"]) for record in records}
-    wanted = {
-        (model, name, seed)
-        for model, names, count in (
-            ("gaussian_process", SCENARIOS, asked.gaussian_process),
-            ("gaussian_process", OTHER_DESIGNS, asked.other_designs),
-            ("elastic_net", SCENARIOS, asked.elastic_net),
-        )
-        for name in names
-        for seed in range(count)
-    }
-    jobs = sorted(wanted - done, key=lambda job: job[::-1])
+    jobs = [job for job in _jobs() if job not in done]
     with multiprocessing.Pool() as pool, log.open("a") as file:
         for record in pool.imap_unordered(_run, jobs):
             records.append(record)
             print(json.dumps(record), file=file, flush=True)
 
-    missed = []
-    for model, of_model in pd.DataFrame(records).groupby("model"):
+    missed, everything = [], pd.DataFrame(records)
+    for (model, is_clean), part in everything.groupby(
+        ["model", everything["scenario"].isin(CELLS)]
+    ):
         table = {}
-        for name, studies in of_model.groupby("scenario"):
-            found = findings(studies, CELLS[name])
+        for name, studies in part.groupby("scenario"):
+            found, failed = _judged(name, studies)
             table[name] = {key: _shown(key, value, len(studies)) for key, value in found.items()}
-            # With fewer studies the bounds lie within Monte Carlo error, so allow twice that.
-            slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
-            failed = failures(found, signal=CELLS[name].signal, slack=slack)
             missed += [f"{model}, {name}: {finding}" for finding in failed]
+        shown = pd.DataFrame(table).fillna("")
         print(f"\n{model}: rates in percent, with their Monte Carlo error")
-        print(pd.DataFrame(table).fillna("").to_string())
+        print((shown if is_clean else shown.T).to_string())
     if missed:
         sys.exit("\n".join(["Out of bounds:", *missed]))
 
