@@ -11,9 +11,9 @@ from cogvox.storage.findings import Findings, some
 from cogvox.storage.participants import (
     as_spelled,
     read_participants,
-    refuse_unnamed_repeats,
     with_covariates,
 )
+from cogvox.storage.repeats import refuse_unnamed_repeats
 from cogvox.storage.targets import (
     leaks,
     note_recoded_groups,

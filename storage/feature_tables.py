@@ -11,7 +11,7 @@ from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.freesurfer import is_summary
 from cogvox.storage.joins import match_table
-from cogvox.storage.participants import PERSON_COLUMN
+from cogvox.storage.repeats import PERSON_COLUMN
 from cogvox.storage.tables import find_column, require_columns
 from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants, TableFeatures

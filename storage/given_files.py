@@ -14,7 +14,8 @@ from cogvox.prediction.schema import Card, SetCard
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.model_settings import PER_PERSON
 from cogvox.storage.new_people import in_file_order
-from cogvox.storage.participants import PERSON_COLUMN, read_participants
+from cogvox.storage.participants import read_participants
+from cogvox.storage.repeats import PERSON_COLUMN
 from cogvox.storage.tables import find_column, read_table
 from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants

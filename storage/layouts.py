@@ -11,8 +11,8 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.participants import PERSON_COLUMN
 from cogvox.storage.patterns import list_files, match_files
+from cogvox.storage.repeats import PERSON_COLUMN
 from cogvox.study.labels import column_key, identifier
 
 

@@ -14,13 +14,10 @@ from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summa
 from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.participants import (
-    PERSON_COLUMN,
-    VISIT_SUFFIX,
-    ids_show_visits,
-    person_column,
     read_participants,
 )
 from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
+from cogvox.storage.repeats import PERSON_COLUMN, VISIT_SUFFIX, ids_show_visits, person_column
 from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import find_column, read_table, require_columns
 from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Participants
