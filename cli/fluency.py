@@ -1,5 +1,6 @@
 """`cogvox fluency`: score word lists."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -10,12 +11,32 @@ from cogvox.errors import InputError
 Several = list[str] | None
 
 
+class Accents(StrEnum):
+    words = "words"
+    letters = "letters"
+    ignore = "ignore"
+
+
 def fluency(
     lists: Annotated[list[str], Argument(help="Files of word lists: csv, tsv or xlsx.")],
     out: Annotated[str, Option(help="The table of scores. Its review file is written beside it.")],
     task: Annotated[Several, Option(help="Score only this task. Repeat for several.")] = None,
     scores: Annotated[str, Option(help="raw, novel, or column names with commas.")] = "novel",
     id: Annotated[str | None, Option(help="The column of IDs, if its name is unusual.")] = None,
+    word_column: Annotated[
+        Several, Option(help="A column of words; * matches several. Repeat for more.")
+    ] = None,
+    task_column: Annotated[str | None, Option(help="The column that names the task.")] = None,
+    visit_column: Annotated[
+        Several, Option(help="A column that tells a person's lists of one task apart.")
+    ] = None,
+    position_column: Annotated[str | None, Option(help="The column of the spoken order.")] = None,
+    ignore_column: Annotated[Several, Option(help="A column to leave unread.")] = None,
+    missing: Annotated[Several, Option(help="Further text that stands for no word.")] = None,
+    accents: Annotated[
+        Accents,
+        Option(help="What accents tell apart: words, first letters too, or nothing."),
+    ] = Accents.words,
     overrules: Annotated[str | None, Option(help="A review file with your decisions.")] = None,
     scheme: Annotated[Several, Option(help="TASK=FILE of `subcategory,word` lines.")] = None,
     spellings: Annotated[Several, Option(help="TASK=FILE of `correct,as typed` lines.")] = None,
@@ -38,6 +59,13 @@ def fluency(
         {
             "fluency": lists[0],
             "id": id,
+            "word_columns": word_column or (),
+            "task_column": task_column,
+            "visit_columns": visit_column or (),
+            "position_column": position_column,
+            "ignore_columns": ignore_column or (),
+            "missing": [code for code in missing or () if code.strip()],
+            "accents": accents.value,
             "tasks": task or None,
             "scores": scores if scores in ("raw", "novel") else scores.replace(",", " ").split(),
             "overrules": overrules,
@@ -63,11 +91,12 @@ def fluency(
         )
 
     read = read_word_lists(settings, more=lists[1:])
-    scorer = None
+    scorer, notes = None, list(read.notes)
     if reference:
         others = settings.model_copy(update={"fluency": reference[0]})
-        people = read_word_lists(others, more=reference[1:]).people
-        scorer = FluencyScorer(settings).fit(list(people.values()))
+        cohort = read_word_lists(others, more=reference[1:], borrowed=True)
+        notes += [f"In the reference: {note}" for note in cohort.notes]
+        scorer = FluencyScorer(settings).fit(list(cohort.people.values()))
         if lacking := set(next(iter(read.people.values())).lists) - set(scorer.wanted_):
             raise InputError(
                 f"The reference has no lists of {', '.join(sorted(lacking))}. "
@@ -76,7 +105,7 @@ def fluency(
     result, doubts = read.scores(scorer), read.review()
     write_csv(table, result.convert_dtypes().reset_index())
     write_csv(review, doubts)
-    for note in read.notes:
+    for note in notes:
         typer.echo(note, err=True)
     typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
     typer.echo(f"{len(doubts)} entries to review: {review}")

@@ -1,7 +1,7 @@
 """The review file: entries worth a second look, and what a person decided about them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
 from typing import get_args
@@ -11,7 +11,8 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.fluency.columns import Wanted
-from cogvox.fluency.entries import key
+from cogvox.fluency.entries import accented_key, is_filler, key
+from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import OVERRULED, UNKNOWN, Item, Label, Overrule, Overrules
 from cogvox.fluency.lexical import FLOOR, FREQUENCY_SCORES, frequency
 from cogvox.fluency.lexicon import Lexicon
@@ -27,9 +28,13 @@ DECISIONS = ["read_as", "count_as"]
 
 
 def review_table(
-    labelled: Labelled, wanted: Wanted, lexicons: Mapping[str, Lexicon], decided: pd.DataFrame
+    labelled: Labelled,
+    not_given: Mapping[Place, Sequence[str]],
+    wanted: Wanted,
+    lexicons: Mapping[str, Lexicon],
+    decided: pd.DataFrame,
 ) -> pd.DataFrame:
-    """Every correction, intrusion, repetition and unknown word, and every decision so far."""
+    """Every correction, intrusion, repetition, unknown word and remark, and every decision."""
 
     @cache
     def nearest(task: str, letters: str) -> str:
@@ -46,6 +51,9 @@ def review_table(
                     where = (person, task, str(item.position), item.typed)
                     offer = nearest(task, item.meaning.key) if reason == UNKNOWN else ""
                     rows.append((*where, item.meaning.word, item.label, reason, offer))
+    for (person, task), entries in not_given.items():
+        remarks = (entry for entry in entries if not is_filler(entry))
+        rows += [(person, task, "", text, "", "ignored", "list not given", "") for text in remarks]
     found = pd.DataFrame(rows, columns=WHERE + FINDINGS, dtype=object)
     decided = decided.drop(columns=FINDINGS, errors="ignore")
     unplaced = decided[~decided.set_index(WHERE).index.isin(found.set_index(WHERE).index)]
@@ -56,13 +64,14 @@ def review_table(
 def count_stale(review: pd.DataFrame) -> int:
     """How many decisions about particular people reached no entry."""
     reached = {
-        (row.id, task, position, key(row.typed))
+        (row.id, task, position, accented_key(row.typed))
         for row in review[review["reason"] == OVERRULED].itertuples()
         for task in (row.task, "")
         for position in (row.position, "")
     }
     unplaced = review[(review["label"] == "") & (review["id"] != "")].itertuples()
-    return sum((r.id, r.task.lower(), r.position, key(r.typed)) not in reached for r in unplaced)
+    places = ((r.id, r.task.lower(), r.position, accented_key(r.typed)) for r in unplaced)
+    return sum(place not in reached for place in places)
 
 
 def _doubt(item: Item, scores: tuple[str, ...]) -> str:
@@ -94,6 +103,15 @@ def read_decisions(file: UPath | None) -> pd.DataFrame:
     return table[(table[DECISIONS] != "").any(axis=1)]
 
 
+def renamed_decisions(decided: pd.DataFrame, renamed: Mapping[Place, Place]) -> pd.DataFrame:
+    """The decisions of a review file, under the names that a study's rows give the lists."""
+    if decided.empty:
+        return decided
+    places = zip(decided["id"], decided["task"], strict=True)
+    ids, tasks = zip(*(renamed.get(place, place) for place in places), strict=True)
+    return decided.assign(id=ids, task=tasks)
+
+
 def as_overrules(decided: pd.DataFrame, source: str) -> Overrules:
     overrules, problems = defaultdict(list), []
     for number, row in decided.iterrows():
@@ -109,7 +127,8 @@ def as_overrules(decided: pd.DataFrame, source: str) -> Overrules:
             problems.append(f"{source}, row {number}: read_as holds no word. Use count_as ignored.")
         else:
             place = row["id"], row["task"].lower(), int(row["position"] or 0)
-            overrules[key(row["typed"])].append(Overrule(*place, row["read_as"], count_as or None))
+            rule = Overrule(*place, row["read_as"], count_as or None)
+            overrules[accented_key(row["typed"])].append(rule)
     if problems:
         raise InputError(*problems)
     return overrules

@@ -47,6 +47,8 @@ def portable(settings: Features) -> tuple[dict[str, Any], Arrays]:
 def restored(saved: SavedSet, scratch: UPath) -> Features:
     """The settings of training, with the files that they name unpacked under `scratch`."""
     fields = saved.card.settings
+    if saved.card.kind == "fluency":  # a model that names no rule learned its words unaccented
+        fields = {"accents": "ignore"} | fields
 
     def unpack(name: str) -> str:
         content = saved.arrays[name].tobytes()

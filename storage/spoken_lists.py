@@ -1,188 +1,193 @@
-"""Who said what, in whichever layout a file of word lists has."""
+"""Who said what, in whichever layout the files of word lists have."""
 
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import openpyxl
 from upath import UPath
 
-from cogvox.errors import InputError
-from cogvox.fluency.entries import key, split_entries
-from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
+from cogvox.errors import InputError, suggest
+from cogvox.fluency.entries import is_filler, key
+from cogvox.fluency.tasks import CATEGORIES
 from cogvox.storage.files import read_bytes
-from cogvox.storage.list_layouts import (
+from cogvox.storage.findings import some
+from cogvox.storage.list_headings import (
     IDS,
     ITEMS,
-    NOT_GIVEN,
     TASKS,
-    ListLayout,
-    find_layout,
-    has_words,
+    matching,
+    named_columns,
     split_header,
 )
-from cogvox.storage.tables import (
-    SUMMARY_ROW,
-    Rows,
-    filled_rows,
-    read_rows,
-)
+from cogvox.storage.list_layouts import find_layout, has_words, words_in
+from cogvox.storage.list_sheets import Piece, Sheet, read_sheet
+from cogvox.storage.list_visits import in_time
+from cogvox.storage.tables import Rows, filled_rows, read_rows
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import NUMBER, column_key, identifier
 
 MAX_WORDS = 500
-_EARLY = [re.compile(r"sc|screen.*"), re.compile(r"bl|base.*|pre.*|before|first|initial|entry")]
 
-Heading = tuple[str, str, tuple[str, ...]]
-"""Whose list it is, the task as written, and which visit or trial."""
 Spoken = dict[str, dict[str, list[str]]]
 """The cells of each list in spoken order, by person and task."""
 
 
 @dataclass
-class Piece:
-    """What some adjacent rows hold of one list."""
-
-    source: str
-    row: int
-    person: str
-    task: str
-    repeat: tuple[str, ...]
-    rows: list[tuple[str, list[str]]]
-    """The position, if any is given, and the cells of each row."""
-
-    @property
-    def cells(self) -> list[str]:
-        return [cell for _, cells in self.rows for cell in cells]
+class Transcripts:
+    spoken: Spoken
+    everyone: list[str] = field(default_factory=list)
+    """The IDs in the files, with or without a list."""
+    renamed: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    """The ID and task of each list in `spoken`, by those that it has with one row a person."""
+    notes: list[str] = field(default_factory=list)
 
 
 def read_spoken(files: Sequence[UPath], settings: FluencyFeatures) -> Spoken:
     """Everybody's lists. A person's second list of a task is named like `animals_2`."""
+    return read_transcripts(files, settings).spoken
+
+
+def read_transcripts(
+    files: Sequence[UPath],
+    settings: FluencyFeatures,
+    *,
+    row_ids: Sequence[str] = (),
+    borrowed: bool = False,
+) -> Transcripts:
+    """Everybody's lists, and what was left unread.
+
+    Parameters
+    ----------
+    row_ids
+        The headings that together name a row of a study, such as a person's and an event's.
+        Each such row then has its own lists, under an ID like `7_baseline`.
+    borrowed
+        Whether the settings were written for other files, whose columns these need not have.
+    """
     problems: list[str] = []
-    spellings: dict[str, str] = {}
-    lists: dict[tuple[str, str], dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
+    read = Transcripts({})
+    sheets: list[Sheet] = []
     for file in files:
         try:
-            for piece in _file_pieces(file, settings):
-                person = spellings.setdefault(identifier(piece.person), piece.person)
-                lists[person, piece.task].setdefault(piece.repeat, []).append(piece)
+            sheets += _read_file(file, settings, row_ids, borrowed, read.notes)
         except InputError as error:
             problems += error.problems
-    spoken: Spoken = defaultdict(dict)
-    for (person, task), repeats in lists.items():
-        for number, repeat in enumerate(sorted(repeats, key=_in_time), start=1):
-            try:
-                spoken[person][task if number == 1 else f"{task}_{number}"] = _join(repeats[repeat])
-            except InputError as error:
-                problems += error.problems
+    spellings: dict[str, str] = {}
+    for sheet in sheets:
+        read.notes += sheet.notes
+        for id_ in sheet.ids:
+            spellings.setdefault(identifier(id_), id_)
+    read.everyone = list(spellings.values())
+    pieces = [piece for sheet in sheets for piece in sheet.pieces]
+    by_name = all(sheet.visits_by_name for sheet in sheets)
+    lists = _numbered(pieces, [spellings[identifier(piece.id)] for piece in pieces], by_name)
+    for (id_, task), own in lists.items():
+        try:
+            read.spoken.setdefault(id_, {})[task] = _join(own)
+        except InputError as error:
+            problems += error.problems
     if problems:
         raise InputError(*problems[:20])
-    return dict(spoken)
+    if row_ids:
+        places = {(own[0].source, own[0].row, own[0].task): place for place, own in lists.items()}
+        for place, (first, *_) in _numbered(pieces, [p.person for p in pieces], by_name).items():
+            read.renamed[place] = places.get((first.source, first.row, first.task), place)
+    if any(task != own[0].task for (_, task), own in lists.items()):
+        read.notes.append(_visits_note(lists))
+    return read
 
 
-def _file_pieces(file: UPath, settings: FluencyFeatures) -> list[Piece]:
-    ids = [column_key(settings.id)] if settings.id else IDS
-    named = [task_name(task) for task in (*(settings.tasks or ()), *settings.schemes)]
-    pieces = []
-    for source, rows in _sheets(file, [*ids, *ITEMS, *TASKS, *CATEGORIES]).items():
-        header, body = split_header(source, rows, ids)
-        if settings.id and ids[0] not in map(column_key, header):
-            raise InputError(f"{source} has no column '{settings.id}'. Correct the setting `id`.")
-        layout = find_layout(source, header, body, ids, {*CATEGORIES, *named})
-        pieces += _with_tasks(list(_pieces(source, layout, body)), set(named))
-    if not any(key(cell) for piece in pieces for cell in piece.cells):
+def _numbered(
+    pieces: list[Piece], ids: list[str], by_name: bool
+) -> dict[tuple[str, str], list[Piece]]:
+    """The pieces of each list, by its owner's ID and its name."""
+    lists: dict[tuple[str, str], dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
+    for id_, piece in zip(ids, pieces, strict=True):
+        lists[id_, piece.task].setdefault(piece.visit, []).append(piece)
+    return {
+        (id_, task if number == 1 else f"{task}_{number}"): visits[visit]
+        for (id_, task), visits in lists.items()
+        for number, visit in enumerate(in_time(visits, by_name=by_name), start=1)
+    }
+
+
+def _visits_note(lists: dict[tuple[str, str], list[Piece]]) -> str:
+    """Which visits the first two lists of one repeated task come from."""
+    task = next(own[0].task for (_, name), own in lists.items() if name != own[0].task)
+    visits: dict[str, set[str]] = defaultdict(set)
+    for (_, name), (first, *_) in lists.items():
+        visits[name].add(" ".join(first.visit).strip())
+    early, late = (some(sorted(visits[name])) for name in (task, f"{task}_2"))
+    return f"Each person's lists are numbered: {task} is from {early}; {task}_2 from {late}."
+
+
+def _read_file(
+    file: UPath, settings: FluencyFeatures, row_ids: Sequence[str], borrowed: bool, notes: list[str]
+) -> list[Sheet]:
+    named = [name for names in named_columns(settings).values() for name in names]
+    ids = [column_key(settings.id)] if settings.id else []
+    if borrowed or not ids:
+        ids += [*IDS, *map(column_key, row_ids)]
+    expect = [*ids, *named, *ITEMS, *TASKS, *CATEGORIES]
+    tables = {file.name: read_rows(file, expect=expect)}
+    if file.suffix.lower() in (".xlsx", ".xlsm"):
+        tables = _worksheets(file, expect, settings, notes) or tables
+    sheets, headers = [], []
+    for source, rows in tables.items():
+        header, body = split_header(source, rows, ids, named)
+        headers += header
+        if not borrowed and len(tables) == 1:
+            _require_columns(source, header, settings)
+        sheets.append(read_sheet(source, rows, header, body, settings, row_ids))
+    if not borrowed:  # in a workbook, any sheet may have them
+        _require_columns(file.name, headers, settings)
+    if not any(key(cell) for sheet in sheets for piece in sheet.pieces for cell in piece.cells):
         raise InputError(f"{file} holds no words. Expected columns such as id, task and item.")
-    return pieces
+    return sheets
 
 
-def _sheets(file: UPath, expect: Sequence[str]) -> dict[str, Rows]:
+def _require_columns(source: str, header: list[str], settings: FluencyFeatures) -> None:
+    if problems := [
+        f"{source} has no column '{name}'. Correct the setting `{setting}`.{suggest(name, header)}"
+        for setting, names in named_columns(settings).items()
+        for name in names
+        if not matching(header, name) and setting != "ignore_columns"
+    ]:
+        raise InputError(*problems)
+
+
+def _worksheets(
+    file: UPath, expect: Sequence[str], settings: FluencyFeatures, notes: list[str]
+) -> dict[str, Rows]:
     """A workbook may give each task a sheet. Those without a column of IDs are notes."""
-    best = {file.name: read_rows(file, expect=expect)}
-    if file.suffix.lower() not in (".xlsx", ".xlsm"):
-        return best
     book = openpyxl.load_workbook(io.BytesIO(read_bytes(file)), read_only=True, data_only=True)
-    sheets = {}
+    sheets, unread = {}, []
     for sheet in book.worksheets:
         sheet.reset_dimensions()
-        rows = filled_rows(file, sheet.values) if sheet.sheet_state == "visible" else {}
-        if _holds_lists(rows, expect):
+        visible = sheet.sheet_state == "visible"
+        rows = filled_rows(file, sheet.values) if visible else {}
+        if _holds_lists(rows, expect, settings):
             sheets[f"{file.name}, sheet {sheet.title}"] = rows
-    return sheets or best
+        elif rows or not visible:
+            unread.append(sheet.title)
+    if sheets and unread:
+        notes.append(
+            f"{file.name}: sheets not read, as they are hidden or show no lists ({len(unread)}): "
+            f"{some(unread)}."
+        )
+    return sheets
 
 
-def _holds_lists(rows: Rows, expect: Sequence[str]) -> bool:
+def _holds_lists(rows: Rows, expect: Sequence[str], settings: FluencyFeatures) -> bool:
     try:
-        header, body = split_header("", rows, expect)
-        layout = find_layout("", header, body, [*expect], CATEGORIES)
+        header, body = split_header("", rows, list(map(column_key, expect)), settings.word_columns)
+        layout = find_layout("", header, body, settings, ())
     except InputError:
         return False
     return any(has_words(body, at) for columns in layout.words.values() for at in columns)
-
-
-def _pieces(source: str, layout: ListLayout, body: Rows) -> Iterator[Piece]:
-    for (person, cue, repeat), numbers in _blocks(layout, body):
-        for task, columns in layout.words.items():
-            rows, blank = [], True
-            for row in map(body.__getitem__, numbers):
-                if filled := [row[at] for at in columns if row[at]]:
-                    blank = False
-                    if cells := [cell for cell in filled if cell not in NOT_GIVEN]:
-                        rows.append(
-                            ("" if layout.position is None else row[layout.position], cells)
-                        )
-            # Only rows that stand for one task can say that its list was empty.
-            if not rows and (not blank or task or not person or (layout.tasks and not cue)):
-                continue
-            if not person:
-                raise InputError(f"{source}, row {numbers[0]}: words without an ID. Fill it in.")
-            trial = (*repeat, *re.findall(r"\d+", cue))
-            yield Piece(source, numbers[0], person, task or task_name(cue), trial, rows)
-
-
-def _blocks(layout: ListLayout, body: Rows) -> list[tuple[Heading, list[int]]]:
-    """Adjacent rows with one heading. Merged cells leave it blank below a list's first row."""
-    blocks: list[tuple[Heading, list[int]]] = []
-    heading_cells = itemgetter(layout.id, *layout.tasks, *layout.repeats)
-    ids = {row[layout.id] for row in body.values() if any(row[layout.id + 1 :])}
-    spaced_ids = any(" " in id_ for id_ in ids)
-    person, cue, repeat = "", "", tuple[str, ...]()
-    for _, adjacent in groupby(body, key=lambda number: heading_cells(body[number])):
-        numbers = list(adjacent)
-        row = body[numbers[0]]
-        remark = SUMMARY_ROW.fullmatch(row[layout.id]) or (" " in row[layout.id] and not spaced_ids)
-        if remark and sum(bool(key(cell)) for cell in row) == 1:  # a subtitle or a footer
-            continue
-        if row[layout.id] and identifier(row[layout.id]) != identifier(person):
-            person, cue, repeat = row[layout.id], "", ()
-        cue = " ".join(row[at] for at in layout.tasks).strip().casefold() or cue
-        repeat = tuple(row[at] for at in layout.repeats if row[at]) or repeat
-        if not blocks or blocks[-1][0] != (person, cue, repeat):
-            blocks.append(((person, cue, repeat), []))
-        blocks[-1][1].extend(numbers)
-    return blocks
-
-
-def _with_tasks(pieces: list[Piece], named: set[str]) -> list[Piece]:
-    """Where the file does not name the task, the words or the settings must."""
-    unnamed = [piece for piece in pieces if not piece.task]
-    if not unnamed:
-        return pieces
-    entries = split_entries([cell for piece in unnamed for cell in piece.cells])
-    task = evident_task(entries) or evident_task(" ".join(entries).split())
-    if len(named) == 1 and len(unnamed) == len(pieces):
-        task = task or named.pop()
-    if task is None:
-        raise InputError(
-            f"{unnamed[0].source}, row {unnamed[0].row}: no task is named, and the words do not "
-            "show one. Add a column `task`, or name the one task with `tasks` (--task)."
-        )
-    for piece in unnamed:
-        piece.task = task
-    return pieces
 
 
 def _join(pieces: list[Piece]) -> list[str]:
@@ -190,31 +195,25 @@ def _join(pieces: list[Piece]) -> list[str]:
     first, last = pieces[0], pieces[-1]
     where = f"{first.source}, row {first.row}: the {first.task} list of {first.person}"
     rows = [row for piece in pieces for row in piece.rows]
-    positions = [position for position, _ in rows]
     twice = len(pieces) > 1
-    if any(positions):
-        if not all(map(NUMBER.fullmatch, positions)):
+    if any(position for position, _ in rows):
+        # A row that only pads the list may have a filler for its position too.
+        padding = [r for r in rows if not NUMBER.fullmatch(r[0]) and all(map(is_filler, r[1]))]
+        rows = [row for row in rows if row not in padding]
+        if not all(NUMBER.fullmatch(position) for position, _ in rows):
             raise InputError(f"{where} has a position that is not a number. Correct it.")
         rows.sort(key=lambda row: float(row[0]))
-        twice = len(set(map(float, positions))) < len(positions)
-    wide = len(rows) > 1 and all(len(split_entries(cells)) > 1 for _, cells in rows)
+        said = [float(at) for at, cells in rows if not all(map(is_filler, cells))]
+        twice = len(set(said)) < len(said)
+        rows += padding
+    wide = len(rows) > 1 and all(len(words_in([cells], range(len(cells)))) > 1 for _, cells in rows)
     if twice or wide or first.source != last.source:
         also = f" (also {last.source}, row {last.row})" if len(pieces) > 1 else ""
         raise InputError(
-            f"{where} is given twice{also}. Delete one, or number the lists in a column `visit`."
+            f"{where} is given twice{also}. Delete one, or name the column that tells them "
+            "apart with `visit_columns` (--visit-column) or `task_column` (--task-column)."
         )
     cells = [cell for _, own in rows for cell in own]
     if (count := len(re.findall(r"\w+", " ".join(cells)))) > MAX_WORDS:
         raise InputError(f"{where} has {count:,} words; the limit is {MAX_WORDS}. Is it one list?")
     return cells
-
-
-def _in_time(repeat: tuple[str, ...]) -> list[tuple[int, str]]:
-    """Screening, then baseline, then the rest, in which visit 10 follows visit 9."""
-    return [
-        (
-            next((n for n, early in enumerate(_EARLY) if early.fullmatch(part)), len(_EARLY)),
-            re.sub(r"\d+", lambda digits: digits[0].zfill(12), part),
-        )
-        for part in (part.casefold().removeprefix("ses-") for part in repeat)
-    ]

@@ -12,15 +12,24 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.fluency.columns import Wanted, wanted_scores
-from cogvox.fluency.entries import key
-from cogvox.fluency.labels import UNKNOWN, label_list
+from cogvox.fluency.entries import accented_key, key
+from cogvox.fluency.fillers import sift_lists
+from cogvox.fluency.labels import Item, label_list
 from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
-from cogvox.fluency.lists import Labelled, PersonLists, prepare_lists
+from cogvox.fluency.lists import PersonLists, prepare_lists
 from cogvox.fluency.scorer import FluencyScorer
 from cogvox.fluency.tasks import cue, in_order, is_letter, task_name
 from cogvox.storage.files import Location, locate
-from cogvox.storage.list_review import as_overrules, count_stale, read_decisions, review_table
-from cogvox.storage.spoken_lists import Spoken, read_spoken
+from cogvox.storage.findings import some
+from cogvox.storage.list_notes import scoring_notes
+from cogvox.storage.list_review import (
+    as_overrules,
+    count_stale,
+    read_decisions,
+    renamed_decisions,
+    review_table,
+)
+from cogvox.storage.spoken_lists import Spoken, Transcripts, read_transcripts
 from cogvox.storage.tables import read_rows
 from cogvox.storage.word_vectors import NoLanguageModel, word_vectors
 from cogvox.study.fluency import FluencyFeatures
@@ -36,13 +45,16 @@ class WordLists:
     """Makes the table of entries that a person might check."""
     notes: tuple[str, ...]
     """What a user should know, though it stops nothing."""
+    ids: Sequence[str]
+    """Those of `people`, and of whoever is in the files but was given no list."""
 
     def scores(self, scorer: FluencyScorer | None = None) -> pd.DataFrame:
         """One row a person. Without a fitted scorer, these people are their own reference."""
         people = list(self.people.values())
         scorer = scorer or FluencyScorer(self.settings).fit(people)
         ids = pd.Index(list(self.people), name="id")
-        return pd.DataFrame(scorer.transform(people), ids, scorer.get_feature_names_out())
+        table = pd.DataFrame(scorer.transform(people), ids, scorer.get_feature_names_out())
+        return table.reindex(self.ids)
 
 
 def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
@@ -53,25 +65,55 @@ def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
     return lists.scores()
 
 
-def read_word_lists(settings: FluencyFeatures, *, more: Sequence[str] = ()) -> WordLists:
-    """Read, label and prepare the lists in `settings.fluency` and in any `more` files."""
+def read_word_lists(
+    settings: FluencyFeatures,
+    *,
+    more: Sequence[str] = (),
+    row_ids: Sequence[str] = (),
+    borrowed: bool = False,
+) -> WordLists:
+    """Read, label and prepare the lists in `settings.fluency` and in any `more` files.
+
+    `row_ids` and `borrowed` are those of `read_transcripts`.
+    """
     files = [file for pattern in (settings.fluency, *more) for file in _matching(pattern)]
-    return prepare_word_lists(read_spoken(files, settings), settings)
+    several = row_ids if len(row_ids) > 1 else ()
+    return _prepare(read_transcripts(files, settings, row_ids=several, borrowed=borrowed), settings)
 
 
 def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
     """The same for lists in memory, such as `{"P1": {"animals": ["dog", "cat"]}}`."""
+    return _prepare(Transcripts(spoken, list(spoken)), settings)
+
+
+def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
+    spoken = read.spoken
     found = in_order(task for lists in spoken.values() for task in lists)
     wanted = wanted_scores(settings, found)
     lexicons = {task: read_lexicon(task, settings) for task in in_order(map(cue, wanted))}
-    notes = _check_tasks(wanted, found, lexicons, settings)
+    notes = read.notes + _check_tasks(wanted, found, lexicons, settings)
     decided = read_decisions(locate(settings.overrules) if settings.overrules else None)
     if settings.overrules and decided.empty:
         raise InputError(
             f"{settings.overrules} holds no decisions. Write them in its columns read_as (another "
             "word) and count_as (another label); changes to other columns have no effect."
         )
-    labelled = _label(spoken, wanted, lexicons, settings, decided)
+    decided = renamed_decisions(decided, read.renamed)
+    overrules = as_overrules(decided, str(settings.overrules))
+    lists = {(p, task): own[task] for p, own in spoken.items() for task in wanted if task in own}
+    sifted = sift_lists(lists, lexicons, settings, overrules)
+    labelled: dict[str, dict[str, list[Item]]] = {}
+    for (person, task), cells in sifted.given.items():
+        labelled.setdefault(person, {})[task] = label_list(
+            cells, task, lexicons[cue(task)], settings, person=person, overrules=overrules
+        )
+    if not labelled:
+        marks = sorted({entry for entries in sifted.not_given.values() for entry in entries})
+        raise InputError(
+            f"No list of {', '.join(wanted)} holds a word of its task, only {some(marks)}. Check "
+            "the columns and the tasks; words of another language need `schemes` (--scheme)."
+        )
+    notes += scoring_notes(read, wanted, lexicons, sifted, labelled)
 
     def embed(texts: Sequence[str]) -> Mapping[str, np.ndarray]:
         try:
@@ -81,16 +123,12 @@ def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
             return {}
 
     people = prepare_lists(labelled, wanted, lexicons, settings, embed)
-    review = partial(review_table, labelled, wanted, lexicons, decided)
-    said = (item for lists in labelled.values() for items in lists.values() for item in items)
-    if unknown := sum(item.reason == UNKNOWN for item in said):
-        notes.append(
-            f"{unknown} entries are in no lexicon and count as intrusions. The review file of "
-            "`cogvox fluency` lists them, with suggestions."
-        )
+    review = partial(review_table, labelled, sifted.not_given, wanted, lexicons, decided)
     if settings.overrules and (stale := count_stale(review())):
         notes.append(f"{stale} overrules match no entry by id, task, position and typed.")
-    return WordLists(settings, people, review, tuple(notes))
+    # Whoever has lists, but of other tasks alone, is no part of this table.
+    ids = [id_ for id_ in read.everyone if id_ not in spoken or spoken[id_].keys() & wanted.keys()]
+    return WordLists(settings, people, review, tuple(notes), ids)
 
 
 def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
@@ -99,7 +137,8 @@ def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
     spellings = {task_name(name): path for name, path in settings.spellings.items()}
     lexicon = built_in(task) if task in BUILT_IN else Lexicon({})
     if task in schemes:
-        own = Lexicon.from_scheme(_pairs(schemes[task], "subcategory,word"))
+        pairs = _pairs(schemes[task], "subcategory,word")
+        own = Lexicon.from_scheme(pairs, accents=settings.keeps_accents)
         # A scheme changes the clusters; what a word means stays as it is.
         meanings = {
             letters: replace(known, key=letters, subcategories=meaning.subcategories)
@@ -110,13 +149,17 @@ def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
             meanings, {w: r for w, r in lexicon.spellings.items() if w not in meanings}
         )
     corrections = {} if settings.snafu else dict(lexicon.spellings)
+    if settings.accents == "words":  # `leon` is the scheme's `león`, typed in haste
+        names = lexicon.meanings
+        corrections |= {key(n): n for n in names if not n.isascii() and key(n) not in names}
+    letters_of = accented_key if settings.keeps_accents else key
     if task in spellings:
         for right, wrong in _pairs(spellings[task], "correct,as typed"):
             # SNAFU compares what it has stripped to letters with the list as it stands.
             if settings.snafu:
                 corrections[wrong] = right
-            elif key(wrong) != key(right):
-                corrections[key(wrong)] = right
+            elif letters_of(wrong) != letters_of(right):
+                corrections[letters_of(wrong)] = right
     return replace(lexicon, spellings=corrections)
 
 
@@ -159,25 +202,3 @@ def _check_tasks(
         for task, lexicon in lexicons.items()
         if not lexicon.meanings and not is_letter(task)
     ]
-
-
-def _label(
-    spoken: Spoken,
-    wanted: Wanted,
-    lexicons: Mapping[str, Lexicon],
-    settings: FluencyFeatures,
-    decided: pd.DataFrame,
-) -> Labelled:
-    """Label the wanted lists. Whoever has none of them is left out."""
-    overrules = as_overrules(decided, str(settings.overrules))
-    return {
-        person: {
-            task: label_list(
-                lists[task], task, lexicons[cue(task)], settings, person=person, overrules=overrules
-            )
-            for task in wanted
-            if task in lists
-        }
-        for person, lists in spoken.items()
-        if lists.keys() & wanted.keys()
-    }

@@ -30,3 +30,23 @@ def list_scores(text, task="animals", *, lexicon=None, **changes):
         .lists[task]
         .scores
     )
+
+
+def counts(lists, score="raw"):
+    """One score of each list that was given, by `ID task`."""
+    return {
+        f"{person} {task}": given.scores[score]
+        for person, own in lists.people.items()
+        for task, given in own.lists.items()
+        if given
+    }
+
+
+def long_file(header, lists):
+    """A row for each word, from lists by the cells that come before it."""
+    rows = (f"{start},{word}" for start, words in lists.items() for word in words.split())
+    return " / ".join([header, *rows])
+
+
+def says(lists, text):
+    return any(text in note for note in lists.notes)

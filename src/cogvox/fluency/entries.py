@@ -6,8 +6,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _NOTE = re.compile(r"(\([^()]*\)|\[[^\[\]]*\])")
-_SEPARATOR = re.compile(r"[,;|/\n\t]|\.\s|\s[-–—]\s")
+_SEPARATOR = re.compile(r"[,;|\n\t、。،]|(?<!\b[nN])/|\.\s|\s[-–—]\s")
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
+_NO_WORD = re.compile(r"x+|n[./] ?[a-z]\.?|#n/?[av]|#[a-z/0]+[!?]|<na>|(?-i:NA|NaN|NULL)", re.I)
+# English writes these with or without their accents.
+_LOANWORDS = {
+    "acai", "aperitif", "applique", "attache", "blase", "cafe", "canape", "cliche", "creche",
+    "creme", "crepe", "debris", "debut", "decor", "eclair", "elite", "entree", "facade", "fete",
+    "fiance", "fiancee", "flambe", "foyer", "frappe", "jalapeno", "matinee", "naive", "pinata",
+    "protege", "puree", "saute", "sauteed", "seance", "senor", "senora", "senorita", "smorgasbord",
+    "soiree", "souffle", "touche",
+}  # fmt: skip
 
 
 def split_entries(cells: Sequence[str]) -> list[str]:
@@ -16,6 +25,12 @@ def split_entries(cells: Sequence[str]) -> list[str]:
     for part in _NOTE.split("\n".join(cells)):
         entries += [part] if is_note(part) else _SEPARATOR.split(part)
     return [" ".join(entry.split()) for entry in entries if any(map(str.isalnum, entry))]
+
+
+@lru_cache(maxsize=2**16)
+def is_filler(text: str) -> bool:
+    """Whether some text is no word in any task, as `99`, `-`, `x` and `n/a` are not."""
+    return not key(text) or _NO_WORD.fullmatch(text) is not None
 
 
 def is_note(entry: str) -> bool:
@@ -33,3 +48,21 @@ def normalise(entry: str) -> str:
 def key(entry: str) -> str:
     """Letters alone, so that `Polar-bear` and `polarbear` are one word."""
     return normalise(entry).replace(" ", "").replace("'", "")
+
+
+@lru_cache(maxsize=2**16)
+def accented(entry: str) -> str:
+    """Like `normalise`, but with the accents and vowel signs that tell `får` from `far`."""
+    plain = normalise(entry)
+    if entry.isascii() or plain.removesuffix("s") in _LOANWORDS:
+        return plain
+    # Turkish İ would fold to an i with a second dot.
+    text = unicodedata.normalize("NFKC", entry).replace("’", "'").replace("İ", "i").casefold()
+    kept = "".join(c if c == "'" or unicodedata.category(c)[0] in "LM" else " " for c in text)
+    return " ".join(filter(None, (word.strip("'") for word in kept.split())))
+
+
+@lru_cache(maxsize=2**16)
+def accented_key(entry: str) -> str:
+    """Like `key`, with the accents."""
+    return accented(entry).replace(" ", "").replace("'", "")

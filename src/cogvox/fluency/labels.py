@@ -1,18 +1,29 @@
 """Labelling each entry of a list as correct, a repetition or an intrusion."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from cogvox.fluency.entries import is_note, key, normalise, split_entries
+from cogvox.fluency.entries import (
+    accented,
+    accented_key,
+    is_filler,
+    is_note,
+    key,
+    normalise,
+    split_entries,
+)
 from cogvox.fluency.lexicon import Lexicon, Meaning, singulars
-from cogvox.fluency.tasks import cue, is_letter
+from cogvox.fluency.spaces import entries_of
+from cogvox.fluency.tasks import cue, is_letter, means_nothing
 from cogvox.study.fluency import FluencyFeatures
 
 Label = Literal["correct", "repetition", "intrusion", "ignored"]
 UNKNOWN = "not in the lexicon"
 OVERRULED = "overruled"
+NO_RESPONSE = "not a response"
+ACCENTED_INITIAL = "accent on the first letter"
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est", "ly")
 
 
@@ -29,7 +40,7 @@ class Overrule:
 
 _NO_RULE = Overrule()
 Overrules = Mapping[str, Sequence[Overrule]]
-"""By the key of the entry as it was typed."""
+"""By the accented key of the entry as it was typed."""
 
 
 class Item(NamedTuple):
@@ -51,23 +62,31 @@ def label_list(
     overrules: Overrules | None = None,
 ) -> list[Item]:
     """Label the entries in `cells`, which are in spoken order."""
-    entries = [cell for cell in cells if key(cell)] if settings.snafu else _entries(cells, lexicon)
+    if settings.snafu:
+        entries = [cell for cell in cells if key(cell)]
+    else:
+        entries = entries_of(
+            cells, task, lexicon, lambda entry: is_overruled(entry, overrules or {}, person, task)
+        )
+    codes = set(map(accented_key, settings.missing))
     capitals_tell = any(entry.islower() for entry in entries)
     items: list[Item] = []
     seen: set[str] = set()
     for position, typed in enumerate(entries, start=1):
-        rules = overrules.get(key(typed)) if overrules else None
+        rules = overrules.get(accented_key(typed)) if overrules else None
         rule = _overrule(rules, person, task, position) if rules else _NO_RULE
         for text in split_entries([rule.read_as]) if rule.read_as else [typed]:
-            meaning, fault = _read(text, task, lexicon, seen, literally=settings.snafu)
+            meaning, fault = _read(text, task, lexicon, seen, settings)
             if settings.strict_letters and is_letter(task) and not fault:
                 if capitals_tell and position > 1 and text.istitle():
                     fault = "proper name"
                 elif any(_same_stem(meaning.key, earlier) for earlier in seen):
                     fault = "same stem as an earlier word"
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
-            if not meaning.key or (not settings.snafu and not rule.count_as and is_note(text)):
-                label, fault = "ignored", "not a response"
+            aside = is_note(text) or is_filler(text) or means_nothing(text, task)
+            aside = (aside and not settings.snafu) or meaning.key in codes
+            if not meaning.key or (aside and not rule.count_as):
+                label, fault = "ignored", NO_RESPONSE
             elif label == "correct" and meaning.key in seen:
                 label = "repetition"
             # Admitting an unknown word does not make its second mention correct too.
@@ -80,60 +99,50 @@ def label_list(
     return items
 
 
-def _entries(cells: Sequence[str], lexicon: Lexicon) -> list[str]:
-    entries = split_entries(cells)
-    if sum(not is_note(entry) for entry in entries) != 1:
-        return entries
-    return [word for e in entries for word in ([e] if is_note(e) else _unspaced(e, lexicon))]
+def is_overruled(entry: str, overrules: Overrules, person: str, task: str) -> bool:
+    """Whether somebody decided about this entry, at whatever position in the list."""
+    return any(_applies(rule, person, task) for rule in overrules.get(accented_key(entry), ()))
 
 
-def _unspaced(entry: str, lexicon: Lexicon) -> Iterator[str]:
-    """The entries of a list that has only spaces between them; `polar bear` stays whole."""
-    words = entry.split()
-    if len(words) <= 3 and lexicon.find(key(entry)):
-        words = [entry]
-    while words:
-        length = max(n for n in (1, 2, 3, 4) if n == 1 or _is_name(words[:n], lexicon))
-        yield " ".join(words[:length])
-        words = words[length:]
-
-
-def _is_name(words: list[str], lexicon: Lexicon) -> bool:
-    names = (lexicon.meanings.get(form) for form in singulars(key("".join(words))))
-    # `cat fish` is two animals, but `sea horse` is one, since `sea` is none.
-    return any(name and (" " in name.word or not lexicon.find(key(words[0]))) for name in names)
+def _applies(rule: Overrule, person: str, task: str) -> bool:
+    return rule.id in ("", person) and rule.task in ("", task, task if rule.id else cue(task))
 
 
 def _overrule(rules: Sequence[Overrule], person: str, task: str, position: int) -> Overrule:
     """The most specific rule that applies."""
-    matching = [
-        rule
-        for rule in rules
-        if rule.id in ("", person)
-        and rule.task in ("", task, cue(task) if not rule.id else task)
-        and rule.position in (0, position)
-    ]
+    matching = [r for r in rules if _applies(r, person, task) and r.position in (0, position)]
     return max(matching, key=lambda r: (r.position, r.id, r.task), default=_NO_RULE)
 
 
 def _read(
-    text: str, task: str, lexicon: Lexicon, seen: set[str], *, literally: bool
+    text: str, task: str, lexicon: Lexicon, seen: set[str], settings: FluencyFeatures
 ) -> tuple[Meaning, str]:
     """What an entry means, and what is wrong with it, if anything."""
-    letters = key(text)
-    if lexicon.meanings and not literally and (found := lexicon.find(letters)):
-        return found, ""
+    literally = settings.snafu
+    spell = accented if settings.keeps_accents else normalise
+    letters = accented_key(spell(text))
+    if lexicon.meanings and not literally:
+        found = lexicon.find(letters)
+        if not found and letters != key(text) and settings.accents != "letters":
+            found = lexicon.find(key(text))
+        if found:
+            return found, ""
     corrected = lexicon.spellings.get(letters, "")
-    word = normalise(corrected or text)
+    word = spell(corrected or text)
+    own = accented_key(word)
     if literally and "-" in corrected:  # SNAFU strips hyphens from its scheme, but not from these
-        return Meaning(word, key(word)), UNKNOWN
-    meaning = lexicon.meanings.get(key(word)) or Meaning(word, key(word))
-    if key(word) != letters:
+        return Meaning(word, own), UNKNOWN
+    meaning = lexicon.meanings.get(own) or Meaning(word, own)
+    if own != letters:
         meaning = replace(meaning, remark="spelling corrected")
     if lexicon.meanings:
-        return meaning, "" if key(word) in lexicon.meanings else UNKNOWN
+        return meaning, "" if own in lexicon.meanings else UNKNOWN
     if is_letter(task):
-        return meaning, "" if meaning.key.startswith(cue(task)) else "another first letter"
+        if own.startswith(cue(task) if settings.keeps_accents else key(task)):
+            return meaning, ""
+        if settings.accents != "letters" and key(word).startswith(cue(task)):
+            return replace(meaning, remark=ACCENTED_INITIAL), ""
+        return meaning, "another first letter"
     if not literally:  # with no lexicon, a plural is known only beside its singular
         for earlier in sorted(seen):
             if earlier in singulars(meaning.key) or meaning.key in singulars(earlier):

@@ -6,12 +6,12 @@ subcategories and a short definition.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
-from cogvox.fluency.entries import key, normalise
+from cogvox.fluency.entries import accented, accented_key, key, normalise
 
 BUILT_IN = ("animals", "vegetables")
 
@@ -75,12 +75,13 @@ class Lexicon:
     """Whether to accept such phrases as `spotted owl` and `beagle dog` by their parts."""
 
     @classmethod
-    def from_scheme(cls, pairs: Iterable[tuple[str, str]]) -> "Lexicon":
+    def from_scheme(cls, pairs: Iterable[tuple[str, str]], *, accents: bool = False) -> "Lexicon":
         """From (subcategory, word) pairs."""
         groups, names = defaultdict(set), {}
         for subcategory, word in pairs:
-            groups[key(word)].add(subcategory.casefold())
-            names[key(word)] = normalise(word)
+            name = accented(word) if accents else normalise(word)
+            groups[accented_key(name)].add(subcategory.casefold())
+            names[accented_key(name)] = name
         return cls({k: Meaning(names[k], k, frozenset(groups[k])) for k in groups})
 
     def find(self, letters: str) -> Meaning | None:
@@ -89,11 +90,15 @@ class Lexicon:
 
     def _name(self, letters: str) -> Meaning | None:
         for form in singulars(letters):
-            if form in self.spellings and (right := self.meanings.get(key(self.spellings[form]))):
+            if form in self.spellings and (right := self._corrected(form)):
                 return replace(right, remark="spelling corrected")
             if form in self.meanings:
                 return self.meanings[form]
         return None
+
+    def _corrected(self, misspelling: str) -> Meaning | None:
+        right = self.spellings[misspelling]
+        return self.meanings.get(accented_key(right)) or self.meanings.get(key(right))
 
     def _compound(self, letters: str) -> Meaning | None:
         for qualifier in _QUALIFIERS:
@@ -111,12 +116,10 @@ class Lexicon:
         return None
 
 
-def singulars(letters: str) -> Iterator[str]:
+@lru_cache(maxsize=2**16)
+def singulars(letters: str) -> tuple[str, ...]:
     """A key, and then each key of which it could be the plural."""
-    yield letters
-    for plural, singular in _PLURALS:
-        if plural.search(letters):
-            yield plural.sub(singular, letters)
+    return letters, *(many.sub(one, letters) for many, one in _PLURALS if many.search(letters))
 
 
 @cache

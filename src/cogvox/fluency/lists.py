@@ -10,7 +10,7 @@ import numpy as np
 from cogvox.digest import digest
 from cogvox.fluency.clusters import CLUSTER_SCORES, cluster_scores
 from cogvox.fluency.columns import Wanted, measures_of
-from cogvox.fluency.entries import key
+from cogvox.fluency.entries import accented_key
 from cogvox.fluency.graphs import weighted_scores
 from cogvox.fluency.labels import Item
 from cogvox.fluency.lexical import FREQUENCY_SCORES, frequency, frequency_scores, mean
@@ -69,7 +69,7 @@ def prepare_lists(
     words = {
         (task, meaning): Word(
             meaning.key,
-            key(meaning.word),
+            accented_key(meaning.word),
             pronounce(meaning.word) if "phonological" in measures[task] else "",
             vectors.get(_text(meaning)),
         )

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import cache, lru_cache
 from typing import Any
 
+from cogvox.fluency.entries import normalise
 from cogvox.fluency.extra import require
 
 VOWELS = frozenset("aeiouæɑɔəɚɛɪʊYWO")
@@ -15,8 +16,8 @@ _SINGLE = {"aɪ": "Y", "aʊ": "W", "ɔɪ": "O", "eɪ": "e", "oʊ": "o", "t͡ʃ":
 
 @lru_cache(maxsize=2**16)
 def pronounce(word: str) -> str:
-    """The first pronunciation of each part of a normalised word, joined, without stress."""
-    spoken = " ".join(_dictionary().get(part) or _guess(part) for part in word.split())
+    """The first pronunciation of each part of a word, joined, without stress."""
+    spoken = " ".join(_dictionary().get(part) or _guess(part) for part in normalise(word).split())
     return "".join(_SINGLE.get(p, p) for p in spoken.replace("ˈ", "").replace("ˌ", "").split())
 
 

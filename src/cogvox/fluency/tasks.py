@@ -1,11 +1,12 @@
 """The names of tasks: `animals`, `f`, and `animals_2` for a person's second list of animals."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from cogvox.fluency.entries import key, normalise
-from cogvox.fluency.lexicon import BUILT_IN, built_in
+from cogvox.fluency.entries import accented, accented_key, is_filler, key, normalise
+from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
 
 CATEGORIES = (*BUILT_IN, "fruits", "foods", "tools", "furniture", "clothing", "supermarket")
 _ALIASES = {name.removesuffix("s"): name for name in CATEGORIES} | {
@@ -17,14 +18,19 @@ _FILLERS = [
     "verbal", "category", "semantic", "phonemic", "phonological", "task", "list", "test", "trial",
     "naming", "sheet", "starting", "with",
 ]  # fmt: skip
+_NOTHING = {"missing", "na", "nan", "nil", "none", "null"}
+_SECONDS = re.compile(r"(?<=\d[05])(s|[ _]?sec(ond)?s?)$", re.IGNORECASE)
 
 
 @lru_cache(maxsize=2**10)
 def task_name(text: str) -> str:
     """`Letter F` is `f`, and `Animal fluency` is `animals`. Empty if the text names no task."""
+    text = _SECONDS.sub("", text)
     name = key("".join(word for word in normalise(text).split() if word not in _FILLERS))
     if len(name) == len("letterf"):
         name = name.removeprefix("letter")
+    if len(name) == 1:  # Å is another task than A
+        return next((w for w in accented(text).split() if len(w) == 1 and key(w) == name), name)
     return _ALIASES.get(name, name)
 
 
@@ -37,6 +43,18 @@ def cue(task: str) -> str:
     return task.partition("_")[0]
 
 
+def answers(word: str, task: str, lexicon: Lexicon) -> bool:
+    """Whether a word is known to belong to a task. In a category without a lexicon, none is."""
+    if lexicon.meanings:
+        return bool(lexicon.find(accented_key(word)) or lexicon.find(key(word)))
+    return is_letter(task) and key(word).startswith(key(task))
+
+
+def means_nothing(entry: str, task: str) -> bool:
+    """Whether an entry says that there is no word. For the letter N, `none` is one."""
+    return key(entry) in _NOTHING and key(entry)[0] != cue(task)
+
+
 def in_order(tasks: Iterable[str]) -> tuple[str, ...]:
     """Categories, then F, A and S, then other letters."""
     return tuple(sorted(set(tasks), key=lambda t: (is_letter(t), -"saf".find(cue(t)), t)))
@@ -44,8 +62,9 @@ def in_order(tasks: Iterable[str]) -> tuple[str, ...]:
 
 def evident_task(entries: Sequence[str]) -> str | None:
     """The task that most of these entries answer, if there is one."""
-    keys = [letters for letters in map(key, entries[:: 1 + len(entries) // 500]) if letters]
-    answers = Counter({c: sum(built_in(c).find(k) is not None for k in keys) for c in BUILT_IN})
-    answers.update(letters[0] for letters in keys)
-    task, count = answers.most_common(1)[0]
+    words = [entry for entry in entries if not is_filler(entry)]
+    keys = list(map(key, words[:: 1 + len(words) // 500]))
+    fitting = Counter({c: sum(built_in(c).find(k) is not None for k in keys) for c in BUILT_IN})
+    fitting.update(letters[0] for letters in keys)
+    task, count = fitting.most_common(1)[0]
     return task if count > 0.6 * len(keys) else None

@@ -12,6 +12,18 @@ class FluencyFeatures(Section):
     """A file of word lists; `*` matches several."""
     id: str | None = None
     """The column of IDs, if it has an unusual name."""
+    word_columns: Several[str] = ()
+    """The columns of words; `*` matches several. The default is to tell them by their headings."""
+    task_column: str | None = None
+    visit_columns: Several[str] = ()
+    """The columns that tell a person's lists of one task apart."""
+    position_column: str | None = None
+    """The column that gives the spoken order."""
+    ignore_columns: Several[str] = ()
+    missing: Several[str] = ()
+    """Further text that stands for no word, such as `leer`."""
+    accents: Literal["words", "letters", "ignore"] = "words"
+    """What accents tell apart: `får` from `far`, also the letter Å from A, or nothing."""
     tasks: Several[str] | None = Field(None, min_length=1)
     """Such as `animals` or `f`. The default is every task in the file."""
     scores: Literal["raw", "novel"] | Several[str] = "novel"
@@ -33,3 +45,7 @@ class FluencyFeatures(Section):
     """In letter tasks, reject proper names and words that only change an ending."""
     snafu: bool = False
     """Count and cluster as SNAFU does."""
+
+    @property
+    def keeps_accents(self) -> bool:
+        return self.accents != "ignore" and not self.snafu
