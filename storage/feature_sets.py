@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from cogvox.storage.feature_tables import read_feature_table
-from cogvox.storage.findings import Findings, nothing_matches
+from cogvox.storage.findings import Findings
 from cogvox.storage.freesurfer import read_stats_features, read_surface_features
 from cogvox.storage.patterns import match_scans
 from cogvox.study.cohort import Scan
-from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.inputs import (
     Features,
     ImageFeatures,
@@ -21,7 +20,6 @@ from cogvox.study.inputs import (
     T1Features,
     TableFeatures,
 )
-from cogvox.study.labels import identifier
 
 
 @dataclass
@@ -54,26 +52,10 @@ def read_feature_sets(
             elif isinstance(settings, SurfaceFeatures):
                 data.tables[name] = read_surface_features(settings, rows, findings)
             else:
-                data.word_lists[name] = _word_lists(name, settings, rows, findings)
+                from cogvox.storage.list_rows import match_word_lists  # slow to import
+
+                data.word_lists[name] = match_word_lists(name, settings, rows, people, findings)
     indexes = (table.index for table in data.tables.values())
     for found in (*data.scans.values(), *data.word_lists.values(), *indexes):
         data.ids = data.ids[data.ids.isin(list(found))]
     return data
-
-
-def _word_lists(
-    name: str, settings: FluencyFeatures, rows: pd.DataFrame, findings: Findings
-) -> dict[str, Any]:
-    from cogvox.storage.word_lists import read_word_lists  # slow to import
-
-    read = read_word_lists(settings)
-    everyone = read.people
-    findings.notes += read.notes
-    ours = {identifier(id_): id_ for id_ in rows.index}
-    found = {ours[key]: lists for i, lists in everyone.items() if (key := identifier(i)) in ours}
-    strays = [id_ for id_ in everyone if identifier(id_) not in ours]
-    if not found:
-        raise nothing_matches(f"features.{name}", rows.index, strays)
-    findings.strays.update(dict.fromkeys(strays, f"has word lists in {name}, but no row"))
-    findings.unmatched(rows.index.difference(list(found)), strays, lacking=f"no lists in {name}")
-    return found

@@ -62,7 +62,7 @@ def _parts(
 ) -> list[ById]:
     """A set has several parts if it takes several files of a person, as of two hemispheres."""
     if isinstance(settings, FluencyFeatures):
-        return [_word_lists(settings, given.word_lists, findings)]
+        return [_word_lists(card, settings, given.word_lists, findings)]
     if own.kind == "table":
         return [read_measures(card, own, given.measures[own.name], findings)]
     alone = own.space and sum(other.kind in PER_PERSON for other in card.sets) == 1
@@ -71,13 +71,16 @@ def _parts(
     return [find(given.per_person, pattern, card.id_columns, findings) for pattern in patterns]
 
 
-def _word_lists(settings: FluencyFeatures, files: list[UPath], findings: Findings) -> ById:
+def _word_lists(
+    card: Card, settings: FluencyFeatures, files: list[UPath], findings: Findings
+) -> ById:
     from cogvox.storage.word_lists import read_word_lists  # slow to import
 
     if not files:
         raise InputError("The model needs each person's word lists. Give their file.")
     first, *more = map(str, files)
-    lists = read_word_lists(settings.model_copy(update={"fluency": first}), more=more)
+    settings = settings.model_copy(update={"fluency": first})
+    lists = read_word_lists(settings, more=more, row_ids=card.id_columns, borrowed=True)
     findings.notes += lists.notes
     return lists.people
 

@@ -33,7 +33,7 @@ _LEARNED_WITH = {
     "surface": (),
     "fluency": (
         *("tasks", "scores", "schemes", "spellings", "clusters", "linkage"),
-        *("frequency_of", "strict_letters", "snafu"),
+        *("frequency_of", "strict_letters", "snafu", "accents"),
     ),
 }
 """The settings in which the model overrules a new study, as they decide what a feature means."""
