@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from cogvox.errors import InputError
+from cogvox.fluency.entries import key
 from cogvox.fluency.tasks import CATEGORIES, task_name
 from cogvox.storage.tables import HEADER_WITHIN, Rows
 from cogvox.study.fluency import FluencyFeatures
@@ -69,8 +70,11 @@ def _header_rank(row: list[str], ids: Sequence[str]) -> int:
     first, *names = [column_key(cell) for cell in row if cell]
     if first in ids:
         return 4 if names else 3
-    if re.search(r"\d", first) or _COMMENT.match(row[0]):
+    if _COMMENT.match(row[0]):
         return 0
+    if re.search(r"\d", first):  # an ID, unless it is one of several numbered headings
+        series = any(key(name) == key(first) and name[-1:].isdigit() for name in names)
+        return 2 if series and key(first) and set(names) & set(ids) else 0
     numbered = sum(bool(NUMBERED.fullmatch(name)) and not name.isdigit() for name in names)
     known = sum(name in (*ITEMS, *TASKS) or task_name(name) in CATEGORIES for name in names)
     return 2 if set(names) & set(ids) else int(numbered > 1 or known > 0)

@@ -1,5 +1,6 @@
 """Which columns of a file of word lists hold the IDs, the tasks and the words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -96,6 +97,7 @@ def find_layout(
                 "`word2`, ..., or with a task such as `animals`."
             )
         words = {"": known}
+    words = {task: _by_number(header, own) for task, own in words.items()}
     taken.update(*words.values())
     if not tasks and "" in words:
         unused = (at for at in headed if at not in taken)
@@ -166,6 +168,14 @@ def _named_words(
             task = _evident(body, columns) or task_name(stem)
         words["" if has_tasks else task] += columns
     return {task: sorted(columns) for task, columns in words.items()}
+
+
+def _by_number(header: list[str], columns: list[int]) -> list[int]:
+    """`word2` comes before `word10`, wherever an export has put it."""
+    numbers = {at: tuple(map(int, re.findall(r"\d+", header[at]))) for at in columns}
+    one_series = len({key(header[at]) for at in columns}) == 1 and all(numbers.values())
+    distinct = len(set(numbers.values())) == len(columns)
+    return sorted(columns, key=numbers.__getitem__) if one_series and distinct else columns
 
 
 def has_words(body: Rows, at: int) -> bool:

@@ -20,7 +20,7 @@ from cogvox.fluency.lists import Labelled
 from cogvox.fluency.sounds import in_dictionary
 from cogvox.fluency.tasks import cue
 from cogvox.storage.tables import read_rows
-from cogvox.study.labels import column_key
+from cogvox.study.labels import column_key, plain_id
 
 WHERE = ["id", "task", "position", "typed"]
 FINDINGS = ["scored_as", "label", "reason", "suggestion"]
@@ -107,7 +107,7 @@ def renamed_decisions(decided: pd.DataFrame, renamed: Mapping[Place, Place]) -> 
     """The decisions of a review file, under the names that a study's rows give the lists."""
     if decided.empty:
         return decided
-    places = zip(decided["id"], decided["task"], strict=True)
+    places = zip(decided["id"].map(plain_id), decided["task"], strict=True)
     ids, tasks = zip(*(renamed.get(place, place) for place in places), strict=True)
     return decided.assign(id=ids, task=tasks)
 

@@ -20,10 +20,13 @@ from cogvox.storage.list_layouts import ListLayout, find_layout
 from cogvox.storage.list_visits import find_visit_column, refuse_lists_side_by_side
 from cogvox.storage.tables import SUMMARY_ROW, Rows
 from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.labels import column_key, identifier, plain_id
+from cogvox.study.labels import canonical, column_key, identifier, plain_id
 
 _NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."}
-_DATE = re.compile(r"\d{1,2}[./-]\w{1,3}[./-]\d{2}(\d{2})?")
+_DATE = re.compile(
+    r"(\d{1,2}[./-]\w{1,3}[./-]\d{2}(\d{2})?|(\d{1,2} [a-z]{3,}|[a-z]{3,} \d{1,2}),? \d{4})( .*)?",
+    re.IGNORECASE,
+)
 
 Heading = tuple[str, str, tuple[str, ...]]
 """Whose list it is, the task as written, and a label from each column of visits."""
@@ -79,7 +82,10 @@ def read_sheet(
     ids, pieces, without_id = [], [], []
     for (person, cue, labels), numbers in blocks:
         id_ = _row_id(person, labels, layout, id_columns, header, row_ids)
-        visit = (*(days.get(label, label) for label in labels), *re.findall(r"\d+", cue))
+        visit = (
+            *(days.get(label) or identifier(label) for label in labels),
+            *re.findall(r"\d+", cue),
+        )
         lines = [body[number] for number in numbers]
         # An export has a row for every event, whether or not the task was part of it.
         for_task = bool(person and (cue or (numbered and not layout.tasks)))
@@ -111,11 +117,12 @@ def _blocks(layout: ListLayout, body: Rows) -> Blocks:
         if remark and sum(bool(key(cell)) for cell in row) == 1:  # a subtitle or a footer
             continue
         if row[layout.id] and identifier(row[layout.id]) != identifier(person):
-            person, cue, labels = row[layout.id], "", unlabelled
-        cue = " ".join(row[at] for at in layout.tasks).strip().casefold() or cue
+            person, cue, labels = plain_id(row[layout.id]), "", unlabelled
+        cue = canonical(" ".join(row[at] for at in layout.tasks)) or cue
         own = tuple(row[at] for at in layout.repeats)
         merged = next((n for n, label in enumerate(own) if label), len(own))
-        labels = labels[:merged] + own[merged:]
+        if list(map(identifier, own[merged:])) != list(map(identifier, labels[merged:])):
+            labels = labels[:merged] + own[merged:]
         if not blocks or blocks[-1][0] != (person, cue, labels):
             blocks.append(((person, cue, labels), []))
         blocks[-1][1].extend(numbers)
@@ -185,7 +192,11 @@ def _days(source: str, header: list[str], body: Rows, layout: ListLayout) -> dic
             rows = pd.Index(first_rows.values(), name="row")
             column = pd.Series(list(first_rows), rows, name=header[at])
             column.attrs["source"] = source
-            days |= zip(first_rows, dates(column).dt.strftime("%Y-%m-%d"), strict=True)
+            days |= zip(
+                first_rows,
+                dates(column).dt.strftime("%Y-%m-%d %H:%M").str.removesuffix(" 00:00"),
+                strict=True,
+            )
     return days
 
 

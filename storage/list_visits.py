@@ -15,7 +15,7 @@ Lines = list[list[str]]
 Parts = list[tuple[str, list[str]]]
 """The same rows, cut where a column changes: its label, and the words."""
 
-_VISIT = re.compile(r"event|visit|viscode|session|time.?point|wave|occasion|date", re.IGNORECASE)
+_VISIT = re.compile(r"event|visit|viscode|session|time.?point|wave|(?<!up)(?<!i)date", re.I)
 _WITHIN_LIST = re.compile(r"(?<![a-z])(bin|interval|quarter|sec(ond)?|cluster)s?(?![a-z])", re.I)
 _SECONDS = re.compile(r"\d+ ?(-|–|to) ?(15|20|30|40|45|60|90|120) ?(s|sec)?|15|30|45|60")
 _FLAGS = {"0", "1", "true", "false", "yes", "no", "y", "n"}
@@ -39,7 +39,8 @@ def find_visit_column(
     for at in sorted(unread, key=lambda at: _likelihood(header[at]), reverse=True):
         named = bool(_VISIT.search(header[at]))
         cut = _cut(several, at, layout, named=named)
-        if cut and named:
+        # A clock moves on within a list.
+        if cut and named and not any(":" in label and label[0].isdigit() for label in _labels(cut)):
             return at
         if not cut or _lies_within_lists(header[at], cut):
             continue

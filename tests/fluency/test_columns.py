@@ -30,6 +30,27 @@ def test_two_visits_are_two_lists(read, heading, first, second):
     assert counts(read(f"id,{heading},animals / {wide}")) == TWO_LISTS
 
 
+def test_dates_with_month_names_are_in_order(read):
+    text = "id,date,animals / a,2 Mar 2021,emu; owl; bee / a,14 Nov 2020,emu; owl; yak; eel"
+    assert counts(read(text)) == TWO_LISTS
+
+
+def test_a_clock_does_not_cut_a_list(read):
+    rows = enumerate(["emu", "owl", "yak", "eel"])
+    text = " / ".join(f"a,2020-01-01 10:3{n // 2},{n},{word}" for n, word in rows)
+    assert counts(read(f"id,datetime,order,item / {text}")) == {"a animals": 4}
+
+
+def test_labels_may_be_spelt_loosely(read):
+    text = "id,visit,task,item / 7.0,Pre,Animals.,emu / 7,pre,animals,owl"
+    assert counts(read(text)) == {"7 animals": 2}
+
+
+def test_numbered_columns_may_stand_in_any_order(read):
+    words = read("word10,word2,word1,id / yak,owl,emu,a").people["a"].lists["animals"].words
+    assert [word.key for word in words] == ["emu", "owl", "yak"]
+
+
 def test_an_event_without_the_task_is_no_empty_list(read):
     text = "record_id,redcap_event_name,word1,word2 / a,consent,, / a,clinic,emu,owl"
     assert counts(read(text)) == {"a animals": 2}
@@ -48,6 +69,7 @@ def test_a_column_that_may_cut_lists_is_asked_about(read):
     [
         ("bin", "1,1,2,2"),
         ("Zeit", "0-30,0-30,30-60,30-60"),
+        ("validated", "1,1,1,0"),
         ("rt", "812,1200,950,3001"),
         ("trial", "1,2,3,4"),
         ("correct", "1,1,1,0"),
