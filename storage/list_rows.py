@@ -22,6 +22,9 @@ def match_word_lists(
     """By the rows' IDs, or else by their person and visit."""
     read = read_word_lists(settings, row_ids=people.id_columns)
     keys = {id_: identifier(id_) for id_ in rows.index}
+    if not _matched(read, keys) and len(people.id_columns) > 1:  # the IDs may be whole as they are
+        whole = read_word_lists(settings)
+        read = whole if _matched(whole, keys) else read
     if not _matched(read, keys) and (columns := _person_and_visit(settings, rows, people)):
         read = read_word_lists(settings, row_ids=columns)
         cells = rows[columns].dropna().map(plain_id)

@@ -23,6 +23,7 @@ from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import canonical, column_key, identifier, plain_id
 
 _NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NULL", "."}
+_COUNTERS = ("listnum", "listnumber", "list", "trial")
 _DATE = re.compile(
     r"(\d{1,2}[./-]\w{1,3}[./-]\d{2}(\d{2})?|(\d{1,2} [a-z]{3,}|[a-z]{3,} \d{1,2}),? \d{4})( .*)?",
     re.IGNORECASE,
@@ -77,11 +78,11 @@ def read_sheet(
     if not settings.word_columns:
         refuse_lists_side_by_side(source, header, layout, list(body.values()))
     numbered = all(column_key(header[at]) in REPEATS for at in layout.repeats)
-    id_columns = _id_columns(header, layout, row_ids)
+    id_columns = _id_columns(header, layout, settings.visit_columns, row_ids)
     days = _days(source, header, body, layout)
     ids, pieces, without_id = [], [], []
     for (person, cue, labels), numbers in blocks:
-        id_ = _row_id(person, labels, layout, id_columns, header, row_ids)
+        id_ = _row_id(person, labels, layout, id_columns)
         visit = (
             *(days.get(label) or identifier(label) for label in labels),
             *re.findall(r"\d+", cue),
@@ -99,7 +100,11 @@ def read_sheet(
             without_id += numbers
     _name_tasks(pieces, settings)
     read = {number for _, numbers in blocks for number in numbers}.difference(without_id)
-    return Sheet(pieces, ids, numbered, list(_unread(source, rows, header, read, layout)))
+    notes = list(_unread(source, rows, header, read, layout))
+    if any(piece.id != piece.person for piece in pieces):
+        joined = some([header[at] for at in id_columns])
+        notes.append(f"{source}: each list's ID is made of {joined}.")
+    return Sheet(pieces, ids, numbered, notes)
 
 
 def _blocks(layout: ListLayout, body: Rows) -> Blocks:
@@ -153,34 +158,32 @@ def _cells(
             yield task or task_name(cue), rows
 
 
-def _id_columns(header: list[str], layout: ListLayout, row_ids: Sequence[str]) -> list[int]:
+def _id_columns(
+    header: list[str], layout: ListLayout, named: Sequence[str], row_ids: Sequence[str]
+) -> list[int]:
     """The columns that answer to a study's ID columns: by heading, or else in their order."""
     own = [layout.id, *layout.repeats]
     alike = [next((at for at in matching(header, name) if at in own), None) for name in row_ids]
-    others = [at for at in own if at not in alike]
+    # List 1 or trial 1 need not be visit 1.
+    counters = {at for name in _COUNTERS for at in matching(header, name)}
+    counters -= {at for name in named for at in matching(header, name)}
+    others = [at for at in own if at not in alike and at not in counters]
     if len(others) < alike.count(None):
         return []
     columns = [others.pop(0) if at is None else at for at in alike]
     return columns if layout.id in columns else []
 
 
-def _row_id(
-    person: str,
-    labels: tuple[str, ...],
-    layout: ListLayout,
-    columns: list[int],
-    header: list[str],
-    row_ids: Sequence[str],
-) -> str:
+def _row_id(person: str, labels: tuple[str, ...], layout: ListLayout, columns: list[int]) -> str:
     """The ID of the study's row that a list belongs to."""
     if not columns or not person:
         return person
     cells = dict(zip(layout.repeats, labels, strict=True)) | {layout.id: person}
-    events = [identifier(cells[at]) for at in columns if at != layout.id]
-    same_headings = any(at in matching(header, n) for at in columns[1:] for n in row_ids)
-    # The file's own IDs may be joined already, as `7_baseline` is.
-    joined = "_" in person and (not same_headings or identifier(person).endswith(f"_{events[-1]}"))
-    return person if joined else "_".join(plain_id(cells[at]) for at in columns)
+    # The file's own IDs may name the event already, as `7_baseline` does.
+    events = (identifier(cells[at]) for at in columns if at != layout.id)
+    if all(f"_{event}_" in f"_{identifier(person)}_" for event in events) and "_" in person:
+        return person
+    return "_".join(plain_id(cells[at]) for at in columns)
 
 
 def _days(source: str, header: list[str], body: Rows, layout: ListLayout) -> dict[str, str]:

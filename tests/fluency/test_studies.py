@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from upath import UPath
 
 from cogvox.cli.app import app
+from cogvox.errors import InputError
 from cogvox.storage.cohort import read_cohort
 from cogvox.storage.model_settings import restored
 from cogvox.storage.models import load_model
@@ -30,6 +31,7 @@ LISTS = pd.DataFrame(
     [(row[1], row[2], "animals", w) for row in ROWS[1:].itertuples() for w in ANIMALS[: row.said]],
     columns=["record_id", "redcap_event_name", "task", "item"],
 )
+JOINED = LISTS["record_id"] + "_" + LISTS["redcap_event_name"]
 
 
 def write_study(folder, lists, *, ids=BY_EVENT, keys=""):
@@ -58,12 +60,20 @@ def surplus(study):
         (BY_EVENT, LISTS),
         ('["redcap_event_name", "record_id"]', LISTS),
         (BY_EVENT, LISTS.rename(columns={"record_id": "id", "redcap_event_name": "visit"})),
-        (BY_EVENT, LISTS.assign(record_id=LISTS["record_id"] + "_" + LISTS["redcap_event_name"])),
+        (BY_EVENT, LISTS.assign(record_id=JOINED)),
+        (BY_EVENT, pd.DataFrame({"id": JOINED, "session": "am", "item": LISTS["item"]})),
         ('"scan"', LISTS),
     ],
 )
 def test_each_row_gets_its_own_events_lists(tmp_path, ids, lists):
     assert surplus(write_study(tmp_path, lists, ids=ids)).tolist() == [0] * 23
+
+
+def test_a_list_number_is_not_taken_for_an_event(tmp_path):
+    lists = LISTS.rename(columns={"redcap_event_name": "listnum"})
+    with pytest.raises(InputError, match="No participant is found"):
+        surplus(write_study(tmp_path, lists))
+    assert not surplus(write_study(tmp_path, lists, keys='visit_columns = "listnum"')).any()
 
 
 def test_a_review_file_of_the_command_reaches_the_rows(tmp_path):
