@@ -141,9 +141,8 @@ def run_study(model, design, seed, *, repeats, permutations, bootstraps):
             arguments = people.sample, predictors, [analysis.learner], kind, range(count)
             return cross_validate(*arguments, **shuffle)[0] if count else None
 
-        strata = analysis.strata[-1]  # the one that the headline rests on
-        null = units("permutation", permutations, shuffle=analysis.null(strata).shuffle)
-        nulls = {strata: null["metrics"]} if null else {}
+        null = units("permutation", permutations, shuffle=analysis.null(None).shuffle)
+        nulls = {None: null["metrics"]} if null else {}
         return assess_analysis(
             analysis, units("repeat", repeats), units("bootstrap", bootstraps), nulls
         )

@@ -49,9 +49,7 @@ def analysis_record(
             "bootstraps": len(bootstraps["index"]) if bootstraps else 0,
             "nulls": [
                 _null_record(analysis, strata, size)
-                for strata, size in (
-                    dict.fromkeys(analysis.strata, NullSize(0)) | dict(nulls)
-                ).items()
+                for strata, size in ({analysis.strata: NullSize(0)} | dict(nulls)).items()
             ],
             "association_given": association_columns(analysis) if has_association else None,
         }
@@ -94,7 +92,6 @@ def _null_record(analysis: Analysis, strata: str | None, size: NullSize) -> Null
         alike=null.alike,
         planned=size.planned,
         requested=size.requested,
-        decides=strata in analysis.strata,
     )
 
 

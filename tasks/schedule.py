@@ -97,8 +97,9 @@ def schedule_study(
     for number, (analysis, folder) in enumerate(zip(analyses, workload.folders, strict=True)):
         requests = read_requests(unit_folder(store, folder))
         if more and folder in {workload.folders[chosen] for chosen in extended}:
-            strata = more.strata or study.analysis.permute_within
-            analysis.population.numbered(strata)  # refuses a column that is not there
+            strata = more.strata or analysis.strata
+            if set(analysis.null(strata).within) == set(analysis.null(analysis.strata).within):
+                strata = analysis.strata  # the study's own test is within these already
             requests[strata] = requests.get(strata, 0) + more.number
             new_requests[folder] = requests
         nulls.append(_null_sizes(analysis, requests))
@@ -114,7 +115,7 @@ def schedule_study(
 def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str | None, NullSize]:
     """What the study file and the ad hoc requests ask for, whatever else may be stored."""
     people = analysis.population
-    planned = dict.fromkeys(analysis.strata, people.study.analysis.permutations * analysis.permuted)
+    planned = {analysis.strata: people.study.analysis.permutations * analysis.permuted}
     sizes = {
         strata: NullSize(planned.get(strata, 0), requests.get(strata, 0))
         for strata in (*planned, *requests)

@@ -125,12 +125,17 @@ def test_a_model_that_predicts_the_mean_has_no_r_and_no_map(finished):
     [
         ({"p_value": 0.05}, "Predicted better than chance"),
         ({"p_value": 0.1}, "Not shown to beat chance"),
-        ({"p_value": 0.05, "value": -0.1}, "Not shown to beat chance"),
     ],
 )
 def test_the_answer_claims_no_more_than_the_test(finished, variables, expected):
     uncorrected, corrected = plain_answers(changed(finished.images.results, **variables))
     assert expected in uncorrected and expected in corrected
+
+
+def test_a_negative_r_is_never_better_than_chance(finished):
+    results = changed(finished.images.results, p_value=0.05)
+    results["value"].values[...] = -np.abs(results["value"].values)
+    assert all("Not shown to beat chance" in answer for answer in plain_answers(results))
 
 
 @pytest.mark.parametrize(("count", "expected"), [(0, "not tested"), (9, "too few permutations")])
@@ -196,3 +201,18 @@ def test_illustrations_hold_the_cohort_s_own_data(finished):
     correct = results["fluency/words/correct"].sel(subject=cohort.table.index[3], task="animals")
     assert correct == cohort.word_lists["words"][3].lists["animals"].scores["raw"]
     assert results["components/cortex/loading"].shape == (2, 2, 10_242)
+
+
+def test_components_have_no_weights_since_each_fold_has_its_own(finished, converters):
+    table = pd.read_csv(finished.converters.folder / "importances.csv")
+    components = table[table["feature_set"] == "cortex"]
+    assert components["weight"].isna().all() and components["association"].notna().all()
+    assert table.loc[table["feature_set"] == "regions", "weight"].notna().all()
+    assert "No weights are given for its 2 independent components" in words(converters[0])
+
+
+def test_methods_name_the_word_lists_tasks_and_lexicon(converters):
+    text = words(converters[0])
+    assert "Word lists (words) for animals and letter F gave 2 scores" in text
+    assert "animals were judged by cogvox's lexicon, which is model-labelled" in text
+    assert "substitutes" not in text

@@ -85,14 +85,12 @@ def lab(client, tmp_path):
 
 def test_only_what_is_missing_is_computed(lab):
     first = lab.compute()
-    assert first["elastic_net", "permutation"] == [*range(9)] * 2  # the second within sites
+    assert first["elastic_net", "permutation"] == [*range(9)]
     assert lab.compute() == {}
 
     lab.replace("permutations = 9", "permutations = 12")
-    # Models are tested over everyone, and within sites.
-    assert lab.compute() == {(model, "permutation"): [9, 10, 11] for model in BASELINES} | {
-        (model, "permutation"): [9, 10, 11] * 2 for model in ("gaussian_process", "elastic_net")
-    }
+    tested = ("gaussian_process", "elastic_net", *BASELINES)
+    assert lab.compute() == {(model, "permutation"): [9, 10, 11] for model in tested}
 
     lab.replace('"elastic_net"]', '"elastic_net", "stack"]')
     assert lab.compute() == {("stack", "repeat"): [0, 1]}
@@ -110,7 +108,7 @@ def test_permutations_that_share_kernels_stay_in_one_block(lab):
     process, net = models.index("gaussian_process"), models.index("elastic_net")
     blocks = [b for b in schedule.missing if b.kind == "permutation" and process in b.analyses]
     assert all(len(block.indices) % 50 == 0 and net not in block.analyses for block in blocks)
-    assert sum(len(block.indices) for block in blocks) == 2 * 2000
+    assert sum(len(block.indices) for block in blocks) == 2000
 
 
 def test_a_changed_input_recomputes_what_depends_on_it(lab):
@@ -153,20 +151,23 @@ def test_ad_hoc_permutations_extend_a_null_or_start_another(lab):
     assert lab.compute(more=more) == {("gaussian_process", "permutation"): [*range(9, 19)]}
     lab.compute(more=MorePermutations("RAVLT_immediate", "gaussian_process", 39, "DX"))
     rows = lab.run().query("model == 'gaussian_process' and metric == 'r'").set_index("group")
-    row, stratified = rows.loc["all"], rows.loc["within DX"]
+    row, stratified = rows.loc["all"], rows.loc["within DX and Site"]
     assert (row["permutations"], row["p_value"]) == (19, 1 / 20)
     null = xr.open_zarr(lab.out / "results.zarr", consolidated=False)["null"][0].sel(metric="r")
-    assert null.count("permutation").to_series().to_dict() == {"none": 19, "Site": 9, "DX": 39}
+    assert null.count("permutation").to_series().to_dict() == {"none": 19, "DX": 39}
     within = null.sel(strata="DX").to_numpy()
     assert (within[:19] != null.sel(strata="none")[:19]).any()
     assert row["p_value_within_DX"] == ((within >= stratified["value"]).sum() + 1) / 40
     assert (stratified["p_value"], stratified["permutations"]) == (row["p_value_within_DX"], 39)
     page = (lab.out / "report.html").read_text()
-    assert "39 permutations within DX were added on request" in page
+    assert "39 permutations within DX and Site were added on request" in page
 
     lab.replace("permutations = 9", "permutations = 0")
     counts = lab.run().query("group == 'all' and metric == 'r'").set_index("model")["permutations"]
     assert counts.dropna().to_dict() == {"gaussian_process": 10}
+
+    within_sites = MorePermutations("RAVLT_immediate", "gaussian_process", 12, "Site")
+    assert lab.compute(more=within_sites) == {("gaussian_process", "permutation"): [19, 20, 21]}
 
     with pytest.raises(InputError, match="Did you mean 'gaussian_process'"):
         lab.schedule(more=MorePermutations("RAVLT_immediate", "gaussian", 1))

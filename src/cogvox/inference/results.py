@@ -21,7 +21,7 @@ def assess_analysis(
 ) -> xr.Dataset:
     """`permuted` has the permutations' metrics, by the column of their strata."""
     people, sample = analysis.population, analysis.population.sample
-    nulls = {strata: analysis.null(strata) for strata in (*analysis.strata, *permuted)}
+    nulls = {strata: analysis.null(strata) for strata in (analysis.strata, *permuted)}
     found = assess(
         sample,
         repeats,

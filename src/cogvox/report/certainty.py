@@ -39,8 +39,9 @@ def _distributions(run: Run, target: str) -> Iterator[Plate]:
         if len(values := _resampled(run, analysis, name)) > 1
     ]
     explained = {
-        "null": "For the null distribution the scores were shuffled between people and the models "
-        "refitted; ± is the Monte Carlo error of p, which more permutations shrink.",
+        "null": "For the null distribution the scores were shuffled between people, within any "
+        "groups that the axis names, and the models refitted; ± is the Monte Carlo error of p, "
+        "which more permutations shrink.",
         "bootstraps": "For the bootstrap, people were resampled and the models refitted; the "
         "values are centred and scaled as for the 95% interval, which is the bar.",
     }
@@ -58,7 +59,7 @@ def _resampled(run: Run, analysis: ReportedAnalysis, name: str) -> np.ndarray:
     metric = run.main_metric(analysis.target)
     stored = run.array(name, analysis).sel(metric=[metric])
     if name == "null":
-        values = stored.reindex(strata=[analysis.deciding[-1].strata]).values
+        values = stored.reindex(strata=[analysis.null.strata]).values
     else:
         unrefitted = run.array("unrefitted", analysis).sel(metric=[metric])
         values = narrowed(stored.values, unrefitted.values, (metric,))
@@ -71,7 +72,7 @@ def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray
     for panel, (analysis, name, values) in zip(axes, drawable, strict=True):
         found, place = run.metric(analysis), ""
         if name == "null":
-            null = analysis.deciding[-1]
+            null = analysis.null
             found, place = run.test(analysis, null), f" {null.group}" if null.within else ""
             error = f" ± {measure(found['p_error'])}"
             title = f"{counted(len(values), 'permutation')}: {p_phrase(found['p_value'])}{error}"
@@ -148,7 +149,8 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
         pd.DataFrame(everyone),
         f"Paired comparisons for {target}",
         "Both models saw the same people, folds and resamples. Holm's p allows for the number of "
-        "comparisons and the 95% interval does not; “unclear” does not mean equal."
+        "comparisons, of which a model's gains over a baseline are counted apart; the 95% interval "
+        "does not. “Unclear” does not mean equal."
         + variant
         * any(row["Paper's p"] for row in everyone),
         labels=3,
@@ -168,7 +170,7 @@ def _paper_variants(run: Run, target: str) -> Iterator[Table]:
             if np.isnan(ours["ci_low"]):
                 paper["ci_low"] = np.nan
             # The paper's shuffles ignore strata, so they are no variant of a test within them.
-            p = np.nan if analysis.ran.nulls[0].within else ours["p_value"]
+            p = np.nan if analysis.null.within else ours["p_value"]
             rows.append(
                 {
                     "Model": run.label(analysis),

@@ -141,7 +141,9 @@ def _conversion_tables(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
 
 def reserve_blocks(run: Run) -> Iterator[Block]:
     rows = []
-    for lead in (lead for target in run.targets for lead in run.leads(target) if not lead.silent):
+    leads = (lead for target in run.targets for lead in run.leads(target))
+    # Given a prediction that is noise, the slope would only be that of the score on education.
+    for lead in (lead for lead in leads if not (lead.silent or run.failed_its_test(lead))):
         found = {row["measure"]: row for row in run.table("findings", lead).to_dict("records")}
         if (slope := found.get("reserve_slope")) and not np.isnan(slope["value"]):
             rows.append(

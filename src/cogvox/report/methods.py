@@ -146,6 +146,13 @@ def _interpretation(run: Run) -> Iterator[str]:
             "Each feature's association with the target was tested by permutation of the maximum "
             "statistic (Nichols and Holmes 2002)."
         )
+    if len(margins := run.table("intervals")):
+        by_diagnosis = margins["diagnosis_low"].notna().any()
+        yield (
+            "Intervals for one person came from the out-of-fold errors, "
+            + "within each diagnosis where it could be used, and otherwise " * bool(by_diagnosis)
+            + "scaled to the predicted score."
+        )
     findings = run.table("findings")
     measured = set(findings.loc[findings["value"].notna(), "measure"]) if len(findings) else set()
     if run.study.conversion and (run.children("conversion") or "conversion" in run.targets):

@@ -61,15 +61,15 @@ def _scores(run: Run, target: str) -> Iterator[Table]:
 
     everyone = run.where(target=target, subset="all")
     remarks = []
-    if any(null.within for analysis in everyone for null in analysis.deciding):
+    if any(analysis.null.within for analysis in everyone):
         remarks.append(
             "A result within groups compares only people of the same group, and its p is from "
             "shuffles within them."
         )
     if any(analysis.ran.paper for analysis in everyone):
         remarks.append(
-            "The paper's correction can write the confounds into the features, and its p then "
-            "confirms a false result; the negative control had the wrong people's features."
+            "The paper's correction can write the confounds into the features, and its p would "
+            "then confirm a false result; the negative control had the wrong people's features."
         )
     yield Table(
         cells(everyone),
@@ -246,8 +246,9 @@ def _overview(run: Run, analyses: list[ReportedAnalysis]) -> Plate:
         f"overview__{analyses[0].target_stem}",
         _intervals(run, [analysis for analysis in analyses if analysis.model != "mean"]),
         f"All analyses of {analyses[0].target}",
-        "Estimates, with 95% intervals where they were computed. Subsets hold different people. "
-        "To judge two models, use the paired comparisons and not the overlap of their intervals.",
+        "Estimates, with 95% intervals where they were computed. "
+        + "Subsets hold different people. " * any(a.subset != "all" for a in analyses)
+        + "To judge two models, use the paired comparisons and not the overlap of their intervals.",
     )
 
 

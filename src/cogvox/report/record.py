@@ -23,8 +23,6 @@ class NullRecord(_Entry):
     planned: int
     requested: int
     """Permutations added ad hoc."""
-    decides: bool
-    """Whether the study asks for this test, so that the headline rests on it."""
 
     @property
     def permutations(self) -> int:

@@ -68,10 +68,9 @@ class ReportedAnalysis(NamedTuple):
         return listed([*self.ran.confounds, *filter(None, [self.ran.harmonised])])
 
     @property
-    def deciding(self) -> list[NullRecord]:
-        """The tests that the verdict rests on: those within strata, if there are any."""
-        asked = [null for null in self.ran.nulls if null.decides]
-        return [null for null in asked if null.within] or asked
+    def null(self) -> NullRecord:
+        """The study's own test, on which the verdict rests."""
+        return self.ran.nulls[0]
 
     @property
     def target_stem(self) -> str:
@@ -109,7 +108,7 @@ class Run:
         return [
             min(
                 (analysis for analysis in fitted if analysis.features == features),
-                key=lambda a: not (a.ran.bootstraps or a.ran.nulls[0].planned),
+                key=lambda a: not (a.ran.bootstraps or a.null.planned),
             )
             for features in dict.fromkeys(analysis.features for analysis in fitted)
         ]
@@ -134,8 +133,11 @@ class Run:
 
     def beats_chance(self, analysis: ReportedAnalysis) -> bool:
         chance = 0.5 if analysis.target in self.classes else 0
-        tests = (self.test(analysis, null) for null in analysis.deciding)
-        return all(found["p_value"] <= ALPHA and found["value"] > chance for found in tests)
+        found = self.test(analysis, analysis.null)
+        return bool(found["p_value"] <= ALPHA and found["value"] > chance)
+
+    def failed_its_test(self, analysis: ReportedAnalysis) -> bool:
+        return analysis.null.permutations > 0 and not self.beats_chance(analysis)
 
     def array(self, name: str, analysis: ReportedAnalysis) -> xr.DataArray:
         return self.root[name].sel(analysis=analysis.name)

@@ -143,7 +143,7 @@ def _explained(run: Run, analysis: ReportedAnalysis, table: pd.DataFrame) -> str
 
 
 def _doubt(run: Run, analysis: ReportedAnalysis) -> str:
-    unproven = analysis.ran.nulls[0].permutations > 0 and not run.beats_chance(analysis)
+    unproven = run.failed_its_test(analysis)
     return " This model was not shown to beat chance, so this may be noise." * unproven
 
 

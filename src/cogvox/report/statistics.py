@@ -84,7 +84,8 @@ def validation_methods(run: Run) -> Iterator[str]:
     yield from _permutations(run)
     if bootstraps := max(analysis.ran.bootstraps for analysis in run.analyses):
         yield (
-            f"95% intervals came from {counted(bootstraps, 'bootstrap resample')} of people, each "
+            f"95% intervals{_for(run, [a for a in run.fitted() if a.ran.bootstraps])} came from "
+            f"{counted(bootstraps, 'bootstrap resample')} of people, each "
             "with its own cross-validation; for r and AUC, their variance was averaged with that "
             "of the same resamples without refitting. Models were compared over shared resamples, "
             "with p-values adjusted within each target and subset (Holm 1979)"
@@ -101,8 +102,9 @@ def _permutations(run: Run) -> Iterator[str]:
     if planned := [(analysis, null) for analysis, null in tests if null.planned]:
         ways = dict.fromkeys(_shuffled(null) for _, null in planned if not null.alike)
         yield (
-            f"Significance was tested by {counted(planned[0][1].planned, 'permutation')} of the "
-            f"target {listed(list(ways))}, with the models retuned and refitted each time."
+            f"Significance was tested{_for(run, [analysis for analysis, _ in planned])} by "
+            f"{counted(planned[0][1].planned, 'permutation')} of the target {listed(list(ways))}, "
+            "with the models retuned and refitted each time."
         )
         if any(null.within for _, null in planned):
             yield "A test within groups took its statistic within them too."
@@ -119,6 +121,17 @@ def _permutations(run: Run) -> Iterator[str]:
                 f"{counted(null.requested, 'permutation')} {_shuffled(null)} "
                 f"{'was' if null.requested == 1 else 'were'} added on request."
             )
+
+
+def _for(run: Run, some: list[ReportedAnalysis]) -> str:
+    """Names the analyses that a step was taken for, unless it was taken for all."""
+    if set(some) == set(run.fitted()):
+        return ""
+    models = listed(list(dict.fromkeys(analysis.model_name for analysis in some))) or "baselines"
+    in_subsets = any(analysis.subset != "all" for analysis in some)
+    return f" for the {models}" + " on everyone" * (
+        bool(run.study.analysis.subsets) and not in_subsets
+    )
 
 
 def _shuffled(null: NullRecord) -> str:

@@ -61,14 +61,12 @@ def score_cells(
         f"{METRIC_NAMES[main]} [95% CI]": "no signal" if analysis.silent else estimate(found),
         "p": "",
     }
-    for null in analysis.ran.nulls if group == "all" and not analysis.silent else ():
-        tested = run.test(analysis, null)
-        if null.decides and null.within:
+    if group == "all" and not analysis.silent:
+        null, tested = analysis.null, run.test(analysis, analysis.null)
+        if null.within:
             shown = tested if intervals else tested | {"ci_low": np.nan}
             cells[f"{METRIC_NAMES[main]} {null.group}"] = estimate(shown)
-            cells[f"p {null.group}"] = p_text(tested["p_value"])
-        elif not null.within:
-            cells["p"] = p_text(tested["p_value"])
+        cells[f"p {null.group}" if null.within else "p"] = p_text(tested["p_value"])
     for name, row in others.items():
         shown = row if intervals else row | {"ci_low": np.nan}
         cells[METRIC_NAMES[name]] = estimate(shown, in_units=name in _IN_UNITS)
@@ -128,26 +126,20 @@ def _score(found: dict[str, Any]) -> str:
 
 
 def _chance(run: Run, lead: ReportedAnalysis) -> str:
-    """The verdict, each p with the statistic that it tests, then what stands behind any strata."""
-    nulls, everyone = lead.deciding, _score(run.metric(lead))
-    tests = [run.test(lead, null) for null in nulls]
-    places = [f" {null.group}" if null.within else "" for null in nulls]
-    context = f" Over everyone, {everyone}{_site_alone(run, lead)}." if any(places) else ""
-    if undefined := [at for at, t in zip(places, tests, strict=True) if np.isnan(t["value"])]:
-        return f"Not shown to beat chance: {lead.target} does not vary{undefined[0]}.{context}"
-    fewest = min(null.permutations for null in nulls)
-    if 1 / (fewest + 1) > ALPHA:
-        scores = listed([_score(found) + at for at, found in zip(places, tests, strict=True)])
-        why = "with too few permutations to test it" if fewest else "not tested"
-        return f"{scores}, {why} against chance.{context}"
-    verdict = (
-        "Predicted better than chance" if run.beats_chance(lead) else "Not shown to beat chance"
-    )
-    evidence = [
-        f"{at}, with {_score(found)}, {p_phrase(found['p_value'])}"
-        for at, found in zip(places, tests, strict=True)
-    ]
-    return f"{verdict}{', and'.join(evidence)}.{context}"
+    """The verdict, with the statistic that its p tests; then what stands behind any strata."""
+    null, found = lead.null, run.test(lead, lead.null)
+    place = context = ""
+    if null.within:
+        place = f" {null.group}"
+        context = f" Over everyone, {_score(run.metric(lead))}{_site_alone(run, lead)}."
+    if np.isnan(found["value"]):
+        return f"Not shown to beat chance: {lead.target} does not vary{place}.{context}"
+    if 1 / (null.permutations + 1) > ALPHA:
+        why = "with too few permutations to test it" if null.permutations else "not tested"
+        return f"{_score(found)}{place}, {why} against chance.{context}"
+    beats = run.beats_chance(lead)
+    verdict = "Predicted better than chance" if beats else "Not shown to beat chance"
+    return f"{verdict}{place}, with {_score(found)}, {p_phrase(found['p_value'])}.{context}"
 
 
 def _site_alone(run: Run, lead: ReportedAnalysis) -> str:

@@ -20,6 +20,7 @@ MAPS = (
 )
 _STORED_AS = {"id": "row_id", "metric": "row_metric"}
 """A child of the results would inherit the root's coordinates of these names."""
+_TEST = ["p_value", "p_error", "permutations"]
 _PAPER = ["paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value"]
 
 
@@ -50,28 +51,29 @@ def metric_table(results: xr.DataTree) -> pd.DataFrame:
     root = results.to_dataset()
     table = _long(root[["value", "ci_low", "ci_high", "n", "split_sd"]], "group", "metric")
     table = table[table["value"].notna()].astype({"n": int})
-    record = Record.model_validate_json(root.attrs["record"])
-    nulls = pd.DataFrame(
-        (name, null.strata, null.group, null is ran.nulls[0])
-        for name, ran in record.analyses.items()
-        for null in ran.nulls
-    ).set_axis(["analysis", "strata", "tested_group", "is_own"], axis=1)
-    names = ["p_value", "p_error", "permutations"]
-    tests = _long(root[names], "strata", "metric")[["analysis", "strata", "metric", *names]]
-    tests = tests.dropna(subset="p_value").astype({"strata": object}).merge(nulls)
-    keys = ["analysis", "group", "metric"]
+    tests, keys = _tests(root), ["analysis", "group", "metric"]
     places = [tests[tests["is_own"]].assign(group="all"), tests.assign(group=tests["tested_group"])]
-    placed = pd.concat(places).drop_duplicates(keys)[[*keys, *names, "tested_group"]]
-    overall = root[_PAPER]
-    for strata in root.indexes["strata"].drop(root.attrs["strata"], errors="ignore"):
-        name = "p_value_unstratified" if strata == "none" else f"p_value_within_{strata}"
-        overall[name] = root["p_value"].sel(strata=strata, drop=True)
-    everyone = _long(overall, "metric").assign(group="all")
+    placed = pd.concat(places).drop_duplicates(keys)[[*keys, *_TEST, "tested_group"]]
+    everyone = _long(root[_PAPER], "metric").assign(group="all")
+    for column, own in tests[tests["within"] != ""].groupby("within"):
+        p = own.drop_duplicates(["analysis", "metric"])[["analysis", "metric", "p_value"]]
+        everyone = everyone.merge(p.rename(columns={"p_value": f"p_value_within_{column}"}), "left")
     table = table.merge(everyone, how="left").merge(placed, how="left")
     table = table.astype({"permutations": "Int64"})
     first = [*LABELS, "group", "metric", "value", "ci_low", "ci_high", "p_value", "n"]
     first += ["p_error", "permutations", "split_sd"]
     return table[[*first, *table.columns.drop([*first, "analysis"])]]
+
+
+def _tests(root: xr.Dataset) -> pd.DataFrame:
+    """A row per analysis, null distribution and metric that has a p."""
+    nulls = pd.DataFrame(
+        (name, null.strata, null.group, null is ran.nulls[0], next(iter(null.within), ""))
+        for name, ran in Record.model_validate_json(root.attrs["record"]).analyses.items()
+        for null in ran.nulls
+    ).set_axis(["analysis", "strata", "tested_group", "is_own", "within"], axis=1)
+    tests = _long(root[_TEST], "strata", "metric")[["analysis", "strata", "metric", *_TEST]]
+    return tests.dropna(subset="p_value").astype({"strata": object}).merge(nulls)
 
 
 def prediction_table(results: xr.DataTree) -> pd.DataFrame:

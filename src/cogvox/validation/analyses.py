@@ -80,15 +80,15 @@ class Analysis:
         return people.rows[people.sample.givers(FREELY, rng)]
 
     @property
-    def strata(self) -> list[str | None]:
-        """Of the null distributions that the study asks for: its own choice, then the site."""
-        study = self.population.study
-        own, site = study.analysis.permute_within, study.participants.site
-        has_sites = bool(self.sets and self.population.usable([site]))
-        return [own, site] if has_sites and site not in self.null(own).within else [own]
+    def strata(self) -> str | None:
+        """The column that the study file asks to permute within."""
+        return self.population.study.analysis.permute_within
 
     def null(self, strata: str | None) -> Null:
-        return Null.of(self.population, self.applied, strata)
+        """Features are always tested within sites, or a scanner could pass for a finding."""
+        people = self.population
+        sites = people.usable([people.study.participants.site] if self.sets else [])
+        return Null.of(people, self.applied, (strata, *sites))
 
 
 def list_analyses(

@@ -1,5 +1,6 @@
 """What "chance" means for an analysis: who exchanges scores, and so which statistic is tested."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,9 +22,11 @@ class Null:
     shuffle: Shuffle
 
     @classmethod
-    def of(cls, people: Population, correction: AppliedCorrection, strata: str | None) -> Self:
-        """`strata` is the column asked for. Harmonised sites and fixed folds add theirs."""
-        within = tuple(dict.fromkeys(filter(None, [strata, correction.site])))
+    def of(
+        cls, people: Population, correction: AppliedCorrection, strata: Iterable[str | None]
+    ) -> Self:
+        """Harmonised sites and fixed folds join the columns of `strata`."""
+        within = tuple(dict.fromkeys(filter(None, [*strata, correction.site])))
         alike = () if correction.paper else correction.confounds
         columns = people.clinical(alike)
         labels = [name for name in alike if columns[name].is_label]
