@@ -13,7 +13,9 @@ import pytest
 from upath import UPath
 
 from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
+from cogvox.synthetic.cohort import synthetic_features
 from tests.system.rig import metrics
+from tests.validation.test_engine import predictors_of, score
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -108,8 +110,8 @@ def shrunk(study):
 @pytest.mark.system
 @pytest.mark.parametrize(
     ("paper", "fitted"),
-    # Moradi: 2 scores × 3 models × (6 subsets + the 3 with controls, corrected for age).
-    [("moradi2017", 2 * 3 * 9), ("stonnington2010", 3 * 2), ("clark2016", 5)],
+    # Moradi: 2 scores × 3 models × (6 subsets + 3 with controls × 2 corrections and a control).
+    [("moradi2017", 2 * 3 * 15), ("stonnington2010", 3 * 2), ("clark2016", 5)],
 )
 def test_the_papers_examples(machine, paper, fitted):
     lab = machine.folder / "lab"
@@ -120,5 +122,16 @@ def test_the_papers_examples(machine, paper, fitted):
     (lab / "paper.toml").write_text(shrunk((ROOT / "examples" / f"{paper}.toml").read_text()))
     cogvox(machine, "run", lab / "paper.toml", "--out", "out", "--quick")
     found = metrics(machine.folder / "out").query("group == 'all' and metric in ['q2', 'auc']")
-    assert (~found["model"].str.contains("mean|demographics")).sum() == fitted
+    assert (~found["model"].str.contains("mean|demographics|site")).sum() == fitted
     assert found["value"].notna().all()
+
+
+def test_the_example_of_ones_own_estimator_predicts():
+    code = re.search(
+        r"```python\n(.*?)results =", (ROOT / "docs/how-do-i.md").read_text(), re.DOTALL
+    )
+    exec(code[1], names := {})
+    X, table = synthetic_features(people=150, voxels=300, signal=4)
+    assert (
+        score("q2", table["RAVLT_immediate"].to_numpy(float), predictors_of(X), names["svr"]) > 0.2
+    )
