@@ -5,7 +5,16 @@ from importlib import import_module
 
 from benchmarks.measure import shown
 
-TOPICS = ("elastic_net", "kernels", "clark", "ingest", "fluency", "prediction", "scaling")
+TOPICS = (
+    "elastic_net",
+    "kernels",
+    "covariates",
+    "clark",
+    "ingest",
+    "fluency",
+    "prediction",
+    "scaling",
+)
 
 
 print("| work | peer | its time | ours | ratio | target | remark |\n" + "|---" * 7 + "|")

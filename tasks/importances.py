@@ -40,7 +40,7 @@ def importances(workload: Workload, number: int, everyone: TrainingFold) -> dict
             )
         ]
     )
-    if "weight" in found and (isinstance(analysis.learner.model, str) or found["weight"].min() < 0):
+    if "weight" in found and _is_linear(analysis, everyone):
         found["pattern"] = _pattern(analysis, everyone, found["weight"][:width], components)
     # Each fold has its own components, in its own order and sign, so they have no mean.
     for kind, values in found.items():
@@ -84,6 +84,13 @@ def _strata(analysis: Analysis) -> list[str]:
     study = analysis.population.study
     columns = study.analysis.permute_within, study.participants.site, analysis.applied.site
     return list(analysis.population.usable(columns))
+
+
+def _is_linear(analysis: Analysis, everyone: TrainingFold) -> bool:
+    if isinstance(analysis.learner.model, str):
+        return True
+    learned, _ = final_fit(analysis, everyone)
+    return bool(learned.importances and learned.importances() is not None)
 
 
 def _pattern(

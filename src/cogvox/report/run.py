@@ -105,10 +105,11 @@ class Run:
     def leads(self, target: str, correction: str = "none") -> list[ReportedAnalysis]:
         """For each feature set, the first tested model: chosen by the study file, not by result."""
         fitted = self.fitted(target=target, subset="all", correction=correction)
+        joined = {a.ran.model for a in self.where(target=target) if a.ran.role == "joint"}
         return [
             min(
                 (analysis for analysis in fitted if analysis.features == features),
-                key=lambda a: not (a.ran.bootstraps or a.null.planned),
+                key=lambda a: (not (a.ran.bootstraps or a.null.planned), a.model not in joined),
             )
             for features in dict.fromkeys(analysis.features for analysis in fitted)
         ]
