@@ -5,7 +5,6 @@ import os
 import re
 from uuid import uuid4
 
-import charset_normalizer
 import pandas as pd
 from upath import UPath
 
@@ -30,12 +29,14 @@ def locate(path: Location) -> UPath:
 
 
 def read_text(file: UPath, *, max_bytes: int = MAX_BYTES) -> str:
-    decoded = charset_normalizer.from_bytes(
-        read_bytes(file, max_bytes=max_bytes), cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if decoded is None:
-        raise InputError(f"{file} is not readable text. Save it as UTF-8.")
-    return io.StringIO(str(decoded), newline=None).read()
+    """In the encoding of its byte-order mark, or else UTF-8, or else Windows-1252."""
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    content = read_bytes(file, max_bytes=max_bytes)
+    if not content:
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    return io.StringIO(decoded.unicode_markup, newline=None).read()
 
 
 def read_bytes(file: UPath, *, max_bytes: int = MAX_BYTES) -> bytes:

@@ -18,6 +18,7 @@ from cogvox.study.settings import Study
 
 MAX_BYTES = 2**20
 _UNION_MEMBER = re.compile(r"(constrained-)?str|.*\[.*\]")  # as pydantic names them in errors
+_MINUS_SIGN = re.compile(r"(?<=[=\[, ])−(?=\d)")
 _PATH_KEYS = {
     *FEATURE_KINDS,
     *("mask", "volume_ids", "standard_sphere", "visits", "image", "labels"),
@@ -33,6 +34,7 @@ def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Stud
     """
     file = locate(path)
     text = read_text(file, max_bytes=MAX_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+    text = _MINUS_SIGN.sub("-", text)
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
