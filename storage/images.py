@@ -72,7 +72,9 @@ def read_mask(path: str, grid: Grid) -> np.ndarray:
     """Which voxels of a grid lie in a mask image, on whatever grid that is stored."""
     volume = read_map(Scan(path)).volume
     voxels = np.indices(grid.shape, np.int16).reshape(3, -1).T
-    mask = volume.nearest(apply_affine(grid.affine, voxels)).reshape(grid.shape) > 0
+    # Resampling leaves rounding errors such as 1e-15 where a mask was 0.
+    residue = 1e-5 * np.clip(volume.values.max(), 0, 1)
+    mask = volume.nearest(apply_affine(grid.affine, voxels)).reshape(grid.shape) > residue
     if not mask.any():
         raise InputError(
             f"{path}: the mask covers none of the maps' {grid}. Give a mask in the maps' space "

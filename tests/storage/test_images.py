@@ -189,6 +189,13 @@ def test_a_mask_coded_one_and_nan_on_another_grid(tmp_path):
         read_mask(str(path), Grid(SHAPE, shifted(500)))
 
 
+def test_rounding_errors_are_outside_a_mask(tmp_path):
+    coded = np.full(SHAPE, 1e-15, np.float32)
+    coded[:5], coded[5] = 1, 0.01
+    mask = read_mask(str(save(tmp_path / "mask.nii", coded)), GRID)
+    assert mask[:6].all() and not mask[6:].any()
+
+
 @pytest.mark.parametrize("name", ["map.nii", "map.nii.gz"])
 def test_a_written_map_puts_each_value_at_its_coordinates(tmp_path, name):
     space = VoxelSpace(GRID, RADIUS < 0.3)
