@@ -56,7 +56,8 @@ class Join(LinkedTable):
 
 
 class Participants(ClinicalTable):
-    table: str
+    table: str | tuple[str, ...] = Field(min_length=1)
+    """Several tables are stacked."""
     id: str | tuple[str, ...] = Field(min_length=1)
     person: str | None = None
     person_pattern: Regex | None = None

@@ -3,8 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+RESPELLED_REGION = re.compile(r"(?i)(?<=thalamus)[\W_]*proper|(?<=[\W_]g)(?:_and_|&)(?=s_)")
+"""Where FreeSurfer's versions differ: `Left-Thalamus-Proper`, and `lh_G&S_` for `lh_G_and_S_`."""
 
 NORMAL = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
 MCI = ("MCI", "EMCI", "LMCI")
@@ -35,10 +39,12 @@ def plain_id(text: str) -> str:
     return re.sub(r"^(\d+)\.0$", r"\1", text)
 
 
+@lru_cache(maxsize=2**18)  # a wide table is searched for many names
 def column_key(name: str) -> str:
     """A column's name without case or punctuation: R saves `MR Delay` as `MR.Delay`."""
-    return re.sub(r"[\W_]+", "", _fold(name).replace("%", "percent")) or name
+    folded = RESPELLED_REGION.sub("", _fold(name))
+    return re.sub(r"[\W_]+", "", folded.replace("%", "percent")) or name
 
 
 def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split())
