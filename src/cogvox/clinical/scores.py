@@ -48,6 +48,7 @@ SCORES = (
 _SUFFIXES = "(?:total|tot|sum)?(?:score)?(?P<visit>bl|baseline|sc|m\\d\\d+)?"
 _TIME = re.compile(r"(?i)bl|base.*|sc|screening|pre|prev.*|prior|first|(m|y|v|t|visit|year)\d+")
 _SPELLINGS = [(re.compile(f"(?:{score.spellings}){_SUFFIXES}"), score) for score in SCORES]
+_ANY_SPELLING = re.compile("|".join(score.spellings for score in SCORES))
 
 
 def known_score(column: str) -> Score | None:
@@ -81,7 +82,10 @@ def gives_away(column: str, target: str) -> bool:
 
 
 def _recognise(column: str) -> tuple[Score | None, str | None]:
-    key = column_key(column)
+    # ADNI's name, in its own spelling only: a `tot_score` may be of any test.
+    key = column_key(re.sub("^(TOTSCORE|totscore)", "ADAS11", column))
+    if not _ANY_SPELLING.match(key):  # most columns of a wide table
+        return None, None
     for spelling, score in _SPELLINGS:
         if match := spelling.fullmatch(key):
             return score, match["visit"]
