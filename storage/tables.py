@@ -8,37 +8,47 @@ import unicodedata
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
-from cogvox.storage.cells import with_decimal_points
 from cogvox.storage.files import MAX_BYTES, Location, locate, read_bytes, read_text
+from cogvox.storage.numerals import with_decimal_points
+from cogvox.storage.table_formats import Sheet, reading, spss_or_stata_sheet, xls_sheets
 from cogvox.study.labels import column_key
 
 MAX_UNPACKING = 100  # ordinary workbooks unpack to 5 to 20 times their size
 MAX_CELLS = 20_000_000
 MAX_ROWS = 1_000_000
 HEADER_WITHIN = 50
+_NOT_TEXT = (".xlsx", ".xlsm", ".xls", ".sav", ".dta")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".ods", *_NOT_TEXT)
 
 _MISSING = re.compile(r"|\.|n\.?/?a\.?|<na>|na[nt]|null|#(n/a|nv|[a-z/0]+[!?])", re.IGNORECASE)
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
+_INVISIBLE = re.compile(r"[\x00\x1a\u200b\u200e\u200f\ufeff]")
+_MINUS = re.compile(r"−|^\s*[‐‒–—](?=[.,]?\d)")  # word processors also set a dash for it
+_NUMERAL = re.compile(r"[<>+-]?[\d.,]+([eE][+-]?\d+)?")
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 Rows = dict[int, list[str]]
 """The cells of each row that is not blank, by its number in the file."""
 
 
-def read_table(path: Location, *, expect: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(
+    path: Location, *, expect: Sequence[str] = (), notes: list[str] | None = None
+) -> pd.DataFrame:
     """A table of text, NaN where a value is missing, indexed by row number in the file.
 
     `expect` names columns that locate the header below a title, and the sheet in a workbook.
     Numbers come back with a decimal point. `attrs["source"]` is the file's name.
+    Rows below the header that are passed over are named in `notes`.
     """
     file = locate(path)
     rows = read_rows(file, expect=expect)
@@ -47,17 +57,29 @@ def read_table(path: Location, *, expect: Sequence[str] = ()) -> pd.DataFrame:
     body = {number: row for number, row in rows.items() if number > header_row and row != header}
     if body and SUMMARY_ROW.fullmatch(next(filter(None, body[max(body)]))):
         del body[max(body)]
+    skipped = [str(number) for number in rows if number > header_row and number not in body]
+    if skipped and notes is not None:
+        notes.append(
+            f"{file.name}: rows that repeat the header or hold totals are not used "
+            f"({len(skipped)}): row {', '.join(skipped[:5])}{', ...' * (len(skipped) > 5)}."
+        )
     if not body:
         raise InputError(f"{file} has a header but no rows below it. Export the table again.")
     if all(len(row) == len(header) + 1 and row[-1] for row in body.values()):
         header = ["", *header]  # R writes no heading above its row names
     _refuse_overlong_rows(file, len(header), body)
     _refuse_oversized(file, len(body), len(body) * len(header))
+    if file.suffix.lower() not in _NOT_TEXT:  # elsewhere every cell has its own address
+        _refuse_short_rows(file, header, body)
     padded = [(row + [""] * len(header))[: len(header)] for row in body.values()]
-    table = pd.DataFrame(padded, index=pd.Index(body, name="row"), dtype=object)
-    distinct = pd.unique(table.to_numpy().ravel())
-    table = table.mask(table.isin([cell for cell in distinct if _MISSING.fullmatch(cell)]))
-    table = with_decimal_points(_with_headings(table, header))
+    cells = with_decimal_points(np.array(padded, dtype=object))
+    for row in cells:
+        # No sign for a missing value ends in a digit, and most cells do.
+        row[[n for n, c in enumerate(row) if not c[-1:].isdigit() and _MISSING.fullmatch(c)]] = (
+            np.nan
+        )
+    table = pd.DataFrame(cells, index=pd.Index(body, name="row"), dtype=object, copy=False)
+    table = _with_headings(table, header)
     table.attrs["source"] = file.name
     return table
 
@@ -67,7 +89,7 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     if name in table.columns:
         return name
     key = column_key(name)
-    alike = [column for column in table.columns if column_key(column) == key]
+    alike = [column for column in table.columns.tolist() if column_key(column) == key]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -90,9 +112,17 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
 def read_rows(file: UPath, *, expect: Sequence[str] = ()) -> Rows:
     """The trimmed cells of a file, for tables whose rows differ in length."""
     suffix = file.suffix.lower()
-    if suffix in (".xls", ".ods", ".sav", ".dta", ".rds", ".rda", ".numbers", ".gz", ".zip"):
+    if suffix in (".ods", ".rds", ".rda", ".numbers", ".gz", ".zip"):
         raise InputError(f"{file}: cannot read {suffix} files. Save the table as .csv or .xlsx.")
-    rows = _sheet_rows(file, expect) if suffix in (".xlsx", ".xlsm") else _text_rows(file, expect)
+    if suffix in (".sav", ".dta"):
+        rows = filled_rows(file, spss_or_stata_sheet(file, partial(_refuse_oversized, file)))
+    elif suffix == ".xls":
+        sheets = xls_sheets(file)
+        rows = filled_rows(file, max(sheets, key=lambda s: _sheet_fit(file, s, expect), default=[]))
+    elif suffix in (".xlsx", ".xlsm"):
+        rows = _sheet_rows(file, expect)
+    else:
+        rows = _text_rows(file, expect)
     if not rows:
         raise InputError(f"{file} is empty. Export the table again.")
     return rows
@@ -100,22 +130,23 @@ def read_rows(file: UPath, *, expect: Sequence[str] = ()) -> Rows:
 
 def _text_rows(file: UPath, expect: Sequence[str]) -> Rows:
     text = read_text(file)
-    separator = max("\t;,|", key=lambda candidate: _separator_fit(text, candidate, expect))
+    top = text[: 2**20]
+    present = [candidate for candidate in "\t;,|" if candidate in top] or ["\t"]
+    separator = max(present, key=lambda candidate: _separator_fit(top, candidate, expect))
     lines = text.count("\n")
     _refuse_oversized(file, lines, lines + text.count(separator))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = filled_rows(file, reader)
+        return filled_rows(file, reader)
     except csv.Error as error:
         raise InputError(
             f"{file}, line {reader.line_num}: {error}. Is a quote left open above?"
         ) from None
-    return {number: row for number, row in rows.items() if not row[0].startswith("```")}
 
 
 def _separator_fit(text: str, separator: str, expect: Sequence[str]) -> tuple[int, int]:
     """How many expected names a separator reveals, and how many lines it splits alike."""
-    lines = (line[:100_000] for line in islice(io.StringIO(text[: 2**20]), HEADER_WITHIN))
+    lines = (line[:100_000] for line in islice(io.StringIO(text), HEADER_WITHIN))
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     found = max((_count_expected(row, expect) for row in rows), default=0)
@@ -127,7 +158,7 @@ def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
     import openpyxl  # slow to import, and most tables are text
 
     content = io.BytesIO(read_bytes(file))
-    try:
+    with reading(file, "workbook"):
         size = sum(part.file_size for part in zipfile.ZipFile(content).filelist)
         if size > (limit := min(MAX_BYTES, MAX_UNPACKING * len(content.getvalue()))):
             raise InputError(f"{file} unpacks to {size:,} bytes; its limit is {limit:,}.")
@@ -136,17 +167,18 @@ def _sheet_rows(file: UPath, expect: Sequence[str]) -> Rows:
             fits = []
             for sheet in sheets:
                 sheet.reset_dimensions()  # many programs state them wrongly
-                top = filled_rows(file, islice(sheet.values, HEADER_WITHIN)).values()
-                found = max((_count_expected(row, expect) for row in top), default=-1)
-                fits.append((found, sheet.sheet_state == "visible"))
+                fits.append(
+                    (_sheet_fit(file, sheet.values, expect), sheet.sheet_state == "visible")
+                )
             return filled_rows(file, sheets[fits.index(max(fits))].values)
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
-        raise InputError(f"{file} is not a readable workbook ({error}). Save it again.") from None
 
 
-def filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
+def _sheet_fit(file: UPath, sheet: Sheet, expect: Sequence[str]) -> int:
+    top = filled_rows(file, islice(sheet, HEADER_WITHIN)).values()
+    return max((_count_expected(row, expect) for row in top), default=-1)
+
+
+def filled_rows(file: UPath, rows: Iterable[Sequence[object]]) -> Rows:
     filled: Rows = {}
     n_cells = 0
     for number, row in enumerate(rows, start=1):
@@ -160,14 +192,14 @@ def filled_rows(file: UPath, rows: Iterator[Sequence[object]]) -> Rows:
 def _row_text(row: Sequence[Any]) -> list[str]:
     with suppress(TypeError):  # a workbook's cells need not be text
         if (text := "".join(row)).isascii() and text.isprintable():
-            return list(map(str.strip, row))
+            return list(map(str.strip, row) if " " in text else row)
     return list(map(_cell_text, row))
 
 
 def _cell_text(cell: object) -> str:
     if isinstance(cell, str):
         if not (cell.isascii() and cell.isprintable()):
-            cell = unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)).replace("−", "-")
+            cell = _MINUS.sub("-", unicodedata.normalize("NFKC", _INVISIBLE.sub("", cell)))
         return cell.strip()
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
@@ -185,7 +217,10 @@ def _refuse_oversized(file: UPath, n_rows: int, n_cells: int) -> None:
 
 
 def _count_expected(row: Sequence[str], expect: Sequence[str]) -> int:
-    return len(set(map(column_key, expect)) & set(map(column_key, row))) if expect else 0
+    keys = set(map(column_key, expect))
+    # A wide table's measurements are too many to compare with names.
+    names = row if len(row) < 500 else [cell for cell in row if cell.strip("0123456789.,+-eE")]
+    return len(keys & set(map(column_key, names))) if keys else 0
 
 
 def _header_row(rows: Rows, expect: Sequence[str]) -> int:
@@ -207,6 +242,37 @@ def _refuse_overlong_rows(file: UPath, width: int, body: Rows) -> None:
         )
 
 
+def _refuse_short_rows(file: UPath, header: list[str], body: Rows) -> None:
+    """A cell left out in mid-row would move all later values into the wrong columns.
+
+    Some programs leave out a row's last cells if they are empty. That is safe to assume only if
+    the row ends in a value that cannot have come from the last column.
+    """
+    width = min(len(header), max(map(len, body.values())))
+    short = {n: row for n, row in body.items() if len(row) < width and any(row[1:])}
+    if not short:
+        return
+    columns = [
+        set(column) for column in zip(*(r for r in body.values() if len(r) >= width), strict=False)
+    ]
+    last_holds_numbers = any(map(_NUMERAL.fullmatch, columns[width - 1]))
+
+    def ends_in_place(row: list[str]) -> bool:
+        if _MISSING.fullmatch(row[-1]):
+            return False
+        if _NUMERAL.fullmatch(row[-1]):
+            return not last_holds_numbers
+        return row[-1] in columns[len(row) - 1] - columns[width - 1]
+
+    if unclear := [number for number, row in short.items() if not ends_in_place(row)]:
+        row = body[unclear[0]]
+        raise InputError(
+            f"{file}, row {unclear[0]} ('{row[0]:.40}'): {len(row)} cells under {width} headings "
+            f"({len(unclear)} such rows), so its values may stand in the wrong columns. Give it "
+            "a cell under every heading, empty where there is no value."
+        )
+
+
 def _with_headings(table: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Name the columns. Those with no name, or a shared one, are named by position."""
     counts = Counter(header)
@@ -214,4 +280,5 @@ def _with_headings(table: pd.DataFrame, header: list[str]) -> pd.DataFrame:
         name if name and counts[name] == 1 else f"{name} (column {position})".strip()
         for position, name in enumerate(header, start=1)
     ]
-    return table.loc[:, table.notna().any().to_numpy() | [bool(name) for name in header]]
+    unnamed = table.loc[:, [not name for name in header]]
+    return table.drop(columns=unnamed.columns[unnamed.isna().all()])

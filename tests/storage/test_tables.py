@@ -1,11 +1,13 @@
 import csv
 import datetime as dt
 import io
+import struct
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -52,6 +54,52 @@ def test_files_as_people_save_them_read_alike(tmp_path, form, expect):
     assert read(tmp_path, SAVED[form], expect=expect).fillna("").to_dict("list") == EXPECTED
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("minus", "−–")
+def test_signs_beyond_ascii_are_read_as_written(tmp_path, encoding, minus):
+    lines = "".join(f"P{i:02},{minus}0.0{i},≥{i}\n" for i in range(14))
+    table = read(tmp_path, f"ID,Aβ,ε4\n{lines}".encode(encoding))
+    assert table.iloc[3].to_dict() == {"ID": "P03", "Aβ": "-0.03", "ε4": "≥3"}
+
+
+def test_empty_last_cells_may_be_left_out_where_nothing_can_have_moved(tmp_path):
+    notes = read(tmp_path, "ID,a,Note\nS1,1,seen twice\nS2,4\n")
+    assert notes.fillna("").to_numpy().tolist()[1] == ["S2", "4", ""]
+    scores = read(tmp_path, "ID,Sex,MMSE\nS1,F,29\nS2,F\n")
+    assert scores.fillna("").to_numpy().tolist()[1] == ["S2", "F", ""]
+
+
+def test_rows_that_are_passed_over_are_named(tmp_path):
+    read(tmp_path, "ID,x\nS1,1\nID,x\nS2,2\nTotal,3\n", notes=(notes := []))
+    assert "(2): row 3, 5." in notes[0]
+
+
+def test_spss_and_stata_files_keep_their_declared_missing_codes(tmp_path):
+    table = pd.DataFrame({"ID": ["007", "012", "112"], "Score": [1234.5, 99, 2]})
+    pyreadstat.write_sav(table, tmp_path / "t.sav", missing_ranges={"Score": [99]})
+    table.to_stata(tmp_path / "t.dta", write_index=False)
+    dot_a = struct.pack("<Q", 0x7FE0010000000000)  # Stata's `.a`
+    content = (tmp_path / "t.dta").read_bytes()
+    (tmp_path / "t.dta").write_bytes(content.replace(struct.pack("<d", 99), dot_a))
+    for name in ("t.sav", "t.dta"):
+        found = read_table(tmp_path / name).fillna("").to_dict("list")
+        assert found == {"ID": ["007", "012", "112"], "Score": ["1234.5", "", "2"]}
+
+
+def test_an_old_excel_file(tmp_path):
+    records = [(0x09, struct.pack("<HH", 2, 0x10))]  # BIFF2: a sheet starts
+    for r, row in enumerate([["ID", "Score"], ["007", 29.0], ["012", 0.5]]):
+        for c, cell in enumerate(row):
+            place = struct.pack("<HH3x", r, c)
+            if isinstance(cell, str):
+                records.append((0x04, place + bytes([len(cell)]) + cell.encode()))
+            else:
+                records.append((0x03, place + struct.pack("<d", cell)))
+    content = b"".join(struct.pack("<HH", k, len(v)) + v for k, v in [*records, (0x0A, b"")])
+    found = read(tmp_path, content, "t.xls").to_dict("list")
+    assert found == {"ID": ["007", "012"], "Score": ["29", "0.5"]}
+
+
 def workbook(*sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
@@ -84,7 +132,12 @@ def test_r_row_names_and_repeated_headings_are_named_by_position(tmp_path):
         ("t.csv", "ID,Score\nS1,2\nS2,2,5\nS3,1\n", "row 3: 3 cells under 2 headings"),
         ("t.csv", 'ID,Note\nS1,"open\nS2,fine\nS3,fine\n', "quote"),
         ("t.xlsx", "ID,Score\nS1,2\n", "not a readable workbook"),
-        ("t.sav", "", "Save the table as .csv or .xlsx"),
+        ("t.rds", "", "Save the table as .csv or .xlsx"),
+        ("t.sav", "ID,Score\nS1,2\n", "not a readable SPSS file"),
+        ("t.dta", "ID,Score\nS1,2\n", "not a readable Stata file"),
+        ("t.xls", "ID,Score\nS1,2\n", "not a readable workbook"),
+        ("t.csv", "ID,a,b\nS1,1,2\nS2,4\nS3,5,6\n", r"row 3 \('S2'\): 2 cells under 3 headings"),
+        ("t.csv", "ID,a,b,Note\nS1,1,2,\nS2,4,\nS3,5,6,x\n", r"row 3 \('S2'\): 3 cells"),
     ],
 )
 def test_broken_files_are_refused(tmp_path, name, content, message):
