@@ -10,44 +10,11 @@ import pandas as pd
 from cogvox.errors import InputError
 from cogvox.study.labels import NUMBER, canonical
 
-# `1,234` and `1.234` could be either kind of number, so they are no evidence of a convention.
-_ONLY_COMMA = re.compile(
-    r"[+-]?(?![1-9]\d{0,2},\d{3}$)(\d+|\d{1,3}([. ]\d{3})+),\d+([eE][+-]?\d+)?"
-)
-_ONLY_POINT = re.compile(r"[+-]?(?![1-9]\d{0,2}\.\d{3}$)(\d+|\d{1,3}([, ]\d{3})+)\.\d+")
-_COMMA_NUMBER = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. ]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
-_POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
 _BOUNDED = re.compile(rf"(?:[<>≤≥]=? ?)?({NUMBER.pattern})\+?", re.ASCII)
 _PLAIN = re.compile(r"[0-9.eE+-]*")
 _NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
 _CODES = [-9999, -999, -99, 999, 9999]
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
-
-
-def with_decimal_points(table: pd.DataFrame) -> pd.DataFrame:
-    """Rewrite `1.234,5` and `1,234.5` as `1234.5`, where the table shows its convention."""
-    if not any("," in cell for cell in pd.unique(table.to_numpy().ravel()) if cell == cell):
-        return table
-    cells = {name: column.dropna().unique() for name, column in table.items()}
-    marks = {name: _decimal_marks(values) for name, values in cells.items()}
-    marks_in_table = set().union(*marks.values())
-    for name, values in cells.items():
-        convention = marks[name] or marks_in_table
-        if convention == {","}:
-            numerals = filter(_COMMA_NUMBER.fullmatch, values)
-            plain = {cell: re.sub("[. ]", "", cell).replace(",", ".") for cell in numerals}
-        elif convention == {"."}:
-            plain = {c: re.sub("[,' ]", "", c) for c in filter(_POINT_NUMBER.fullmatch, values)}
-        else:
-            continue
-        if plain:
-            table[name] = table[name].map(plain).fillna(table[name]).astype(object)
-    return table
-
-
-def _decimal_marks(cells: np.ndarray) -> set[str]:
-    telling = {",": _ONLY_COMMA, ".": _ONLY_POINT}
-    return {mark for mark, number in telling.items() if any(map(number.fullmatch, cells))}
 
 
 def to_numbers(column: pd.Series) -> pd.Series:
