@@ -4,31 +4,36 @@ import operator
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from cogvox.clinical.scores import known_score, ravlt_columns, ravlt_summaries
 from cogvox.errors import InputError, suggest
-from cogvox.storage import adni
+from cogvox.storage import adni, redcap
 from cogvox.storage.cells import as_text, numbers, to_numbers
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.tables import find_column, read_table, require_columns
+from cogvox.storage.numerals import plain_numbers
+from cogvox.storage.region_columns import tidy_regions
+from cogvox.storage.stacks import read_stacked
+from cogvox.storage.tables import find_column, require_columns
 from cogvox.study.inputs import ClinicalTable
 from cogvox.study.labels import NUMBER, canonical
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
-_COMPARISON = re.compile(rf"(<=|>=|<|>)\s*({NUMBER.pattern})")
+_COMPARISONS |= {"≤": operator.le, "≥": operator.ge}
+_COMPARISON = re.compile(rf"(<=|>=|[<>≤≥])\s*({NUMBER.pattern})")
 
 
 def read_clinical_table(
-    path: str,
+    path: str | Sequence[str],
     settings: ClinicalTable,
     findings: Findings,
     *,
     ids: Sequence[str],
     expect: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """All the rows of a table, as text. No missing code applies to the `ids` columns."""
-    table = read_table(path, expect=[*ids, *expect])
+    """All the rows of a table or a stack, as text. No missing code applies to the `ids` columns."""
+    table = read_stacked(path, findings, ids=ids, expect=expect)
     if adni.is_adni(table):
         table = adni.tidy(table)
         if (age := adni.age_at_visit(table)) is not None:
@@ -36,16 +41,34 @@ def read_clinical_table(
             findings.notes.append("ADNI's AGE, the age at screening, was advanced to each visit.")
     id_columns = {find_column(table, name) for name in ids}
     for name, codes in settings.missing.items():
-        every = [column for column in table if column not in id_columns]
-        for column in every if name == "*" else require_columns(table, [name]):
-            table[column] = table[column].mask(_has_label(table[column], codes))
-    return table
+        every = [column for column in table.columns.tolist() if column not in id_columns]
+        table = _without_codes(
+            table, every if name == "*" else require_columns(table, [name]), codes
+        )
+    table = redcap.fold_repeated_forms(table, [*ids, *expect, *settings.where], findings)
+    return tidy_regions(table, table.attrs["source"], findings)
+
+
+def _without_codes(table: pd.DataFrame, columns: list[str], codes: Sequence[str]) -> pd.DataFrame:
+    cells, places = table.to_numpy(object, copy=True), table.columns.get_indexer(columns)
+    chosen = cells[:, places]
+    values = plain_numbers(chosen)
+    keys = set(map(canonical, codes))
+    coded = np.isin(values, [float(key) for key in keys if NUMBER.fullmatch(key)])
+    words = np.isnan(values)
+    coded[words] = _has_label(pd.Series(chosen[words], dtype=object), codes)
+    cells[:, places] = np.where(coded, np.nan, chosen)
+    blanked = pd.DataFrame(cells, table.index, table.columns, dtype=object, copy=False)
+    blanked.attrs = table.attrs
+    return blanked
 
 
 def with_ravlt_summaries(table: pd.DataFrame) -> pd.DataFrame:
     """Add the summaries that the table's raw trials allow and that it does not have yet."""
-    raw = ravlt_columns(list(table.columns))
+    raw = ravlt_columns(table.columns.tolist())
     trials = {name: to_numbers(table[column]) for name, column in raw.items()}
+    if not trials:
+        return table
     present = {score.name for score in map(known_score, table.columns) if score}
     summaries = ravlt_summaries(pd.DataFrame(trials, index=table.index, dtype=float))
     return table.assign(**{n: as_text(s) for n, s in summaries.items() if n not in present})
@@ -72,7 +95,7 @@ def _meets(values: pd.Series, conditions: Sequence[str]) -> pd.Series:
         if condition.startswith("!="):
             require_labels(values, [condition[2:]], setting="where")
             meets &= ~_has_label(values, [condition[2:]])
-        elif comparison := _COMPARISON.fullmatch(condition):
+        elif comparison := _COMPARISON.fullmatch(condition.replace("−", "-")):
             meets &= _COMPARISONS[comparison[1]](numbers(values), float(comparison[2]))
         else:
             wanted.append(condition)

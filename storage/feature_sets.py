@@ -1,6 +1,6 @@
 """Matching each feature set's files or rows to the participants."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,9 +36,17 @@ class FeatureData:
 
 
 def read_feature_sets(
-    features: Mapping[str, Features], rows: pd.DataFrame, people: Participants, findings: Findings
+    features: Mapping[str, Features],
+    rows: pd.DataFrame,
+    people: Participants,
+    findings: Findings,
+    *,
+    roles: Sequence[str] = (),
 ) -> FeatureData:
-    """Match every feature set to the rows. It needs no target, so it also serves new people."""
+    """Match every feature set to the rows. It needs no target, so it also serves new people.
+
+    `roles` are the columns that the study uses otherwise, and that are no features unless listed.
+    """
     data = FeatureData(rows.index)
     for name, settings in features.items():
         with findings.collecting():
@@ -48,7 +56,9 @@ def read_feature_sets(
             elif isinstance(settings, T1Features):
                 data.scans[name] = match_scans(settings.t1, rows, findings)
             elif isinstance(settings, TableFeatures):
-                data.tables[name] = read_feature_table(settings, rows, people, findings)
+                data.tables[name] = read_feature_table(
+                    settings, rows, people, findings, roles=roles
+                )
             elif isinstance(settings, StatsFeatures):
                 data.tables[name] = read_stats_features(settings, rows, findings)
             elif isinstance(settings, SurfaceFeatures):

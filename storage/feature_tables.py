@@ -1,59 +1,126 @@
 """Feature sets that are columns of numbers: regional thickness, volumes, biomarkers."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
+from cogvox.clinical.scores import known_range
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric
-from cogvox.storage.files import locate
+from cogvox.storage import adni, redcap
+from cogvox.storage.cells import is_numeric, numbers
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.freesurfer import is_summary
-from cogvox.storage.joins import match_table
+from cogvox.storage.joins import Matched, match_table
+from cogvox.storage.numerals import plain_numbers
+from cogvox.storage.region_columns import is_summary
 from cogvox.storage.repeats import PERSON_COLUMN
-from cogvox.storage.tables import find_column, require_columns
+from cogvox.storage.stacks import stack
+from cogvox.storage.tables import require_columns
 from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants, TableFeatures
 from cogvox.study.labels import column_key
 from cogvox.study.section import as_list
 
 _BOOKKEEPING = {"column1", "unnamed0", "index", "visit", "session", "viscode", "imageuid"}
+_BOOKKEEPING |= {"loniuid", "lonisid"}
+_NAMED_AS_ID = re.compile(r".*([\W_](id|Id|ID)|[a-z]I[Dd])")  # scan_id and ScanID, not Amyloid
 
 
 def read_feature_table(
-    settings: TableFeatures, rows: pd.DataFrame, people: Participants, findings: Findings
+    settings: TableFeatures,
+    rows: pd.DataFrame,
+    people: Participants,
+    findings: Findings,
+    *,
+    roles: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Floats, NaN where missing, for those of `rows` that every file of the set has."""
-    files = {}
-    for path in as_list(settings.table):
-        matched = match_table(path, settings, rows, people, findings, whole_rows=True)
-        findings.unmatched(rows.index[~matched.found], matched.strays, lacking=matched.lacking)
-        stray = f"in {locate(path).name}, but not a participant"
-        findings.strays.update(dict.fromkeys(matched.strays, stray))
-        files[path] = matched.values[matched.found]
-    text = _side_by_side(files)
-    if not len(text):
-        missed = matched.lacking if len(files) == 1 else "no row in one of them"
-        raise InputError(f"Cannot use {text.attrs['source']}: every participant has {missed}.")
-    chosen = _named(text, settings.columns) or _likely_features(text, people, findings)
+    """Floats, NaN where missing, for those of `rows` that have all the parts of the set.
+
+    The participants' own roles, and the columns in `roles`, are no features unless listed.
+    """
+    text = _matched_text(settings, rows, people, findings)
+    source = text.attrs["source"]
+    values = plain_numbers(text.to_numpy(object))
+    # The few columns that hold anything but plain numbers are read cell by cell.
+    unplain = set(text.columns[np.isnan(values).all(axis=0)])
     dropped = set(_named(text, settings.drop))
-    columns = {}
-    for name in sorted(set(chosen) - dropped):  # the order of a file's columns must not matter
-        with findings.collecting():
-            columns[name] = read_measure(text[name], findings)
-    features = pd.DataFrame(columns, index=text.index).dropna(axis=1, how="all")
-    if features.empty:
-        raise InputError(f"{text.attrs['source']} has no columns of numbers for the participants.")
+    chosen = _named(text, settings.columns) or _likely_features(
+        text.drop(columns=list(dropped)),
+        unplain,
+        [*roles, *people.roles.values(), *people.id_columns, *filter(None, [people.date])],
+        findings,
+        in_adni=adni.is_adni(rows),
+    )
+    chosen = sorted(set(chosen) - dropped)  # the order of a file's columns must not matter
+    places = {name: place for place, name in enumerate(text.columns.tolist())}
+    for name in chosen:
+        if known_range(name) or name in unplain:
+            with findings.collecting():
+                column = text[name]
+                read = read_measure(column, findings) if known_range(name) else numbers(column)
+                values[:, places[name]] = read
+    is_empty = np.isnan(values).all(axis=0)
+    filled = [name for name in chosen if not is_empty[places[name]]]
+    if not filled:
+        raise InputError(
+            f"{source} has no columns of numbers for the participants, apart from any IDs, totals "
+            "and columns with another role in the study. List the features under `columns`."
+        )
+    _note_left_out(source, set(chosen) - set(filled), "no value for anyone", findings)
+    features = pd.DataFrame(values[:, [places[name] for name in filled]], text.index, filled)
     empty = features.isna().all(axis=1)
-    findings.exclude(features.index[empty], f"no values in {text.attrs['source']}")
+    findings.exclude(features.index[empty], f"no values in {source}")
     return features[~empty]
 
 
-def _side_by_side(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _matched_text(
+    settings: TableFeatures, rows: pd.DataFrame, people: Participants, findings: Findings
+) -> pd.DataFrame:
+    """Files with different people are stacked, and files with different measures are joined."""
+    parts: list[list[Matched]] = []
+    for path in as_list(settings.table):
+        matched = match_table(path, settings, rows, people, findings, whole_rows=True)
+        stray = f"in {matched.values.attrs['source']}, but not a participant"
+        findings.strays.update(dict.fromkeys(matched.strays, stray))
+        if part := next((part for part in parts if _continues(matched, part)), None):
+            part.append(matched)
+        else:
+            parts.append([matched])
+    tables = []
+    for part in parts:
+        found = [matched.values[matched.found] for matched in part]
+        table = stack(found, findings).sort_index() if found[1:] else found[0]
+        lacking = " and ".join(matched.lacking for matched in part)
+        strays = [stray for matched in part for stray in matched.strays]
+        findings.unmatched(rows.index.difference(table.index), strays, lacking=lacking)
+        if column_key(adni.QUALITY) not in map(column_key, settings.where):
+            failed = adni.failed_scans(table)
+            reason = f"{adni.QUALITY} is Fail in {table.attrs['source']}"
+            findings.exclude(table.index[failed], reason)
+            if len(table) and failed.all():
+                raise InputError(f"{reason} for every participant.")
+            table = table[~failed]
+        tables.append(table)
+    text = _side_by_side(tables)
+    if not len(text):
+        missed = lacking if len(parts) == 1 else "no row in one of them"
+        raise InputError(f"Cannot use {text.attrs['source']}: every participant has {missed}.")
+    return text
+
+
+def _continues(matched: Matched, part: list[Matched]) -> bool:
+    """Whether a file has other people than the part has so far, and mostly the same columns."""
+    ours, theirs = (set(map(column_key, m.values.columns.tolist())) for m in (matched, part[0]))
+    apart = not any((matched.found & earlier.found).any() for earlier in part)
+    return apart and 2 * len(ours & theirs) > max(len(ours), len(theirs))
+
+
+def _side_by_side(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Join the files. A name that two of them use for different values gets a number."""
     parts: list[pd.DataFrame] = []
-    for number, table in enumerate(files.values(), start=1):
+    for number, table in enumerate(tables, start=1):
         for earlier in parts:
             both = table.index.intersection(earlier.index)
             shared = table.columns.intersection(earlier.columns)
@@ -61,33 +128,57 @@ def _side_by_side(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
             table = table.drop(columns=same).rename(columns={c: f"{c} ({number})" for c in shared})
         parts.append(table)
     joined = pd.concat(parts, axis=1, join="inner")
-    joined.attrs["source"] = " with ".join(locate(path).name for path in files)
+    joined.attrs["source"] = " with ".join(table.attrs["source"] for table in tables)
     return joined
 
 
 def _named(table: pd.DataFrame, patterns: Iterable[str]) -> list[str]:
     names: list[str] = []
     for pattern in patterns:
-        matching = [name for name in table if fnmatchcase(name.casefold(), pattern.casefold())]
-        names += matching if "*" in pattern and matching else require_columns(table, [pattern])
+        wild = table.columns.tolist() if "*" in pattern else []
+        matching = [name for name in wild if fnmatchcase(name.casefold(), pattern.casefold())]
+        names += matching or ([pattern] if pattern in table else require_columns(table, [pattern]))
     return names
 
 
-def _likely_features(table: pd.DataFrame, people: Participants, findings: Findings) -> list[str]:
-    """The columns of numbers that are not IDs, row numbers or FreeSurfer's summaries."""
-    ids = {find_column(table, name) for name in [*people.id_columns, people.person or ""]}
-    left_out = {
+def _likely_features(
+    table: pd.DataFrame,
+    unplain: set[str],
+    roles: Sequence[str],
+    findings: Findings,
+    *,
+    in_adni: bool,
+) -> list[str]:
+    """The columns of numbers that have no other role, and are not IDs or totals."""
+    names, source = table.columns.tolist(), table.attrs["source"]
+    advice = " Name any that you want under `columns`."
+    taken = set(map(column_key, roles))
+    with_role = {name for name in names if column_key(name) in taken}
+    _note_left_out(source, with_role, "another role in the study", findings, advice)
+    others = {
         name
-        for name in table
-        if name in ids
-        or column_key(name) in _BOOKKEEPING
-        or PERSON_COLUMN.fullmatch(column_key(name))
+        for name in names
+        if _is_bookkeeping(table, name)
+        or (in_adni and adni.is_bookkeeping(name))
         or is_summary(name)
-        or not is_numeric(table[name])
+        or (name in unplain and table[name].notna().any() and not is_numeric(table[name]))
     }
-    if left_out:
+    _note_left_out(source, others - with_role, "text, IDs or summaries", findings, advice)
+    return [name for name in names if name not in with_role and name not in others]
+
+
+def _is_bookkeeping(table: pd.DataFrame, name: str) -> bool:
+    key = column_key(name)
+    if key in _BOOKKEEPING or PERSON_COLUMN.fullmatch(key) or redcap.is_bookkeeping(table, name):
+        return True
+    return bool(_NAMED_AS_ID.fullmatch(name) and table[name].dropna().str.isdigit().all())
+
+
+def _note_left_out(
+    source: str, columns: Iterable[str], why: str, findings: Findings, advice: str = ""
+) -> None:
+    if names := sorted(columns):
+        count = f"{len(names)} columns are" if names[1:] else "1 column is"
         findings.notes.append(
-            f"{table.attrs['source']}: {some(sorted(left_out), shown=12)} are text, IDs or "
-            "summaries, and not used as features. Name any that you want under `columns`."
+            f"{source}: {count} left out of the features ({why}): {some(names, shown=12)}.{advice}"
         )
-    return [name for name in table if name not in left_out]

@@ -1,7 +1,6 @@
 """FreeSurfer's per-person files: regional statistics, and thickness at each vertex."""
 
 import gzip
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,23 +15,11 @@ from cogvox.storage.files import locate, read_bytes, read_text
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.gifti import is_gifti, read_first_array
 from cogvox.storage.patterns import match_files
+from cogvox.storage.region_columns import tidy_regions
 from cogvox.study.inputs import StatsFeatures, SurfaceFeatures
-from cogvox.study.labels import column_key
 
 MAX_VERTICES = 2_000_000
 MAX_SURFACE_VALUES = 1_000_000_000
-
-_SUMMARY = re.compile(
-    "([lr]h)?(MeanThickness|WhiteSurfArea|CortexVol|(Cerebral|Cortical)WhiteMatterVol|SurfaceHoles"
-    "|BrainSegVol|SupraTentorialVol|MaskVol|SubCortGrayVol|TotalGrayVol"
-    "|eTIV|(EstimatedTotal)?IntraCranialVol).*",
-    re.IGNORECASE,
-)
-
-
-def is_summary(column: str) -> bool:
-    """Whether a column of `aparcstats2table` or `asegstats2table` is a total, not a region."""
-    return bool(_SUMMARY.fullmatch(column_key(column)))
 
 
 def read_stats_features(
@@ -42,7 +29,8 @@ def read_stats_features(
     parts = []
     for pattern in settings.stats:
         read = _read_each(pattern, rows, findings, lambda path: read_stats(path, settings.measure))
-        parts.append(pd.DataFrame(read).T)
+        source = pattern.rpartition("/")[2]
+        parts.append(tidy_regions(pd.DataFrame(read).T, source, findings, of_cortex=True))
     features = pd.concat(parts, axis=1, join="inner")
     if features.columns.has_duplicates:
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage import adni
+from cogvox.storage import adni, redcap
 from cogvox.storage.cells import days
 from cogvox.storage.clinical_tables import (
     read_clinical_table,
@@ -42,15 +42,26 @@ def match_table(
     findings: Findings,
     *,
     whole_rows: bool = False,
+    targets: Sequence[str] = (),
 ) -> Matched:
     """Where several rows are near enough, each column takes its nearest value.
 
-    With `whole_rows`, all columns come from the one nearest row.
+    With `whole_rows`, all columns come from the one nearest row. A table is matched to a
+    person's other visits only in what was entered once, and never in `targets`.
     """
     named = [*filter(None, [settings.id]), *settings.on.values()]
-    table = read_clinical_table(path, settings, findings, ids=named or people.id_columns)
+    ids, dated = named or people.id_columns, list(filter(None, [settings.date]))
+    table = read_clinical_table(path, settings, findings, ids=ids, expect=dated)
+    if not whole_rows:
+        table = with_ravlt_summaries(table)  # now, so that no summary mixes two visits
+    if not (settings.date or (whole_rows and redcap.has_visits(people))):
+        table = redcap.carry_over_events(table, people, findings, targets=targets)
     table = table[unmet_conditions(table, settings.where).isna()]
     source = table.attrs["source"]
+    by_person = {} if named or dated or whole_rows else _person_keys(table, rows, people, targets)
+    if by_person:
+        settings = settings.model_copy(update={"on": by_person})
+        findings.notes.append(f"{source} is joined by person, and holds for all their visits.")
     ours, theirs = _keys(table, settings, rows, people)
     used = [*theirs.columns, *require_columns(table, filter(None, [settings.date]))]
     if settings.id_pattern:
@@ -71,15 +82,21 @@ def match_table(
         lacking += f" within {settings.window:g} days"
     else:
         pairs["rank"] = 0.0
-    if adni.is_adni(table) and (settings.date or any(map(_is_visit_code, theirs.columns))):
+    by_visit = any(map(_is_visit_code, theirs.columns))
+    if (by_person or dated or by_visit) and adni.is_adni(table):
         pairs["rank"] += 0.25 * adni.precedence(table)[pairs["theirs"]]
+        if by_person:  # those who stayed on for a later phase filled the form again
+            pairs["rank"] += len(table) * adni.date_order(table)[pairs["theirs"]]
+    if whole_rows:  # a failed scan stands in only where there is no other
+        pairs["rank"] += (settings.window + 1) * adni.failed_scans(table)[pairs["theirs"]]
     values = table.drop(columns=used)
     _refuse_repeats(pairs, values)
-    if not whole_rows:
-        values = with_ravlt_summaries(values)  # now, so that no summary mixes two visits
     pairs = pairs.sort_values("rank")
-    candidates = values.iloc[pairs["theirs"]].set_axis(pairs["ours"])
-    chosen = candidates.groupby(level=0).first(skipna=not whole_rows)
+    if whole_rows:
+        nearest = pairs.drop_duplicates("ours")
+        chosen = values.iloc[nearest["theirs"]].set_axis(nearest["ours"])
+    else:
+        chosen = values.iloc[pairs["theirs"]].set_axis(pairs["ours"]).groupby(level=0).first()
     chosen = chosen.reindex(range(len(rows))).set_axis(rows.index).astype(object)
     chosen.attrs["source"] = source
     # A participant's other visits are no strays, nor is anyone whom `where` removed.
@@ -114,6 +131,8 @@ def _keys(
     if not settings.id and adni.is_adni(table) and adni.is_adni(rows):
         by_visit = not settings.date and all(find_column(t, adni.VISIT) for t in (rows, table))
         on = [adni.PERSON, adni.VISIT] if by_visit else [adni.PERSON]
+    elif events := _event_keys(table, settings, rows, people):
+        return rows[list(events)], table[list(events.values())]
     else:
         on = [people.person] if settings.date and people.person else people.id_columns
     if settings.id or not all(find_column(table, name) for name in on):
@@ -121,6 +140,31 @@ def _keys(
         ours = rows[require_columns(rows, on)] if by_person else rows.index.to_frame()
         return ours, table[require_columns(table, [settings.id or _id_column(table, people)])]
     return rows[require_columns(rows, on)], table[require_columns(table, on)]
+
+
+def _person_keys(
+    table: pd.DataFrame, rows: pd.DataFrame, people: Participants, targets: Sequence[str]
+) -> dict[str, str]:
+    """The `on` for a form that is filled once and holds at every visit; empty for any other."""
+    if adni.is_adni(table) and adni.is_adni(rows):
+        return {adni.PERSON: adni.PERSON} if adni.is_per_person(table, targets) else {}
+    named = redcap.person_columns(people)
+    if redcap.event_column(rows) and redcap.is_per_record(table, named, targets):
+        return {redcap.record_column(rows, named): redcap.record_column(table, named)}
+    return {}
+
+
+def _event_keys(
+    table: pd.DataFrame, settings: LinkedTable, rows: pd.DataFrame, people: Participants
+) -> dict[str, str]:
+    """The record and event of two REDCap exports, if it takes both to tell the rows apart."""
+    ours, theirs = redcap.event_column(rows), redcap.event_column(table)
+    if settings.date or not (ours and theirs):
+        return {}
+    named = redcap.person_columns(people)
+    record = redcap.record_column(table, [*filter(None, [settings.id]), *named])
+    is_repeated = table[record].dropna().duplicated().any()
+    return {redcap.record_column(rows, named): record, ours: theirs} if is_repeated else {}
 
 
 def _id_column(table: pd.DataFrame, people: Participants) -> str:
@@ -196,8 +240,9 @@ def _within_window(
 
 def _refuse_repeats(pairs: pd.DataFrame, values: pd.DataFrame) -> None:
     """Two different rows with an equal claim would make the result depend on their order."""
-    content = pd.util.hash_pandas_object(values.assign(_=0), index=False).to_numpy()
-    distinct = pairs.assign(content=content[pairs["theirs"]])
+    rivals = pairs[pairs.duplicated(["ours", "rank"], keep=False)]
+    cells = values.iloc[rivals["theirs"]].to_numpy(object).tolist()
+    distinct = rivals.assign(content=list(map(str, cells)))
     distinct = distinct.drop_duplicates(["ours", "rank", "content"])
     repeated = distinct[distinct.duplicated(["ours", "rank"], keep=False)]
     if len(repeated):

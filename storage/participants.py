@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from cogvox.errors import InputError
+from cogvox.storage import redcap
 from cogvox.storage.cells import labels, numbers, to_numbers
 from cogvox.storage.clinical_tables import (
     read_clinical_table,
@@ -17,20 +18,27 @@ from cogvox.storage.joins import extract, match_table
 from cogvox.storage.tables import find_column, require_columns
 from cogvox.study.inputs import Join, Participants
 from cogvox.study.labels import canonical, identifier, plain_id
+from cogvox.study.section import as_list
 
 _PLAUSIBLE = {"age": (0, 125), "education": (0, 40)}
 
 
 def read_participants(
-    people: Participants, findings: Findings, *, expect: Sequence[str] = ()
+    people: Participants,
+    findings: Findings,
+    *,
+    expect: Sequence[str] = (),
+    targets: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The rows that pass `where`, as text, sorted by an index named `id`.
 
     Problems that do not stop the reading are left in `findings`, for the caller to raise.
+    A value of `targets` belongs to its own visit, and is never copied to a person's other rows.
     """
     ids = people.id_columns
     table = read_clinical_table(people.table, people, findings, ids=ids, expect=expect)
     table = with_ravlt_summaries(table)
+    table = redcap.carry_over_events(table, people, findings, targets=targets)
     parts = table[require_columns(table, ids)].map(plain_id, na_action="ignore")
     nameless = parts.isna().any(axis=1)
     findings.exclude((f"row {n}" for n in table.index[nameless]), f"no {' or '.join(ids)}")
@@ -43,7 +51,7 @@ def read_participants(
     own = {name: wanted for name, wanted in people.where.items() if find_column(table, name)}
     table = _filtered(table, own, findings)
     for join in people.join:
-        table = _joined(table, join, people, findings)
+        table = _joined(table, join, people, findings, targets)
     table = _filtered(table, {k: v for k, v in people.where.items() if k not in own}, findings)
     again = table.index.map(identifier).duplicated()
     if len(repeated := table.index[again].unique().sort_values()):
@@ -51,6 +59,11 @@ def read_participants(
             f"{table.attrs['source']} has several rows for {some(repeated)} in {some(ids)}. Remove "
             "the copies. If they are visits, keep one with `where`, or add the visit's column to "
             f'`id`, as in id = ["{ids[0]}", "Visit"], and set person = "{ids[0]}".'
+            + (
+                " If two files use one ID for different people, add the site's column to `id`."
+                if as_list(people.table)[1:]
+                else ""
+            )
         )
     return table[~again].sort_index()
 
@@ -70,9 +83,13 @@ def _filtered(
 
 
 def _joined(
-    table: pd.DataFrame, join: Join, people: Participants, findings: Findings
+    table: pd.DataFrame,
+    join: Join,
+    people: Participants,
+    findings: Findings,
+    targets: Sequence[str],
 ) -> pd.DataFrame:
-    matched = match_table(join.table, join, table, people, findings)
+    matched = match_table(join.table, join, table, people, findings, targets=targets)
     stem = locate(join.table).stem
     added = matched.values.rename(columns=lambda c: f"{stem}.{c}" if find_column(table, c) else c)
     if n_lacking := int((~matched.found).sum()):

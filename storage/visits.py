@@ -21,6 +21,7 @@ from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.tables import find_column, require_columns
 from cogvox.study.inputs import Conversion, Participants
 from cogvox.study.labels import canonical, identifier
+from cogvox.study.section import as_list
 from cogvox.study.settings import Study
 
 
@@ -108,7 +109,7 @@ def read_conversion(
     )
     listed["at_baseline"] = ~(np.abs(since) > BASELINE_WINDOW)
     visit_since = visits["months"] - visits["person"].map(baseline).astype(float)
-    same_file = settings.visits == people.table
+    same_file = settings.visits in as_list(people.table)
     own = DatedTable(
         table.loc[visits.index], visits["person"].to_numpy(), visit_since.to_numpy(), same_file
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cogvox.clinical.scores import gives_away, known_score
 from tests.storage.lab import cohort, measures, reasons, refusal
 
 COURSES = {
@@ -188,3 +189,73 @@ def test_baseline_overrules_screening_and_the_first_of_two_sittings_counts(tmp_p
     )
     assert read.table.loc["2", "conversion"] == "progressive"
     assert read.table.loc["10002", "RAVLT_immediate"] == 36
+
+
+def segmentations():
+    table = measures(list(COURSES), ["ST24TA", "ST29SV", "ST10CV"], id_column="RID")
+    archive = {"LONIUID": range(80, 86), "LONISID": range(20, 26), "SITEID": 11, "HAS_QC_ERROR": 0}
+    return table.assign(
+        VISCODE2="sc", OVERALLQC=["Fail", "Fail", "Partial", *["Pass"] * 3], **archive
+    )
+
+
+def test_freesurfer_tables_lose_their_archive_ids_and_failed_scans(tmp_path):
+    again = segmentations()[:1].assign(OVERALLQC="Pass", ST24TA=3.21)
+    files = {"ids": '"PTID"', "participants": BASELINE}
+    read = cohort(tmp_path, adnimerge(), measures=pd.concat([segmentations(), again]), **files)
+    assert list(read.tables["set"]) == ["ST24TA", "ST29SV"]
+    assert read.tables["set"].loc["011_S_0002", "ST24TA"] == 3.21
+    assert reasons(read) == {"011_S_0003": "OVERALLQC is Fail in measures.csv"}
+    wanted = 'table = "measures.csv"\nwhere = { OVERALLQC = ["Pass", "Partial", "Fail"] }'
+    assert (
+        len(cohort(tmp_path, adnimerge(), features=wanted, measures=segmentations(), **files).table)
+        == 6
+    )
+
+
+def test_demographics_hold_at_every_visit_but_scores_do_not(tmp_path):
+    entry = pd.DataFrame({"RID": list(COURSES), "VISCODE2": "sc", "VISDATE": "2010-01-05"})
+    form = entry.assign(PTEDUCAT=range(10, 16), USERDATE="2015-05-25")
+    joins = JOIN + JOIN.replace("NEUROBAT", "PTDEMOG")
+    later_phase = form[:1].assign(VISCODE2="m36", VISDATE="2013-01-05", PTEDUCAT=20)
+    read = cohort(
+        tmp_path,
+        adnimerge(),
+        ids='["RID", "VISCODE"]',
+        participants=f'person = "RID"\neducation = "PTEDUCAT"\n{joins}',
+        features='table = "people.csv"\ncolumns = "ABETA"',
+        PTDEMOG=pd.concat([later_phase, form]),
+        NEUROBAT=entry.assign(AVTOT1=5),
+    )
+    assert list(read.table.loc[["2_bl", "2_m36", "3_m12"], "PTEDUCAT"]) == [10, 10, 11]
+    assert read.table["AVTOT1"].count() == 6
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        ("DIAGNOSIS", {1: "CN", 2: "MCI", 3: "Dementia"}),
+        ("DIAGNOSIS", {1: "CN", 2: "MCI", 3: "DEM"}),
+        (
+            "DXCHANGE",
+            {
+                1: "Stable: NL",
+                2: "Stable: MCI to MCI",
+                3: "Stable: Dementia",
+                4: "Conversion: NL to MCI",
+                5: "Conversion: MCI to Dementia",
+            },
+        ),
+    ],
+)
+def test_diagnoses_in_words(tmp_path, column, words):
+    visits = dxsum(column)
+    visits[column] = visits[column].map(words)
+    study = {"targets": '"conversion"', "more": '[conversion]\nvisits = "visits.csv"'}
+    read = cohort(tmp_path, adnimerge(), ids='"RID"', participants=BASELINE, visits=visits, **study)
+    assert read.labels("conversion").to_dict() == LABELS
+
+
+def test_totscore_is_adas11():
+    assert known_score("TOTSCORE").name == "ADAS11" and gives_away("TOTSCORE", "TOTAL13")
+    assert known_score("tot_score") is None

@@ -1,7 +1,14 @@
+from types import SimpleNamespace
+
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 
+from cogvox.storage.files import locate
+from cogvox.storage.findings import Findings
+from cogvox.storage.given_files import read_measures
+from cogvox.storage.new_people import table_rows
 from tests.storage.lab import cohort, measures, people, reasons, refusal
 
 STATS = """# hemi lh
@@ -74,3 +81,54 @@ def test_native_thickness_is_interpolated_to_the_standard_sphere(tmp_path):
     read = cohort(tmp_path, people(4), features=settings)
     expected = 2 + np.arange(4)[:, None] + standard[:, 0]
     np.testing.assert_allclose(read.tables["set"], expected, atol=0.08)
+
+
+def test_the_totals_of_version_8_and_of_enigma_are_not_regions(tmp_path):
+    totals = ["SegmentedTotalIntracranialVol", "sTIV", "LThickness", "RSurfArea", "ICV"]
+    features = measures(people()["ID"], ["L_insula_thickavg", *totals])
+    assert list(cohort(tmp_path, measures=features).tables["set"]) == ["L_insula_thickavg"]
+
+
+def test_zero_is_missing_only_where_it_cannot_be_a_measure(tmp_path):
+    absent = ["Left-Hippocampus", "R_insula_thickavg", "lh_cuneus_thickness"]
+    names = [*absent, "Left-vessel", "plaque_thickness", "rh_insula_thickness", "other"]
+    features = measures(people()["ID"], names)
+    features["rh_insula_thickness"] -= 3  # a z-score
+    features.loc[5, names[:-1]] = 0.0
+    row = cohort(tmp_path, measures=features).tables["set"].loc["S05"]
+    assert list(row.index[row.isna()]) == absent
+
+
+def test_stats_files_of_two_versions_give_a_region_one_column(tmp_path):
+    for i, id_ in enumerate(IDS):
+        text = STATS.format(i).replace(
+            "cuneus", "G&S_subcentral" if i % 2 else "G_and_S_subcentral"
+        )
+        (tmp_path / f"{id_}.stats").write_text(text.replace("3.3", "0.000"))
+    table = cohort(tmp_path, people(4), features='stats = "{id}.stats"').tables["set"]
+    assert list(table) == ["lh_G_and_S_subcentral", "lh_insula"]
+    np.testing.assert_array_equal(table, [[2, 3], [2.1, 3.1], [2.2, 3.2], [2.3, np.nan]])
+
+
+def test_a_table_of_two_versions_gives_a_region_one_column(tmp_path):
+    features = measures(people()["ID"], ["Left-Thalamus", "Left-Thalamus-Proper"])
+    expected = [*features.iloc[:12, 2], *features.iloc[12:, 1]]
+    features.iloc[:12, 1] = features.iloc[12:, 2] = 0.0
+    for listed in ("", 'columns = "Left-Thalamus-Proper"'):
+        read = cohort(tmp_path, features=f'table = "measures.csv"\n{listed}', measures=features)
+        assert read.tables["set"].to_dict("list") == {"Left-Thalamus": expected}
+
+
+@pytest.mark.parametrize("given", ["Left-Thalamus", "Left-Thalamus-Proper"])
+@pytest.mark.parametrize(
+    "known",
+    [["Left-Thalamus"], ["Left-Thalamus-Proper"], ["Left-Thalamus", "Left-Thalamus-Proper"]],
+)
+def test_a_saved_model_takes_a_region_once_under_either_name(tmp_path, known, given):
+    table = pd.DataFrame({given: [7000.0]}, pd.Index(["S1"], name="ID"))
+    table.to_csv(tmp_path / "new.csv")
+    card = SimpleNamespace(name="set", columns=known, settings={"id": "ID", "missing": {}})
+    expected = [7000 if name == given or not known[1:] else np.nan for name in known]
+    np.testing.assert_array_equal(table_rows(SimpleNamespace(card=card), table), [expected])
+    from_file = read_measures(None, card, [locate(tmp_path / "new.csv")], Findings())
+    np.testing.assert_array_equal(from_file["S1"], expected)
