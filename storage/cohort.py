@@ -36,13 +36,13 @@ from cogvox.study.settings import Study
 def read_cohort(study: Study) -> Cohort:
     findings = Findings()
     people, targets = study.participants, list(study.analysis.targets)
-    table = read_participants(people, findings, expect=study.columns)
+    table = read_participants(people, findings, expect=study.columns, targets=targets)
     derived = ["conversion"] if study.conversion else []
     if table.columns.isin(derived).any():
         findings.notes.append("The table's `conversion` is replaced by that of the visit history.")
         table = table.drop(columns=derived)
     listed = as_spelled(table, [name for name in study.columns if name not in derived], findings)
-    data = read_feature_sets(study.features, listed, people, findings)
+    data = read_feature_sets(study.features, listed, people, findings, roles=study.columns)
     table = with_covariates(listed.loc[data.ids], people, findings)
     table = _with_targets(table, targets, findings)
     history = None

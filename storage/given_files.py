@@ -16,12 +16,10 @@ from cogvox.storage.model_settings import PER_PERSON
 from cogvox.storage.new_people import in_file_order
 from cogvox.storage.participants import read_participants
 from cogvox.storage.repeats import PERSON_COLUMN
-from cogvox.storage.tables import find_column, read_table
+from cogvox.storage.tables import TABLE_SUFFIXES, find_column, read_table
 from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import column_key, identifier
-
-_TABLES = (".csv", ".tsv", ".txt", ".tab", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class GivenFiles:
     def sort(cls, card: Card, paths: Sequence[UPath], participants: UPath | None) -> Self:
         """A table is told by its columns."""
         cubes = [path for path in paths if path.suffix == ".zarr"]
-        tables = [path for path in paths if path.suffix.lower() in _TABLES]
+        tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
         files = [path for path in paths if path not in {*cubes, *tables}]
         kinds = {s.kind for s in card.sets if s.kind == "fluency" or not cubes}
         telling = card.columns
@@ -108,7 +106,9 @@ def read_measures(
         table = read_by_id(path, ids, own.settings["missing"], expect=own.columns)
         found = {name: column for name in own.columns if (column := find_column(table, name))}
         values = {name: read_measure(table[column], findings) for name, column in found.items()}
-        parts.append(pd.DataFrame(values))
+        # A model may know a region under two spellings. Its value counts once.
+        twins = [name for name, column in found.items() if column != name and column in found]
+        parts.append(pd.DataFrame(values | dict.fromkeys(twins, np.nan)))
     if absent := [name for name in own.columns if not any(name in part for part in parts)]:
         given = (
             f"{some([p.name for p in paths])} lack" if paths else "no table among the inputs has"

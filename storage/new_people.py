@@ -17,7 +17,8 @@ from cogvox.storage.findings import Findings, some
 from cogvox.storage.model_settings import kind_of, restored
 from cogvox.storage.new_covariates import read_covariates
 from cogvox.storage.participants import read_participants
-from cogvox.storage.tables import find_column, read_table
+from cogvox.storage.stacks import read_stacked
+from cogvox.storage.tables import find_column
 from cogvox.study.inputs import Features, Participants
 from cogvox.study.labels import column_key, identifier
 from cogvox.study.settings import Study
@@ -134,7 +135,7 @@ def people_of_study(model: SavedModel, study: Study) -> NewPeople:
 
 def in_file_order(rows: pd.DataFrame, people: Participants) -> pd.DataFrame:
     """Undo the sorting of `read_participants`."""
-    table = read_table(people.table, expect=people.id_columns)
+    table = read_stacked(people.table, Findings(), ids=people.id_columns)
     columns = list(filter(None, (find_column(table, name) for name in people.id_columns)))
     cells = table[columns].dropna().to_numpy()
     place = {"_".join(map(identifier, row)): number for number, row in enumerate(cells)}
@@ -150,7 +151,7 @@ def table_rows(saved: SavedSet, table: pd.DataFrame) -> np.ndarray:
             f"trained on {card.width:,}. Resample them to the same standard surface."
         )
     if card.columns:
-        spelling = {column_key(column): column for column in table}
+        spelling = {column_key(column): column for column in table.columns.difference(card.columns)}
         own = [c if c in table else spelling.get(column_key(c), c) for c in card.columns]
         if table.columns.intersection(own).empty:
             raise InputError(f"{card.name}: the model needs the measures {some(card.columns)}.")

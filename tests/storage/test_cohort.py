@@ -164,7 +164,6 @@ def test_a_flag_or_a_site_in_the_id_is_no_repeat_visit(tmp_path):
 @pytest.mark.parametrize(
     ("name", "make"),
     [
-        ("mmse", lambda y, noise: noise),
         ("MMSE_recall", lambda y, noise: noise),
         ("errors", lambda y, noise: np.log(31 - y)),
         ("copy", lambda y, noise: y.mask(y.index < 5)),
