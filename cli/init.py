@@ -8,7 +8,9 @@ from cogvox.errors import InputError
 
 
 def init(
-    table: Annotated[str, typer.Argument(help="The participants table: csv, tsv or xlsx.")],
+    table: Annotated[
+        str, typer.Argument(help="The participants table: csv, tsv, Excel, SPSS or Stata.")
+    ],
     images: Annotated[
         str,
         typer.Argument(help="A folder of maps, a quoted pattern, a 4D file or a feature table."),

@@ -27,23 +27,35 @@ class Layout:
 
 _IMAGE = r"\.(nii|nii\.gz|mgz|img)"
 _CLINICA = r".*_segm-graymatter_space-\w+?_modulated-"
-_NOT_OTHER_TISSUE = r"(?!s?\d*m?0?w(r?c[2-6]|p[02-6])|.*_label-(WM|CSF)|GM_(mod_)?merg)"
-_MODULATED = "m0?w(?:r?c1|p1)"
+_NOT_OTHER_TISSUE = (
+    r"(?!s?\d*_?(mw)?m?0?w(r?c[2-6]|p[02-6])|.*_(s\d*m?|m)0?w(r?c|p)[2-6]|.*_wr?c[2-6]"
+    r"|.*_label-(WM|CSF)|GM_(mod_)?merg)"
+)
+_GREY = "(?:r?c1|p1)"
+_MODULATED = f"(?:mw)?m0?w{_GREY}"
+
+
+def _spm_names(prefix: str) -> str:
+    """Names that start with SPM's prefix, or have it after an underscore, as in `S01_swc1.nii`.
+
+    CAT12's average of a person's visits is nobody's scan, and `_wp1` may be a work package.
+    """
+    return f"(?:(?P<prefix>{prefix})(?!avg_)|(?!s\\d*_).*_(?!wp1){prefix}).*{_IMAGE}"
+
 
 # In order of preference: modulated before unmodulated, and unsmoothed before smoothed.
 LAYOUTS = (
-    Layout("CAT12 modulated grey matter", f"(?P<prefix>m0?wp1).*{_IMAGE}"),
-    Layout("SPM modulated grey matter", f"(?P<prefix>mwr?c1).*{_IMAGE}"),
-    Layout(
-        "smoothed SPM or CAT12 maps", rf"(?P<prefix>s\d*_?{_MODULATED}).*{_IMAGE}", smoothed=True
-    ),
+    Layout("longitudinal CAT12 modulated grey matter", _spm_names("mwmwp1")),
+    Layout("CAT12 modulated grey matter", _spm_names("m0?wp1")),
+    Layout("SPM modulated grey matter", _spm_names("mwr?c1")),
+    Layout("smoothed SPM or CAT12 maps", _spm_names(rf"s\d*_?{_MODULATED}"), smoothed=True),
     Layout("Clinica modulated grey matter", f"{_CLINICA}on_probability{_IMAGE}"),
     Layout("smoothed Clinica maps", rf"{_CLINICA}on_fwhm-\w+_probability{_IMAGE}", smoothed=True),
     Layout("BIDS modulated grey matter", f".*_label-GM_desc-modulated_probseg{_IMAGE}"),
     Layout("FSL-VBM modulated grey matter", f".+_GM_mod{_IMAGE}|.+_label-GM_mod{_IMAGE}"),
     Layout("unmodulated Clinica maps", f"{_CLINICA}off_probability{_IMAGE}"),
-    Layout("unmodulated SPM or CAT12 maps", f"(?P<prefix>w(?:r?c1|p1)).*{_IMAGE}"),
-    Layout("smoothed unmodulated maps", rf"(?P<prefix>s\d*w(?:r?c1|p1)).*{_IMAGE}", smoothed=True),
+    Layout("unmodulated SPM or CAT12 maps", _spm_names(f"w{_GREY}")),
+    Layout("smoothed unmodulated maps", _spm_names(rf"s\d*_?w{_GREY}"), smoothed=True),
     Layout("fMRIPrep grey matter in MNI space", f".*_space-MNI.*_label-GM_probseg{_IMAGE}"),
     Layout("BIDS grey matter", f".*_space-(?!T1w|anat|orig).*_label-GM_probseg{_IMAGE}"),
     Layout("FreeSurfer regional thickness", r"lh\.aparc\.stats", key="stats"),
@@ -93,6 +105,7 @@ def _marked(name: str, match: re.Match[str]) -> str:
 
 def find_pattern(table: pd.DataFrame, folder: UPath, names: list[str]) -> tuple[str, list[str]]:
     """The pattern that the file names share, and the ID columns whose values stand in them."""
+    names = _past_realignment(table, names)
     pieces = [_pieces(name) for name in names]
     spread = Counter(piece for found in pieces for piece in found)
     example = names[0].replace(_AFTER_PREFIX, "")
@@ -129,6 +142,21 @@ def find_pattern(table: pd.DataFrame, folder: UPath, names: list[str]) -> tuple[
     raise problem
 
 
+def _past_realignment(table: pd.DataFrame, names: list[str]) -> list[str]:
+    """Longitudinal CAT12 writes `mwp1r` before a name. The `r` may also start the IDs."""
+    if not all(f"p1{_AFTER_PREFIX}r" in name for name in names):
+        return names
+    moved = [name.replace(f"{_AFTER_PREFIX}r", f"r{_AFTER_PREFIX}") for name in names]
+    cells = {identifier(cell) for cell in pd.unique(table.to_numpy().ravel()) if cell == cell}
+
+    def letters_found(marked: list[str]) -> int:
+        return sum(
+            len(piece) for piece in pieces_of([n.rpartition("/")[2] for n in marked]) & cells
+        )
+
+    return max(moved, names, key=letters_found)
+
+
 def id_column(table: pd.DataFrame, texts: set[str], *, source: str) -> str:
     """The column with the most values among the texts, of those that could hold IDs."""
     scores = {}
@@ -154,7 +182,7 @@ def session_column(table: pd.DataFrame, person: str) -> str | None:
     if not table[person].dropna().is_unique:
         for name in table:
             repeats = table[[person, name]].dropna().duplicated().any()
-            if re.match("vis|ses|time|wave", column_key(name)) and not repeats:
+            if re.match("vis|ses|time|wave|(redcap)?event", column_key(name)) and not repeats:
                 return name
     return None
 

@@ -13,7 +13,7 @@ from cogvox.storage.layouts import LAYOUTS, list_folder, pieces_of
 from cogvox.storage.patterns import TOKEN
 from cogvox.study.labels import column_key, identifier
 
-_TISSUE_PREFIX = re.compile(r"s?\d*_?m?0?w(r?c|p)[12]_?(?=.)")
+_TISSUE_PREFIX = re.compile(r"s?\d*_?(mwmwp[12]r|m?0?w(r?c|p)[12](r(?=sub-))?)_?(?=.)")
 _USE_A_STUDY = "Name the files as in training, or give a study file that says where they are."
 
 

@@ -8,7 +8,7 @@ from upath import UPath
 
 from cogvox.clinical.scores import SCORES, known_score
 from cogvox.errors import InputError
-from cogvox.storage import adni, layouts
+from cogvox.storage import adni, layouts, redcap
 from cogvox.storage.cells import is_numeric, to_numbers
 from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summaries
 from cogvox.storage.feature_sets import read_feature_sets
@@ -19,7 +19,7 @@ from cogvox.storage.participants import (
 from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
 from cogvox.storage.repeats import PERSON_COLUMN, VISIT_SUFFIX, ids_show_visits, person_column
 from cogvox.storage.study_text import Draft, as_toml
-from cogvox.storage.tables import find_column, read_table, require_columns
+from cogvox.storage.tables import TABLE_SUFFIXES, find_column, read_table, require_columns
 from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Participants
 from cogvox.study.labels import NORMAL, canonical, column_key, identifier
 
@@ -44,16 +44,15 @@ def draft_study(
     table = read_clinical_table(
         str(table_file), ClinicalTable(), Findings(), ids=(), expect=targets
     )
-    if images.is_file() and images.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx"):
+    if images.is_file() and images.suffix.lower() in TABLE_SUFFIXES:
         ids = _guess_feature_table(draft, table, images)
     elif images.is_file():
         ids = _guess_merged(draft, table, images, volume_ids)
     else:
         ids = _guess_images(draft, table, images, volume_ids)
     draft.participants["id"] = ids[0] if len(ids) == 1 else ids
-    if table.dropna(subset=ids).duplicated(ids).any() and adni.is_adni(table):
-        draft.participants["where"] = {find_column(table, "VISCODE") or adni.VISIT: "bl"}
-        draft.guesses.append("ADNI has a row for each visit; the images are taken to be baseline.")
+    if table.dropna(subset=ids).duplicated(ids).any():
+        _guess_visit(draft, table, targets)
     rows = _rows_with_features(draft)
     _guess_person(draft, rows, ids)
     _guess_roles(draft, rows, targets)
@@ -63,6 +62,19 @@ def draft_study(
     )
     _guess_targets(draft, with_ravlt_summaries(rows).drop(columns=ids), targets)
     return draft
+
+
+def _guess_visit(draft: Draft, table: pd.DataFrame, targets: Sequence[str]) -> None:
+    """Choose one of each person's rows, since the features name no visit."""
+    if adni.is_adni(table) and (baseline := adni.baseline_rows(table)):
+        draft.participants["where"] = baseline
+        draft.guesses.append("ADNI has a row for each visit; the images are taken to be baseline.")
+    elif event := redcap.event_column(table):
+        likeliest = redcap.likeliest_event(table, event, targets)
+        draft.participants["where"] = {event: likeliest}
+        draft.guesses.append(
+            f"REDCap has a row for each event; the features are taken to belong to '{likeliest}'."
+        )
 
 
 def _guess_images(
@@ -128,6 +140,8 @@ def _guess_feature_table(draft: Draft, table: pd.DataFrame, file: UPath) -> list
         draft.features = {"table": [str(file), str(right)]}
         draft.guesses.append(f"{right.name} is its other hemisphere.")
     visit = layouts.session_column(table, ours)
+    if visit == find_column(table, "VISCODE") and find_column(measures, adni.VISIT):
+        visit = visit and find_column(table, adni.VISIT)  # the same in all of ADNI's phases
     if visit and (their_visit := find_column(measures, visit)):
         draft.features = {
             "table": draft.features["table"],
@@ -192,7 +206,8 @@ def _guess_targets(draft: Draft, rows: pd.DataFrame, chosen: Sequence[str]) -> N
             len(column) if score else 0,  # MMSE before MMSE_bl
         )
 
-    varied = [c for c in rows if is_numeric(rows[c]) and rows[c].nunique() > 2]
+    measured = [c for c in rows if not redcap.is_bookkeeping(rows, c)]
+    varied = [c for c in measured if is_numeric(rows[c]) and rows[c].nunique() > 2]
     candidates = sorted(
         (c for c in varied if c not in roles or c == draft.participants.get("age")), key=preference
     )

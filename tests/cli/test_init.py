@@ -10,6 +10,7 @@ from tests.storage.lab import people, touch
 from tests.storage.test_adni import adnimerge
 from tests.storage.test_freesurfer import STATS
 from tests.storage.test_real_tables import HEMISPHERE
+from tests.storage.test_redcap import EVENT, export, scans
 
 CLINICA = "sub-{0}/ses-{1}/sub-{0}_ses-{1}_T1w_segm-graymatter_space-Ixi549Space_modulated-{2}"
 PREPPED = "sub-{0}/anat/sub-{0}_"
@@ -19,6 +20,11 @@ LAYOUTS = {
     "smoothed SPM": (["smwrc1{0}_T1.nii", "smwrc2{0}_T1.nii"], 0),
     "CAT12": (["{0}/mri/mwp1{0}_{1}.nii", "{0}/mri/mwp2{0}_{1}.nii", "{0}/mri/p0{0}.nii"], 8),
     "smoothed CAT12": (["mri/s6mwp1{0}.nii"], 0),
+    "longitudinal CAT12": (["mwmwp1r{0}_T1w.nii", "mwmwp2r{0}_T1w.nii", "r{0}_T1w.nii"], 8),
+    "realigned CAT12": (["mwp1r{0}_T1w.nii", "mwp1avg_{0}_T1w.nii", "{0}_T1w.nii"], 8),
+    "smoothed longitudinal CAT12": (["s6mwmwp1r{0}_T1w.nii", "s6mwmwp2r{0}_T1w.nii"], 0),
+    "renamed, smoothed": (["{0}_swc1T1.nii", "{0}_swc2T1.nii"], 0),
+    "renamed SPM": (["{0}_mwc1.nii", "{0}_mwc2.nii", "{0}_smwc1.nii"], 8),
     "Clinica": (
         [
             CLINICA.replace("{1}", "M000").replace("{2}", kind) + "_probability.nii.gz"
@@ -52,7 +58,7 @@ def written(folder, result):
     return study, read_cohort(study)
 
 
-@pytest.mark.parametrize("ids", ["S{:02}", "{}"])
+@pytest.mark.parametrize("ids", ["S{:02}", "{}", "r{:02}"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_are_recognised(tmp_path, layout, ids):
     names, smoothing = LAYOUTS[layout]
@@ -143,3 +149,25 @@ def test_t1_scans_are_not_taken_for_maps(tmp_path, name):
     touch(tmp_path / "raw", [name.format(id_) for id_ in people()["ID"]])
     study, cohort = written(tmp_path, init(tmp_path, people(), tmp_path / "raw"))
     assert study.features["grey_matter"].t1 and len(cohort.table) == 24
+
+
+@pytest.mark.parametrize("with_viscode2", [True, False])
+def test_the_baselines_of_all_adni_phases_are_kept(tmp_path, with_viscode2):
+    table = adnimerge()
+    if with_viscode2:
+        table["VISCODE2"] = table["VISCODE"]
+    table.loc[table["VISCODE"] == "bl", "VISCODE"] = ["bl", "v03", "4_bl"] * 2
+    touch(tmp_path / "maps", [f"mwp1{ptid}.nii" for ptid in table["PTID"].unique()])
+    study, cohort = written(tmp_path, init(tmp_path, table, tmp_path / "maps"))
+    assert (study.participants.where, len(cohort.table)) == ({"VISCODE2": ("bl",)}, 6)
+
+
+def test_redcap_events(tmp_path):
+    touch(tmp_path / "maps", [f"mwp1{id_}.nii" for id_ in people()["ID"]])
+    study, cohort = written(tmp_path, init(tmp_path, export(), tmp_path / "maps"))
+    assert study.participants.where == {EVENT: ("mri_arm_1",)}
+    assert list(cohort.table["Age"]) == list(people()["Age"])
+    (tmp_path / "study.toml").unlink()
+    scans().to_csv(tmp_path / "scans.csv", index=False)
+    study, cohort = written(tmp_path, init(tmp_path, export(), tmp_path / "scans.csv"))
+    assert (study.participants.person, len(cohort.table)) == ("ID", 44)
