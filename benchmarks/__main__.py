@@ -5,7 +5,7 @@ from importlib import import_module
 
 from benchmarks.measure import shown
 
-TOPICS = ("elastic_net", "kernels", "clark", "ingest", "fluency", "prediction", "scaling")
+TOPICS = ("elastic_net", "kernels", "clark", "ingest", "tables", "fluency", "prediction", "scaling")
 
 
 print("| work | peer | its time | ours | ratio | target | remark |\n" + "|---" * 7 + "|")
