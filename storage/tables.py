@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -74,10 +75,9 @@ def read_table(
     padded = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     cells = with_decimal_points(np.array(padded, dtype=object))
     for row in cells:
-        # No sign for a missing value ends in a digit, and most cells do.
-        row[[n for n, c in enumerate(row) if not c[-1:].isdigit() and _MISSING.fullmatch(c)]] = (
-            np.nan
-        )
+        # Most cells end in a digit, and are spared the slower test.
+        others = [n for n, cell in enumerate(row.tolist()) if not cell or cell[-1] not in digits]
+        row[[n for n in others if _MISSING.fullmatch(row[n])]] = np.nan
     table = pd.DataFrame(cells, index=pd.Index(body, name="row"), dtype=object, copy=False)
     table = _with_headings(table, header)
     table.attrs["source"] = file.name
