@@ -6,14 +6,8 @@ from importlib import import_module
 from benchmarks.measure import shown
 
 TOPICS = (
-    "elastic_net",
-    "kernels",
-    "covariates",
-    "clark",
-    "ingest",
-    "fluency",
-    "prediction",
-    "scaling",
+    *("elastic_net", "kernels", "covariates", "clark"),
+    *("ingest", "tables", "fluency", "prediction", "scaling"),
 )
 
 
