@@ -22,12 +22,12 @@ STORE = '''
 import sys
 from pathlib import Path
 from sklearn.linear_model import LogisticRegression
-from cogvox import __version__
 from cogvox.flows import run_study
+from cogvox.prediction.schema import FORMAT
 from cogvox.tasks.prediction import predict
 from tests.prediction.clinic import write_clinic, write_study
 
-assert __version__ == "0.2.0"
+assert FORMAT == 1
 folder = Path(sys.argv[1])
 write_clinic(folder / "clinic", 48)
 write_clinic(folder / "new", 12, seed=1)
