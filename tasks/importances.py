@@ -70,7 +70,7 @@ def has_association(workload: Workload, analysis: Analysis) -> bool:
     if analysis is not first or not analysis.sets or analysis.is_negative_control:
         return False
     people = analysis.population
-    strata = people.numbered(*_strata(analysis))
+    strata = _numbered_strata(analysis)
     spent = _confound_terms(analysis).shape[1] + (1 if strata is None else strata.max() + 1)
     return people.sample.people >= spent + 2
 
@@ -84,6 +84,16 @@ def _strata(analysis: Analysis) -> list[str]:
     study = analysis.population.study
     columns = study.analysis.permute_within, study.participants.site, analysis.applied.site
     return list(analysis.population.usable(columns))
+
+
+def _numbered_strata(analysis: Analysis) -> np.ndarray | None:
+    """A person of unknown site is a stratum alone, and so has no say."""
+    people, columns = analysis.population, _strata(analysis)
+    if (numbers := people.numbered(*columns)) is None:
+        return None
+    unknown = people.table[columns].isna().any(axis=1)
+    own = np.where(unknown, len(numbers) + people.sample.person, numbers)
+    return np.unique(own, return_inverse=True)[1]
 
 
 def _is_linear(analysis: Analysis, everyone: TrainingFold) -> bool:
@@ -117,7 +127,7 @@ def _association(analysis: Analysis, everyone: TrainingFold) -> tuple[np.ndarray
         people.sample.y,
         confounds=terms if terms.size else None,
         person=people.sample.person,
-        strata=people.numbered(*_strata(analysis)),
+        strata=_numbered_strata(analysis),
         permutations=min(settings.permutations, 9999),
         seed=settings.seed,
     )

@@ -49,10 +49,10 @@ def assessed(value, refitted, unrefitted):
         {
             "value": (("group", "metric"), [[value]]),
             "repeats": (("repeat", "metric"), [[value]]),
-            "bootstraps": (("bootstrap", "metric"), np.c_[refitted]),
-            "unrefitted": (("bootstrap", "metric"), np.c_[unrefitted]),
+            "group_bootstraps": (("bootstrap", "metric"), np.c_[refitted]),
+            "group_unrefitted": (("bootstrap", "metric"), np.c_[unrefitted]),
         },
-        coords={"metric": ["q2"]},
+        coords={"group": ["all"], "metric": ["q2"]},
     )
 
 

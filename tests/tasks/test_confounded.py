@@ -157,6 +157,39 @@ def test_a_p_within_strata_stands_beside_the_r_within_them(clinic, setting):
     assert f"better than chance within Site, with r = {r:.2f}" in clinic.answers[0]
 
 
+def test_rows_without_a_site_are_no_site_of_their_own(clinic):
+    X = clinic.noise(40) + clinic.rng.normal(size=(3, 40))[clinic.site]
+    site = clinic.table["Site"].where(np.arange(PEOPLE) >= 40)
+    score = 4 * clinic.site + 2 * clinic.noise()
+    clinic.run({"mri": X}, roles='site = "Site"\n', Score=score, Site=site)
+    within = clinic.metric("r", group="within Site")
+    assert within["n"] == 80 and within["value"] < 0.2 and clinic.metric("r")["value"] > 0.7
+    assert "40 of 120 rows have no Site" in clinic.page
+    assert pd.read_csv(clinic.out / "importances.csv")["association_p"].min() > 0.05
+
+
+def test_held_out_sites_are_compared_within_themselves(clinic):
+    own = clinic.noise()
+    score = 3 * clinic.site + clinic.age + own + clinic.noise()
+    roles, settings = 'site = "Site"\nage = "Age"\n', 'cv = "site"\npermutations = 0\n'
+    clinic.run({"mri": own[:, None] + clinic.noise(5)}, roles=roles, settings=settings, Score=score)
+    before, after = (
+        clinic.metric("q2", f"{model}demographics+site", group="within Site")["value"]
+        for model in ("", "gaussian_process+")
+    )
+    assert f"Q² within Site goes from {before:.2f} to {after:.2f}" in clinic.answers[0]
+    assert f"a change of {after - before:.2f}" in clinic.answers[0] and 0 < before < after
+
+
+def test_missing_five_cases_is_no_certainty(clinic):
+    rare = np.where(np.arange(PEOPLE) < 5, "AD", "CN")
+    clinic.run(
+        {"mri": clinic.noise(3)}, settings="permutations = 0\ncut = 0.9\n", target="DX", DX=rare
+    )
+    found = clinic.metric("sensitivity")
+    assert (found["value"], found["ci_high"]) == (0, pytest.approx(0.4345, abs=1e-3))
+
+
 def test_harmonising_removes_the_site_and_preserves_what_is_named(clinic):
     age = clinic.age + clinic.site
     X = clinic.noise(40) + age[:, None] + 2 * clinic.rng.normal(size=(3, 40))[clinic.site]

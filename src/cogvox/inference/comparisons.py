@@ -27,19 +27,26 @@ def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset
         sample = analysis.population.sample
         for reference in _references(analysis, analyses):
             named = (reference.features, reference.correction, reference.model)
+            group = _compared_group(analysis, reference)
             for metric in ("auc", "brier") if sample.two_valued else ("q2", "mae"):
-                found = compare(by_name[analysis.name], by_name[reference.name], metric)
-                rows.append([*analysis.labels.values(), *named, metric, *found, sample.people])
+                found = compare(by_name[analysis.name], by_name[reference.name], metric, group)
+                rows.append(
+                    [*analysis.labels.values(), *named, metric, *found, sample.people, group]
+                )
                 adds = reference.model == analysis.adds_to and not reference.sets
                 fitted = analysis.model.removesuffix(f"+{analysis.adds_to}")
                 questions.append(f"{fitted} beyond {reference.model}" if adds else "")
-    table = pd.DataFrame(rows, columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "n"])
+    table = pd.DataFrame(
+        rows, columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "n", "compared_group"]
+    )
     families = table.groupby(["target", "subset", "metric", np.array(questions)])["p_value"]
     table.insert(table.columns.get_loc("p_value") + 1, "p_holm", families.transform(holm))
     return table
 
 
-def compare(first: xr.Dataset, second: xr.Dataset, metric: str) -> tuple[float, ...]:
+def compare(
+    first: xr.Dataset, second: xr.Dataset, metric: str, group: str = "all"
+) -> tuple[float, ...]:
     """The values of `FINDINGS` for the first less the second.
 
     The squared standard error is the mean of two variances over shared resamples. That of the
@@ -47,18 +54,32 @@ def compare(first: xr.Dataset, second: xr.Dataset, metric: str) -> tuple[float, 
     """
 
     def gap(name: str) -> np.ndarray:
-        a, b = (found[name].sel(metric=metric).to_numpy() for found in (first, second))
+        a, b = (_at(found[name], metric, group) for found in (first, second))
         shared = min(len(a), len(b))
         return a[:shared] - b[:shared]
 
     difference, error, margin, p = gap("value")[0], np.nan, np.nan, np.nan
-    resampled = np.array([gap("bootstraps"), gap("unrefitted")])
+    resampled = np.array([gap("group_bootstraps"), gap("group_unrefitted")])
     if (freedom := resampled.shape[1] - 1) > 0:
         error = np.sqrt(resampled.var(axis=1, ddof=1).mean())
         margin = stats.t.ppf(0.975, freedom) * error
         p = _two_sided(difference, error, freedom)
-    paper = _delong(first, second) if metric == "auc" else _across_repeats(gap("repeats"))
+    paper = np.nan
+    if group == "all":
+        paper = _delong(first, second) if metric == "auc" else _across_repeats(gap("repeats"))
     return difference, error, difference - margin, difference + margin, p, paper
+
+
+def _at(values: xr.DataArray, metric: str, group: str) -> np.ndarray:
+    place = {"metric": metric} | ({"group": group} if "group" in values.dims else {})
+    return np.atleast_1d(values.sel(place))
+
+
+def _compared_group(analysis: Analysis, reference: Analysis) -> str:
+    """Pooled over held-out sites, each model is blamed for their means, and a weak one the most."""
+    ours, theirs = (own.null(own.strata) for own in (analysis, reference))
+    is_held_out = analysis.population.fold_column in ours.within
+    return ours.group if is_held_out and ours.group == theirs.group else "all"
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -1,15 +1,17 @@
 """How well one analysis predicts, how sure that is, and whether chance could do as well."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from cogvox.validation.engine import Units, each_unit, unit_metrics
-from cogvox.validation.metrics import SMALLER_IS_BETTER, metric_names, metric_range
+from cogvox.validation.metrics import CLASSIFICATION, SMALLER_IS_BETTER, metric_names, metric_range
 from cogvox.validation.plans import Sample
 
+BY_GROUP = ["group_bootstraps", "group_unrefitted"]
+"""For comparisons within strata. They are not stored."""
 _TIE = 1e-9
 _FALL_TO_CHANCE = ("r", "auc")
 """These vary more between refitted resamples, which may lose the signal, than between cohorts."""
@@ -27,16 +29,16 @@ def assess(
 ) -> xr.Dataset:
     """The metrics of each group of rows, of which the first is everyone.
 
-    `within` has further groups, each of everyone, whose metrics are taken within its strata.
+    `within` has further groups, whose metrics are taken within their strata.
     `nulls` has the permutations' metrics, (permutations, metrics), for each choice of strata, and
     `tested` the group whose metrics each is compared with, if not everyone.
-    `storage.results.SCHEMA` describes the variables.
+    `storage.results.SCHEMA` describes the variables, but for those of `BY_GROUP`.
     """
     names = metric_names(two_valued=sample.two_valued)
     repeated, resampled = each_unit(repeats), each_unit(bootstraps) if bootstraps else []
 
     strata = dict(within or {})
-    groups = {**groups, **dict.fromkeys(strata, np.ones(len(sample.y), bool))}
+    groups = {**groups, **{name: numbers >= 0 for name, numbers in strata.items()}}
 
     def by_group(unit: Units, weights: np.ndarray) -> list[np.ndarray]:
         return [
@@ -59,6 +61,9 @@ def assess(
     )
     value = known_mean(per_repeat)
     low, high = interval(value, narrowed(per_bootstrap, unrefitted, names), names)
+
+    if sample.two_valued:
+        low, high = _no_narrower_than_wilson(sample, groups.values(), value, low, high)
 
     longest = max(map(len, nulls.values()), default=0)
     null = np.full((len(nulls), longest, len(names)), np.nan)
@@ -83,6 +88,8 @@ def assess(
             "permutations": ("strata", counts),
             "p_value": (("strata", "metric"), p),
             "p_error": (("strata", "metric"), np.sqrt(p * (1 - p) / counts[:, None])),
+            "group_bootstraps": (("bootstrap", "group", "metric"), per_bootstrap),
+            "group_unrefitted": (("bootstrap", "group", "metric"), unrefitted),
             "constant_share": repeats["constant"].mean(),
         },
         coords={"group": list(groups), "metric": list(names), "strata": list(nulls)},
@@ -123,6 +130,35 @@ def interval(value: np.ndarray, resampled: np.ndarray, names: tuple[str, ...]) -
             bounds = metric_range(names[metric])
             limits[:, group, metric] = np.clip([estimate + below, estimate + above], *bounds)
     return limits
+
+
+def _no_narrower_than_wilson(
+    sample: Sample,
+    groups: Iterable[np.ndarray],
+    value: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """If five cases are all missed, every resample misses them too, which is no certainty."""
+    found = dict(zip(CLASSIFICATION, value.T, strict=True))
+    cases, others = np.transpose(
+        [np.bincount(sample.y[r] == 0, sample.weights[r], minlength=2) for r in groups]
+    )
+    called = np.nansum([found["sensitivity"] * cases, (1 - found["specificity"]) * others], axis=0)
+    people = {
+        **dict.fromkeys(("sensitivity", "screening_sensitivity"), cases),
+        **dict.fromkeys(("specificity", "screening_specificity"), others),
+        "ppv": called,
+        "npv": cases + others - called,
+        "accuracy": cases + others,
+    }
+    low, high = low.copy(), high.copy()
+    for name, count in people.items():
+        at, rate, prior = CLASSIFICATION.index(name), found[name], 1.96**2 / np.maximum(count, 1)
+        arm = np.sqrt(prior * (rate * (1 - rate) + prior / 4))
+        ends = np.clip((rate + prior / 2 + np.outer((-1, 1), arm)) / (1 + prior), 0, 1)
+        low[:, at], high[:, at] = np.minimum(low[:, at], ends[0]), np.maximum(high[:, at], ends[1])
+    return low, high
 
 
 def spread(resampled: np.ndarray) -> np.ndarray:

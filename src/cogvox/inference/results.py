@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.imaging.space import VoxelSpace
-from cogvox.inference.performance import assess
+from cogvox.inference.performance import BY_GROUP, assess
 from cogvox.study.analysis import LABELS
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import Units
@@ -48,6 +48,7 @@ def assess_analysis(
 
 def joined(analyses: Sequence[Analysis], parts: Sequence[xr.Dataset]) -> xr.Dataset:
     """Stack along `analysis`. Labels keep the order in which they first appear; gaps are NaN."""
+    parts = [part.drop_vars(BY_GROUP) for part in parts]
     order = {
         name: list(dict.fromkeys(label for part in parts for label in part.indexes[name]))
         for name in parts[0].indexes

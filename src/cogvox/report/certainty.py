@@ -137,6 +137,7 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
             {
                 "Model": run.label(by_labels[tuple(row[label] for label in LABELS)]),
                 "Against": run.label(by_labels[reference]._replace(subset="all")),
+                "Compared": "" if row["compared_group"] == "all" else row["compared_group"],
                 "Verdict": verdict,
                 f"{METRIC_NAMES[metric]} difference": estimate(row, value="difference"),
                 "Holm's p": p_text(row["p_holm"]),
@@ -153,12 +154,16 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
         "does not. “Unclear” does not mean equal."
         + variant
         * any(row["Paper's p"] for row in everyone),
-        labels=3,
+        labels=_labels(everyone),
         folded=len(everyone) > OPEN_ROWS,
     )
     if within:
         title = f"Paired comparisons for {target} within subsets"
-        yield Table(pd.DataFrame(within), title, labels=3, folded=True)
+        yield Table(pd.DataFrame(within), title, labels=_labels(within), folded=True)
+
+
+def _labels(rows: list[dict[str, str]]) -> int:
+    return 4 if any(row["Compared"] for row in rows) else 3
 
 
 def _paper_variants(run: Run, target: str) -> Iterator[Table]:

@@ -174,11 +174,13 @@ def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
     metric = "auc" if lead.target in run.classes else "q2"
     rows = run.table("comparisons", joint)
     row = rows[(rows["reference_model"] == baseline.model) & (rows["metric"] == metric)].iloc[0]
+    group = row["compared_group"]
     before, after = (
-        number(run.metric(analysis, metric)["value"]) for analysis in (baseline, joint)
+        number(run.metric(analysis, metric, group)["value"]) for analysis in (baseline, joint)
     )
+    place = "" if group == "all" else f" {group}"
     change = (
-        f"{METRIC_NAMES[metric]} goes from {before} to {after}, a change of "
+        f"{METRIC_NAMES[metric]}{place} goes from {before} to {after}, a change of "
         f"{estimate(row, value='difference')}"
     )
     name = "demographics" if baseline.model == "demographics" else "the baseline"

@@ -41,6 +41,11 @@ class Baselines:
         columns = {name: own} if own else {}
         if site := people.usable((roles.site,)):
             columns["site"] = site
+            if lacking := people.incomplete(site):
+                notes.append(
+                    f"For {people.name}, {lacking} of {len(people.rows)} rows have no {site[0]}. "
+                    "They are predicted, but take no part in the results within sites."
+                )
             if own and site[0] not in own:
                 columns[f"{name}+site"] = own + site
         return cls(columns, demographics, notes, problems)

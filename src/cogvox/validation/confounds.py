@@ -93,7 +93,8 @@ def apply_correction(people: Population, name: str) -> tuple[AppliedCorrection, 
         if count := _unharmonised(people, sites[0]):
             notes.append(
                 f"{about} cannot harmonise {count} of {len(people.rows)} rows when they are "
-                f"tested, since their training fold has under two people of their {sites[0]}."
+                f"tested, since their {sites[0]} is held out with them or is too small. They are "
+                "taken to come from the average site."
             )
     if lacking := people.incomplete(confounds):
         notes.append(

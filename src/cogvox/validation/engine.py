@@ -56,6 +56,8 @@ def unit_metrics(
     y: np.ndarray, unit: Units, weights: np.ndarray, strata: np.ndarray | None = None
 ) -> np.ndarray:
     """The metrics of one unit, pooled or within `strata`, in the order of `metric_names`."""
+    if strata is not None:
+        weights, strata = weights * (strata >= 0), np.maximum(strata, 0)
     predicted, settings = unit["predicted"], {"constant": unit["constant"], "strata": strata}
     if "cuts" in unit:
         found = classification_metrics(y, predicted, unit["cuts"], weights, **settings)

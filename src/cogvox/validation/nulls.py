@@ -40,12 +40,19 @@ class Null:
             and people.sample.shuffles_within_folds(Shuffle(shuffle.strata))
         ):
             within += (fixed,)
-        return cls(within, alike, Shuffle(people.numbered(*within), shuffle.alike, order))
+        return cls(within, alike, Shuffle(_strata(people, within), shuffle.alike, order))
 
     @property
     def group(self) -> str:
         """The name of its statistic among the results' groups."""
         return f"within {' and '.join(self.within)}" if self.within else "all"
+
+
+def _strata(people: Population, columns: tuple[str, ...]) -> np.ndarray | None:
+    """Rows without a site may be from any, and must not pass for a site of their own."""
+    if (numbers := people.numbered(*columns)) is None:
+        return None
+    return np.where(people.table[list(columns)].isna().any(axis=1), -1, numbers)
 
 
 def _expected_score(people: Population, numbers: np.ndarray) -> np.ndarray:

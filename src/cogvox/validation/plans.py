@@ -39,7 +39,7 @@ class Shuffle:
     """Who may exchange scores in a permutation. Each array has a value for each row."""
 
     strata: np.ndarray | None = None
-    """Groups that are shuffled apart, and within which the statistic is taken."""
+    """Groups that are shuffled apart, and within which the statistic is taken. It leaves out -1."""
     alike: np.ndarray | None = None
     """Further groups that are shuffled apart: the labels among a correction's confounds."""
     order: np.ndarray | None = None
@@ -130,7 +130,7 @@ class Sample:
         cells = np.bincount(self.person)
         for label in labels:
             if label is not None:
-                cells = cells * (label.max() + 1) + label[first_row]
+                cells = cells * (label.max() + 2) + label[first_row]
         return np.unique(cells, return_inverse=True)[1][self.person]
 
     def _split(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
