@@ -20,7 +20,6 @@ _POINT_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d+)?")
 _BOUNDED = re.compile(rf"(?:[<>≤≥]=? ?)?({NUMBER.pattern})\+?", re.ASCII)
 _PLAIN = re.compile(r"[0-9.eE+-]*")
 _NO_NUMBER = {"-", "--", "–", "—", "?", "none", "missing", "unknown", "nd"}
-_CODES = [-9999, -999, -99, 999, 9999]
 _NUMERIC_DATE = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})(?:[ T].*)?")
 
 
@@ -82,20 +81,6 @@ def numbers(column: pd.Series) -> pd.Series:
             f"{_describe(unread)}; expected numbers such as 1234.5. "
             "Correct the cells, or list a code for no value under `missing`."
         )
-    return values
-
-
-def measures(column: pd.Series) -> pd.Series:
-    """Like `numbers`, but a code such as -999 far from all other values is refused."""
-    values = numbers(column)
-    coded = values.isin(_CODES)
-    if coded.any() and (rest := values[~coded]).nunique() > 2:
-        far = coded & ((values - rest.median()).abs() > 5 * (rest.max() - rest.min()))
-        if far.any():
-            raise InputError(
-                f"{_describe(column[far])}, while the rest lie between {rest.min():g} and "
-                f"{rest.max():g}. If that is a code for no value, list it under `missing`."
-            )
     return values
 
 

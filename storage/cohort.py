@@ -6,16 +6,19 @@ from cogvox.errors import InputError
 from cogvox.storage.baseline_scores import absences, baseline_targets
 from cogvox.storage.cells import is_numeric, labels
 from cogvox.storage.clinical_tables import require_labels
+from cogvox.storage.codes import clinical_problems, feature_code_problems
 from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings, some
+from cogvox.storage.leaks import leaks
+from cogvox.storage.likeness import check_likeness
 from cogvox.storage.participants import (
     as_spelled,
     read_participants,
     with_covariates,
 )
-from cogvox.storage.repeats import refuse_unnamed_repeats
+from cogvox.storage.repeats import copied_rows, refuse_unnamed_repeats
+from cogvox.storage.table_quality import far_cell_notes, far_cells, without_failed_rows
 from cogvox.storage.targets import (
-    leaks,
     note_recoded_groups,
     read_measure,
     read_target,
@@ -26,7 +29,6 @@ from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
 from cogvox.study.inputs import (
     ImageFeatures,
-    Participants,
     TableFeatures,
 )
 from cogvox.study.labels import canonical
@@ -43,7 +45,8 @@ def read_cohort(study: Study) -> Cohort:
         table = table.drop(columns=derived)
     listed = as_spelled(table, [name for name in study.columns if name not in derived], findings)
     data = read_feature_sets(study.features, listed, people, findings)
-    table = with_covariates(listed.loc[data.ids], people, findings)
+    measured = without_failed_rows(study, data.tables, data.ids, findings)
+    table = with_covariates(listed.loc[measured], people, findings)
     table = _with_targets(table, targets, findings)
     history = None
     if study.conversion and (not people.person or people.person in table):
@@ -52,7 +55,11 @@ def read_cohort(study: Study) -> Cohort:
             table["conversion"] = history.label
     with_features = _with_design_columns(table, study, findings)
     table = _usable_rows(with_features, study, findings)
-    classes = _check_design(table, study, findings) if len(table) else {}
+    tables = {name: values.loc[table.index] for name, values in data.tables.items()}
+    classes = {}
+    if len(table):
+        _check_values(table, tables, study, findings)
+        classes = _check_design(table, listed, study, findings)
     findings.raise_problems()
     if table.empty:
         reasons = rows_left_out(findings.excluded_table(table.index))["reason"].value_counts().index
@@ -60,12 +67,10 @@ def read_cohort(study: Study) -> Cohort:
     for target, (_, one) in classes.items():
         is_one = table[target].map(canonical) == canonical(one)
         table[target] = is_one.astype(float).where(table[target].notna())
-    tables = {name: values.loc[table.index] for name, values in data.tables.items()}
-    for name, values in tables.items():
-        findings.problems.extend(_copied_rows(name, values, table, people))
-        if isinstance(study.features[name], TableFeatures):
-            findings.problems.extend(p for t in targets for p in leaks(name, values, table[t]))
+    _check_leakage(table, tables, study, findings)
     findings.raise_problems()
+    cells = far_cells(study, tables)
+    findings.notes += far_cell_notes(cells)
     scores = [target for target in targets if target not in classes]
     known = baseline_targets(history, with_features, scores, people, findings) if history else ()
     excluded = findings.excluded_table(table.index)
@@ -87,6 +92,7 @@ def read_cohort(study: Study) -> Cohort:
         scan_months=history.scan_months[table.index] if history else None,
         baseline_targets=known,
         absences={t: absences(history, with_features[t], table.index) for t in known if history},
+        far_cells=cells,
         notes=tuple(dict.fromkeys(findings.notes)),
     )
 
@@ -138,10 +144,44 @@ def _usable_rows(table: pd.DataFrame, study: Study, findings: Findings) -> pd.Da
     return table[usable]
 
 
+def _check_values(
+    table: pd.DataFrame, tables: dict[str, pd.DataFrame], study: Study, findings: Findings
+) -> None:
+    """Look for undeclared codes everywhere, and for mistyped targets and covariates."""
+    numeric = [name for name in study.columns if name in table and table[name].dtype == float]
+    section = "[participants]"
+    if study.participants.join:
+        section += ", or the join that brings the column"
+    findings.problems += clinical_problems(table[numeric], study.real(), section)
+    for name, values in tables.items():
+        if isinstance(study.features[name], TableFeatures):
+            findings.problems += feature_code_problems(name, values, study.real(name))
+
+
+def _check_leakage(
+    table: pd.DataFrame, tables: dict[str, pd.DataFrame], study: Study, findings: Findings
+) -> None:
+    """Look for rows that are one person, and for columns that are a target."""
+    for name, values in tables.items():
+        findings.problems += (copies := copied_rows(name, values, table, study.participants))
+        if not copies:
+            with findings.collecting():
+                # In one sheet for everything, the features are among the participants' columns.
+                others = ~table.columns.isin(values.columns) | table.columns.isin(study.columns)
+                rows = table.loc[:, others]
+                findings.notes += check_likeness(name, values.to_numpy(float), rows, study)
+        if isinstance(settings := study.features[name], TableFeatures):
+            for target in study.analysis.targets:
+                findings.problems += leaks(name, values, table[target], listed=settings.columns)
+
+
 def _check_design(
-    table: pd.DataFrame, study: Study, findings: Findings
+    table: pd.DataFrame, listed: pd.DataFrame, study: Study, findings: Findings
 ) -> dict[str, tuple[str, str]]:
-    """Check the study's labels and folds against the rows. Returns the two-valued targets."""
+    """Check the study's labels and folds against the rows. Returns the two-valued targets.
+
+    A label need only be among all who are `listed`: controls have no conversion, for example.
+    """
     people, analysis = study.participants, study.analysis
     with findings.collecting():
         refuse_unnamed_repeats(table, people)
@@ -152,11 +192,19 @@ def _check_design(
         wanted = {f"subsets.{name}": groups for name, groups in analysis.subsets.items()}
         for setting, groups in {**wanted, "controls": (people.controls,)}.items():
             with findings.collecting():
-                require_labels(table[people.diagnosis], list(filter(None, groups)), setting=setting)
+                require_labels(
+                    listed[people.diagnosis], list(filter(None, groups)), setting=setting
+                )
     split_by = people.site if analysis.cv == "site" else analysis.fold_column
     if split_by in table:
         with findings.collecting():
-            _check_folds(table[split_by], table.get(people.person))
+            _check_folds(table[split_by], table.get(people.person), table.get(people.family))
+    if people.family in table and people.person in table:
+        n_families = table[people.family].groupby(table[people.person].to_numpy()).nunique()
+        if len(torn := n_families.index[n_families > 1]):
+            findings.problems.append(
+                f"{some(torn)} have rows with different '{people.family}'. Give each person one."
+            )
     classes = {}
     for target in analysis.targets:
         if target in table:
@@ -177,26 +225,15 @@ def _check_design(
     return classes
 
 
-def _check_folds(folds: pd.Series, persons: pd.Series | None) -> None:
+def _check_folds(folds: pd.Series, persons: pd.Series | None, families: pd.Series | None) -> None:
     if folds.nunique() < 2:
         raise InputError(f"'{folds.name}' has one value, so it cannot split the rows into folds.")
-    if persons is not None:
-        n_folds = folds.groupby(persons).nunique()
+    for kind, groups in (("person", persons), ("family", families)):
+        if groups is None:
+            continue
+        n_folds = folds.groupby(groups).nunique()
         if (n_folds > 1).any():
             raise InputError(
                 f"{some(n_folds.index[n_folds > 1])} have rows with different '{folds.name}', so "
-                "they would be trained on and tested. Give each person one value."
+                f"they would be trained on and tested. Give each {kind} one value."
             )
-
-
-def _copied_rows(
-    name: str, values: pd.DataFrame, table: pd.DataFrame, people: Participants
-) -> list[str]:
-    """One scan's measures under two people leak across folds. Whole numbers may agree by chance."""
-    sample = values.iloc[:, :: max(1, values.shape[1] // 500)]
-    sample = sample[(sample % 1 > 0).sum(axis=1) >= 10]
-    content = pd.util.hash_pandas_object(sample, index=False)
-    persons = table[people.person] if people.person else table.index.to_series()
-    copies = content.index[persons[content.index].groupby(content).transform("nunique") > 1]
-    message = f"features.{name}: {some(copies)} have the same values as another person."
-    return [f"{message} Remove the copies."] if len(copies) else []

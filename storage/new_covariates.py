@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
 from cogvox.prediction.model import SavedModel
 from cogvox.storage.cells import numbers
+from cogvox.storage.codes import CODES
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.participants import with_covariates
 from cogvox.storage.tables import find_column, require_columns
@@ -51,7 +53,7 @@ def _typed(model: SavedModel, column: pd.Series, findings: Findings) -> pd.Serie
         return labels
     roles = {role: name for role in ("age", "education") if card.roles.get(role) == name}
     if not roles:
-        return read_measure(column, findings)
+        return _without_codes(model, read_measure(column, findings))
     values = numbers(column)
     people = Participants.model_validate({"table": "-", "id": "-", **roles})
     # A table tells a code such as 999 by its neighbours. Here each value must stand alone.
@@ -59,6 +61,22 @@ def _typed(model: SavedModel, column: pd.Series, findings: Findings) -> pd.Serie
     for value in values[odd].unique():
         alone = with_covariates(pd.DataFrame({name: [str(value)]}), people, Findings())
         values = values.replace(value, alone[name].item())
+    return values
+
+
+def _without_codes(model: SavedModel, values: pd.Series) -> pd.Series:
+    """Refuse a code, or a slip, that is far from the values of training."""
+    name = str(values.name)
+    low, high = model.card.ranges.get(name, (-np.inf, np.inf))
+    gap = np.maximum(low - values, values - high)
+    is_code = values.isin(CODES) & ((gap > high - low) | ((values < -2) & (low >= 0)))
+    odd = (is_code | (gap > 5 * (high - low))) & ~values.isin(model.card.real.get(name, ()))
+    if odd.any():
+        raise InputError(
+            f"{name} is {some([f'{value:g}' for value in values[odd].unique()])} for "
+            f"{some(values.index[odd])}, but training had {low:g} to {high:g}. Correct those "
+            "cells, or leave them empty."
+        )
     return values
 
 

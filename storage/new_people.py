@@ -18,7 +18,7 @@ from cogvox.storage.model_settings import kind_of, restored
 from cogvox.storage.new_covariates import read_covariates
 from cogvox.storage.participants import read_participants
 from cogvox.storage.tables import find_column, read_table
-from cogvox.study.inputs import Features, Participants
+from cogvox.study.inputs import Features, Participants, merged_real
 from cogvox.study.labels import column_key, identifier
 from cogvox.study.settings import Study
 
@@ -103,6 +103,9 @@ def study_features(
     for name, theirs in counterparts(model.card.sets, kinds, "the study").items():
         kept = _LEARNED_WITH[kinds[theirs]] if kinds[theirs] == kind_of(trained[name]) else ()
         update = {key: getattr(trained[name], key) for key in kept}
+        if kinds[theirs] == kind_of(trained[name]) == "table":
+            vouched = model.sets[name].card.settings.get("real", {})
+            update["real"] = merged_real(study.real(theirs), vouched)
         features[name] = study.features[theirs].model_copy(update=update)
     return features
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cogvox.errors import InputError
 from cogvox.storage import adni
+from cogvox.storage.findings import some
 from cogvox.storage.tables import find_column
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import column_key
@@ -38,9 +39,10 @@ def refuse_unnamed_repeats(table: pd.DataFrame, people: Participants) -> None:
     """Repeat visits split by row put one person on both sides of a fold."""
     if people.person:
         return
-    if column := person_column(table, ids=people.id_columns):
+    others = table.drop(columns=people.family or [], errors="ignore")
+    if column := person_column(others, ids=people.id_columns):
         evidence, fix = f"values of '{column}' repeat", f'person = "{column}"'
-    elif ids_show_visits(table.index):
+    elif not people.family and ids_show_visits(table.index):
         evidence = "some IDs differ only in a visit at their end"
         fix = f"person = \"Person\" and person_pattern = '{VISIT_SUFFIX}'"
     else:
@@ -50,3 +52,16 @@ def refuse_unnamed_repeats(table: pd.DataFrame, people: Participants) -> None:
         f"in both training and test folds, so add {fix} under [participants]. If every row is a "
         "different person, set `person` to the ID column."
     )
+
+
+def copied_rows(
+    name: str, values: pd.DataFrame, table: pd.DataFrame, people: Participants
+) -> list[str]:
+    """One scan's measures under two people leak across folds. Whole numbers may agree by chance."""
+    sample = values.iloc[:, :: max(1, values.shape[1] // 500)]
+    sample = sample[(sample % 1 > 0).sum(axis=1) >= 10]
+    content = pd.util.hash_pandas_object(sample, index=False)
+    persons = table[people.person] if people.person else table.index.to_series()
+    copies = content.index[persons[content.index].groupby(content).transform("nunique") > 1]
+    message = f"features.{name}: {some(copies)} have the same values as another person."
+    return [f"{message} Remove the copies."] if len(copies) else []

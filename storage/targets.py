@@ -1,13 +1,11 @@
-"""Targets as numbers, and the guard against features that give them away."""
-
-from collections.abc import Iterator
+"""Targets as numbers or as two classes."""
 
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import gives_away, known_range, known_score
+from cogvox.clinical.scores import known_range, known_score
 from cogvox.errors import InputError
-from cogvox.storage.cells import is_numeric, labels, measures, numbers, to_numbers
+from cogvox.storage.cells import is_numeric, labels, numbers, to_numbers
 from cogvox.storage.findings import Findings, some
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import canonical, column_key
@@ -39,7 +37,7 @@ def read_measure(column: pd.Series, findings: Findings) -> pd.Series:
     """Floats. A known score's impossible values are missing, be it target, confound or feature."""
     name = str(column.name)
     if not (limits := known_range(name)):
-        return measures(column)
+        return numbers(column)
     values = numbers(column)
     outside = values.notna() & ~values.between(*limits)
     # A few codes are missing values; many different values are another scale.
@@ -89,6 +87,7 @@ def _grouping_settings(values: pd.Series, study: Study) -> list[str]:
     columns = {
         "`id`": people.id_columns[0] if len(people.id_columns) == 1 else None,
         "`person`": people.person,
+        "`family`": people.family,
         "`diagnosis`": people.diagnosis,
         "`sex`": people.sex,
         "`site`": people.site,
@@ -153,47 +152,3 @@ def two_classes(
     if not leaning(one)[0]:
         findings.notes.append(f"{name}: '{one}' is the positive class; `positive` changes that.")
     return zero, one
-
-
-def leaks(name: str, features: pd.DataFrame, target: pd.Series) -> Iterator[str]:
-    """A problem if the features hold the target: by name, rescaled, or as its parts."""
-    score = str(target.name)
-    guilty = {c for c in features if column_key(c) == column_key(score) or gives_away(c, score)}
-    known = features[target.notna()]
-    y = target.dropna()
-    if len(y) >= 10:
-        guilty |= _same_order(known, y)
-    if not guilty and len(y) >= 10:
-        guilty = _summands(known, y)
-    if guilty:
-        yield (
-            f"features.{name} holds {some(sorted(guilty))}: the target {score}, or derived from "
-            "it, so the prediction would be circular. Leave it out with `drop` or `columns`."
-        )
-
-
-def _same_order(features: pd.DataFrame, y: pd.Series) -> set[str]:
-    """Columns that rank people just as the target does: copies, z-scores, logarithms."""
-    ranks = features.rank().to_numpy()
-    present = ~np.isnan(ranks)
-    # The target is ranked again among the rows that each incomplete column has.
-    own = pd.DataFrame(np.where(present, y.to_numpy()[:, None], np.nan)).rank().to_numpy()
-    n = present.sum(axis=0)
-    same = ((ranks == own).sum(axis=0) == n) | ((ranks == n + 1 - own).sum(axis=0) == n)
-    # With few rows, or one odd row out, a match can be chance.
-    telling = (n >= 10) & (
-        ((own < (n + 1) / 2).sum(axis=0) > 2) & ((own > (n + 1) / 2).sum(axis=0) > 2)
-    )
-    return set(features.columns[same & telling])
-
-
-def _summands(features: pd.DataFrame, y: pd.Series) -> set[str]:
-    """Columns of which the target is an exact weighted sum, such as a test's items."""
-    usable = features.loc[:, features.notna().mean() > 0.8].dropna()
-    if len(usable.drop_duplicates()) < usable.shape[1] + 10:
-        return set()
-    x, goal = (usable - usable.mean()).to_numpy(), y[usable.index].to_numpy()
-    weights = np.linalg.lstsq(x, goal - goal.mean())[0]
-    if np.std(goal - x @ weights) >= 1e-3 * goal.std():
-        return set()
-    return set(usable.columns[np.abs(weights) * x.std(axis=0) > 1e-2 * goal.std()])

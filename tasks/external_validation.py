@@ -1,6 +1,7 @@
 """A frozen model on another cohort: train on one, test on the other (Stonnington et al. 2010)."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 from upath import UPath
@@ -20,9 +21,10 @@ from cogvox.storage.new_covariates import read_covariates
 from cogvox.storage.new_people import NewPeople, study_features, table_rows, training_settings
 from cogvox.storage.output import STORE, Output
 from cogvox.storage.study_file import read_study
+from cogvox.storage.table_quality import far_cell_notes
 from cogvox.study.analysis import AnalysisSettings
 from cogvox.study.cohort import Cohort
-from cogvox.study.inputs import Features, T1Features
+from cogvox.study.inputs import Features, T1Features, merged_real
 from cogvox.study.labels import canonical, column_key
 from cogvox.study.settings import Study
 from cogvox.tasks.prediction import apply_model
@@ -50,6 +52,9 @@ def validate(
     with training_settings(model) as trained:
         settings = _for_model(model, read_study(study, estimators=None), trained)
         cohort = read_cohort(settings)
+    # The model's limits judge these cells, not the limits that this cohort would give.
+    untrue = set(far_cell_notes(cohort.far_cells))
+    cohort = replace(cohort, notes=tuple(note for note in cohort.notes if note not in untrue))
     cohort = _segmented(settings, cohort, folder / STORE, workers, progress)
     everyone = Population(settings, cohort, settings.analysis.targets[0], "all")
     _check_target(card, everyone)
@@ -93,8 +98,11 @@ def _for_model(model: SavedModel, study: Study, trained: Mapping[str, Features])
     target = ours if ours in theirs else next(iter(theirs), ours)
     positive = model.card.classes[1] if model.card.classes else None
     analysis = {"targets": [target], "positive": positive, "seed": study.analysis.seed}
+    vouched = {target if name == ours else name: own for name, own in model.card.real.items()}
+    real = merged_real(study.participants.real, vouched)
     return study.model_copy(
         update={
+            "participants": study.participants.model_copy(update={"real": real}),
             "features": study_features(model, study, trained),
             "analysis": AnalysisSettings.model_validate(analysis),
             "corrections": {},

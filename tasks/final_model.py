@@ -50,6 +50,8 @@ def _sources(
     for name in analysis.sets:
         settings, stored = people.study.features[name], workload.cube.sets.get(name)
         kind, (fields, arrays) = kind_of(settings), portable(settings)
+        if kind == "table":
+            fields["real"] = people.study.real(name)
         if stored and (space := stored.space()):
             seen = np.sort(stored.source_digests[people.rows].astype(str))
             arrays |= {"mask": space.mask, "seen": seen}

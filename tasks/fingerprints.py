@@ -19,7 +19,7 @@ from cogvox.storage.units import FORMAT
 from cogvox.study.cohort import Cohort
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.settings import Study
-from cogvox.tasks.workload import NullSize, Workload
+from cogvox.tasks.workload import NullSize, Workload, real_cells
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import METHOD_VERSION
 from cogvox.validation.plans import FREELY, Kind, Shuffle
@@ -37,7 +37,9 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
             rows = np.array([lists.digest for lists in cohort.word_lists[name]])
             return settings.model_dump(exclude=files), rows
         stored = cube.sets[name]
-        return [stored.columns_digest, getattr(settings, "components", 0)], stored.row_digests
+        real = repr(real_cells(analyses[0].population, name))
+        meaning = [stored.columns_digest, getattr(settings, "components", 0), real]
+        return meaning, stored.row_digests
 
     def folder(analysis: Analysis) -> str:
         people, learner, rows = analysis.population, analysis.learner, analysis.feature_rows
@@ -47,6 +49,7 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
         return digest(
             [FORMAT, METHOD_VERSION],
             [sample.y, sample.person, sample.two_valued, sample.folds, sample.fixed_folds],
+            sample.family,
             [sample.seed, sample.limits, repr(sample.cut) if sample.two_valued else None],
             [_model(learner.model), learner.keeps_inner],
             [[columns, hashes[rows]] for columns, hashes in map(feature_set, analysis.sets)],
@@ -79,6 +82,8 @@ def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]])
 def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
     """What shapes the published results without entering any unit."""
     used = cohort.table[[column for column in study.columns if column in cohort.table]]
+    # By position, since a column may be called `id`, as the index is.
+    used = used.set_axis(range(used.shape[1]), axis=1)
     for table in (used.reset_index(), cohort.excluded, cohort.visits):
         if table is not None:
             yield pd.util.hash_pandas_object(table, index=False).sort_values().to_numpy()

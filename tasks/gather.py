@@ -142,6 +142,7 @@ def _results(
     tables = {
         "comparisons": comparison_table(analyses, assessed),
         "excluded": cohort.excluded,
+        "far_cells": cohort.far_cells,
         "participants": _participants(schedule),
         **dict(_stacked_tables(analyses, summaries)),
     }

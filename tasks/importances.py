@@ -109,7 +109,7 @@ def _association(analysis: Analysis, everyone: TrainingFold) -> tuple[np.ndarray
         everyone.blocks,
         people.sample.y,
         confounds=terms if terms.size else None,
-        person=people.sample.person,
+        person=people.sample.cluster,
         strata=people.numbered(*_strata(analysis)),
         permutations=min(settings.permutations, 9999),
         seed=settings.seed,

@@ -9,11 +9,14 @@ from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.cube import Cube, StoredFeatures, cube_path, open_cube
+from cogvox.storage.likeness import check_likeness
 from cogvox.storage.zarr_stores import is_complete
 from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import VoxelSettings
 from cogvox.study.settings import Study
 from cogvox.tasks.image_set import read_image_set
+
+_RUNS, _RUN_VOXELS = 4, 1000
 
 
 def build_cube(
@@ -22,7 +25,7 @@ def build_cube(
     """The cube of these inputs, built unless the store already has it.
 
     Raises one `InputError` for all maps that are unreadable, on another grid, empty, unlike the
-    cohort's, or shared between people.
+    cohort's, or shared between people, and for repeat scans that the study does not declare.
     """
     ids = cohort.table.index.tolist()
     person = study.participants.person
@@ -49,7 +52,7 @@ def build_cube(
         {name: digest(list(t.columns), _floats(t)) for name, t in cohort.tables.items()},
     )
     if not problems and is_complete(path):
-        return open_cube(path)
+        return _without_repeats(open_cube(path), study, cohort)
 
     surveys = [images.survey(client, progress) for images in image_sets]
     if problems := problems + [problem for survey in surveys for problem in survey.problems]:
@@ -60,7 +63,23 @@ def build_cube(
     }
     sets |= {name: _write_table(path / name, table) for name, table in cohort.tables.items()}
     Cube(path, sets).mark_complete()
-    return open_cube(path)
+    return _without_repeats(open_cube(path), study, cohort)
+
+
+def _without_repeats(cube: Cube, study: Study, cohort: Cohort) -> Cube:
+    """Refuse undeclared repeat scans, judged on a few runs of voxels so that little is read."""
+    if study.participants.person:
+        return cube
+    for name in cohort.scans:
+        stored, rows = cube.sets[name], np.arange(len(cohort.table))
+        starts = stored.shape[1] * np.arange(1, 2 * _RUNS, 2) // (2 * _RUNS)
+        length = max(1, min(_RUN_VOXELS, stored.shape[1] // _RUNS))
+        runs = [
+            stored.read(rows, slice(start, start + length))
+            for start in np.maximum(starts - length // 2, 0)
+        ]
+        check_likeness(name, np.hstack(runs), cohort.table, study)
+    return cube
 
 
 def _write_table(path: UPath, table: pd.DataFrame) -> StoredFeatures:

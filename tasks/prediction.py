@@ -109,6 +109,12 @@ class _Reader:
                 flags += [f"{name}: {doubt}" for doubt in doubts]
             else:
                 content = None if saved.space else content_hash(row)
+            if saved.has_failed(row):
+                id_ = self.people.covariates.index[number]
+                raise InputError(
+                    f"{name}: the measures of '{id_}' seem to have failed: many are 0, or far "
+                    "outside the training range. Remove the row, or check its units and columns."
+                )
             if content in saved.seen or (
                 saved.space and is_near_copy(row, saved.arrays["signatures"])
             ):

@@ -22,7 +22,7 @@ def analysis_record(
     *,
     has_association: bool,
 ) -> AnalysisRecord:
-    applied, learner = analysis.applied, analysis.learner
+    applied, learner, sample = analysis.applied, analysis.learner, analysis.population.sample
     columns = learner.adjustment.columns
     points = everyone.terms_of(columns)[0].points
     clinical = everyone.predictors.clinical
@@ -43,7 +43,8 @@ def analysis_record(
             "preserved": applied.preserved,
             "on_controls": applied.on_controls,
             "paper": applied.paper,
-            "limits": analysis.population.sample.limits,
+            "limits": sample.limits,
+            "families": None if sample.family is None else sample.clusters,
             "repeats": len(repeats["index"]),
             "folds": len(np.unique(repeats["folds"][0])),
             "bootstraps": len(bootstraps["index"]) if bootstraps else 0,
@@ -68,6 +69,7 @@ def feature_records(analysis: Analysis, everyone: TrainingFold) -> dict[str, Fea
             values = extractor.transform(values)
         record = FeatureRecord(
             missing=int(np.isnan(np.asarray(values)).sum()) if features.may_be_missing else 0,
+            limited=preparation.limits is not None,
             components=sum(map(is_component, names)),
         )
         settings = analysis.population.study.features[name]

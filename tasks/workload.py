@@ -11,8 +11,9 @@ from cogvox.imaging.surface import SurfaceComponents
 from cogvox.storage.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
 from cogvox.storage.units import Series, unit_folder
 from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.inputs import SurfaceFeatures
+from cogvox.study.inputs import SurfaceFeatures, real_by_column
 from cogvox.validation.analyses import Analysis
+from cogvox.validation.limits import Real
 from cogvox.validation.population import Population
 from cogvox.validation.predictors import FeatureSet, Predictors, Streamed
 
@@ -47,6 +48,7 @@ class Workload:
             people.sample.person,
             people.clinical(name for analysis in analyses for name in analysis.learner.columns),
             first.applied.covariates(people),
+            people.sample.family,
         )
 
     def _feature_set(self, people: Population, name: str, rows: np.ndarray) -> FeatureSet:
@@ -62,7 +64,14 @@ class Workload:
         values = stored.read(rows)
         if isinstance(settings, SurfaceFeatures) and settings.components:
             return FeatureSet(values, True, partial(SurfaceComponents, settings.components))
-        return FeatureSet(values, may_be_missing=True)
+        return FeatureSet(values, may_be_missing=True, real=real_cells(people, name))
+
+
+def real_cells(people: Population, name: str) -> Real | None:
+    """`FeatureSet.real` of a feature set."""
+    if name not in people.study.measure_sets:
+        return None
+    return real_by_column(people.study.real(name), people.cohort.tables[name].columns)
 
 
 def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import dates, labels, measures, numbers
+from cogvox.storage.cells import dates, labels, numbers
 from cogvox.study.labels import canonical, identifier
 
 
@@ -24,12 +24,6 @@ def test_bounds_are_numbers_and_dashes_are_missing():
 def test_other_text_is_refused_with_its_row(cell):
     with pytest.raises(InputError, match=f"column 'x' holds '{cell}' \\(row 1\\)"):
         numbers(column("1", cell))
-
-
-def test_a_code_far_from_the_measures_is_refused():
-    with pytest.raises(InputError, match="list it under `missing`"):
-        measures(column("2.1", "2.5", "2.2", "-999"))
-    assert measures(column("900", "999", "1100", "1200"))[1] == 999
 
 
 @given(

@@ -10,6 +10,7 @@ from cogvox.prediction.conformal import conformal_margins
 from cogvox.prediction.model import Arrays, SavedModel
 from cogvox.prediction.novelty import Typical, content_hash, signatures
 from cogvox.prediction.schema import Card, Margins, SetCard
+from cogvox.study.inputs import real_by_column
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.coding import Coding, round_step
 from cogvox.validation.lesson import Learned, Lesson
@@ -91,6 +92,7 @@ def freeze(
         sets=[source.card for source in sources],
         id_columns=participants.id_columns,
         missing=participants.missing,
+        real=_real(people, [people.target, *levels, *confounds]),
         roles=participants.roles,
         terms=levels,
         knots={
@@ -139,8 +141,15 @@ def _weights(
     return None, effects, slopes
 
 
+def _real(people: Population, columns: list[str]) -> dict[str, tuple[float, ...]]:
+    declared = real_by_column(people.study.real(), columns)
+    return {columns[number]: values for number, values in declared.items()}
+
+
 def _prepared(preparation: Preparation) -> Arrays:
     arrays = {} if preparation.fill is None else {"fill": preparation.fill}
+    if preparation.limits:
+        arrays |= _named("limits", vars(preparation.limits))
     if preparation.extractor:
         arrays |= _named("extractor", preparation.extractor.state())
     if preparation.correction:
@@ -156,6 +165,8 @@ def _recognition(card: SetCard, data: np.ndarray | Streamed, preparation: Prepar
         return {"signatures": known} | _named("typical", vars(Typical.of_maps(blocks)))
     assert isinstance(data, np.ndarray)
     values = preparation.extractor.transform(data) if preparation.extractor else data
+    if preparation.limits:
+        values = preparation.limits.apply(values)
     few = values.shape[1] <= MOST_MEASURES and bool(card.columns or preparation.extractor)
     typical = Typical.of_measures(values) if few else Typical.of_maps([values])
     seen = np.array(sorted(filter(None, map(content_hash, data))), str)

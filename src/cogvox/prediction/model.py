@@ -19,12 +19,14 @@ from cogvox.prediction.schema import Card, Margins, SetCard
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import canonical
 from cogvox.validation.coding import Coding, filled
+from cogvox.validation.limits import Limits
 from cogvox.validation.terms import Column, Terms
 
 if TYPE_CHECKING:
     from cogvox.validation.predictors import Extractor, Preparation
 
 Arrays = dict[str, np.ndarray]
+_NAMED = 5
 
 
 class Background(NamedTuple):
@@ -57,6 +59,7 @@ class SavedSet:
         self.seen = set(arrays["seen"].tolist())
         self.typical = Typical(**under("typical", arrays))
         self.space = VoxelSpace.from_settings(card.space, arrays["mask"]) if card.space else None
+        self.limits = Limits(**limits) if (limits := under("limits", arrays)) else None
         self.extractor = self._extractor(under("extractor", arrays))
         self.preparation = self._preparation(under("correction", arrays))
         self.names = self.extractor.get_feature_names_out() if self.extractor else card.columns
@@ -64,7 +67,7 @@ class SavedSet:
     def prepare(self, row: Any, background: Background) -> tuple[np.ndarray, list[str]]:
         """One person's features as the model takes them, and what is odd about them."""
         values = self.extractor.transform([row]) if self.extractor else row[None]
-        flags = [f"{self.card.name}: {why}" for why in self.typical.doubts(values[0], self.names)]
+        flags = [f"{self.card.name}: {why}" for why in self._doubts(values[0])]
         if self.preparation:
             from cogvox.validation.corrections import Covariates
 
@@ -73,6 +76,21 @@ class SavedSet:
         if (slopes := self.arrays.get("term_slopes")) is not None:
             values = (values - np.r_[1, background.terms] @ slopes).astype(values.dtype)
         return values[0], flags
+
+    def has_failed(self, row: Any) -> bool:
+        """Whether a row of measures is one that training would have left out."""
+        return self.limits is not None and bool(self.limits.failed(row[None])[0])
+
+    def _doubts(self, row: np.ndarray) -> Iterator[str]:
+        if self.limits:
+            wild, capped = self.limits.wild(row), self.limits.capped(row)
+            for cells, treatment in ((wild, "taken as average"), (capped, "capped")):
+                if len(far := np.flatnonzero(cells)):
+                    named = ", ".join(f"{self.names[n]} is {row[n]:.4g}" for n in far[:_NAMED])
+                    more = f", with {len(far) - _NAMED} more" if len(far) > _NAMED else ""
+                    yield f"{named}{more}, far outside the training range, and was {treatment}"
+            row = np.where(wild | capped, self.typical.mean, row)  # they are named once
+        yield from self.typical.doubts(row, self.names)
 
     def _extractor(self, state: Arrays) -> "Extractor | None":
         if self.card.kind == "fluency":
@@ -92,7 +110,7 @@ class SavedSet:
         from cogvox.validation.predictors import Preparation
 
         fitted = FittedCorrection(**correction) if correction else None
-        return Preparation(fill=self.arrays.get("fill"), correction=fitted)
+        return Preparation(limits=self.limits, fill=self.arrays.get("fill"), correction=fitted)
 
 
 @dataclass(frozen=True, eq=False)

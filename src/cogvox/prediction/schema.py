@@ -15,6 +15,7 @@ ARRAYS = {
     "coef": "weights of the prepared features",
     "term_slopes": "an estimator's features are less this intercept and slopes times the terms",
     "mask": "the voxels that are features",
+    "limits": "the fields of `Limits`, for a table of measures",
     "fill": "training means, for a missing feature",
     "correction": "the fields of `FittedCorrection`",
     "extractor": "the state of the fluency scorer or of the surface components",
@@ -82,6 +83,8 @@ class Card(_Record):
     id_columns: list[str]
     missing: dict[str, tuple[str, ...]]
     """The participants table's codes for no value."""
+    real: dict[str, tuple[float, ...]] = {}
+    """The values of the target and the covariates that were declared real."""
     roles: dict[str, str]
     terms: dict[str, tuple[str, ...]]
     """The labels of each clinical column that is a term of the model; none for a number."""

@@ -16,6 +16,7 @@ from cogvox.report.quality import flagged_map_warnings, quality_blocks
 from cogvox.report.run import Run
 from cogvox.report.sources import source_blocks
 from cogvox.report.summary import answers
+from cogvox.report.table_quality import table_quality_blocks
 
 STAGE = "Reporting"
 
@@ -34,6 +35,7 @@ def compose_report(
         ("reserve", "Cognitive reserve", reserve_blocks(run)),
         ("fluency", "Verbal fluency", fluency_blocks(run)),
         ("quality", "Image quality", quality_blocks(run)),
+        ("tables", "Table quality", table_quality_blocks(run)),
         ("methods", "Methods", methods_blocks(run, spaces)),
     ]
     sections = []

@@ -7,6 +7,7 @@ from cogvox.report.page import Block, Heading
 from cogvox.report.record import FeatureRecord
 from cogvox.report.run import Run
 from cogvox.report.statistics import baseline_methods, correction_methods, validation_methods
+from cogvox.report.table_quality import table_quality_methods
 from cogvox.report.wording import counted, cut_rule, listed
 from cogvox.study.inputs import T1Features, VoxelSettings
 
@@ -89,6 +90,8 @@ def _features(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[str]:
         elif ran.components:
             components = counted(ran.components, "independent component")
             yield f"Thicknesses ({name}) were reduced to {components} in each training fold."
+        if ran.limited:
+            yield from table_quality_methods(run, name)
         if ran.missing:
             yield f"Missing values in {name} were filled with the training fold's means."
     for name, members in run.study.analysis.combine.items():
@@ -133,7 +136,8 @@ def _models(run: Run) -> Iterator[str]:
             f"For {listed(list(run.classes))}, probabilities came from the training folds, and the "
             f"cut {cut_rule(run.study.analysis.cut)}."
         )
-    if subsets := run.study.analysis.subsets:
+    analysed = {analysis.subset for analysis in fitted}
+    if subsets := {n: own for n, own in run.study.analysis.subsets.items() if n in analysed}:
         named = [f"{name} ({', '.join(labels)})" for name, labels in subsets.items()]
         yield f"Analyses were repeated within {listed(named)}."
 

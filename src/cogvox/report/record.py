@@ -47,6 +47,8 @@ class AnalysisRecord(_Entry):
     on_controls: bool
     paper: bool
     limits: tuple[float, float] | None
+    families: int | None = None
+    """How many there were, if relatives were kept together."""
     repeats: int
     folds: int
     bootstraps: int
@@ -59,6 +61,8 @@ class AnalysisRecord(_Entry):
 class FeatureRecord(_Entry):
     missing: int = 0
     """Cells that had to be filled."""
+    limited: bool = False
+    """Whether its cells were held to limits fitted in each training fold."""
     components: int = 0
     """Features that are independent components, and so have no mean weight."""
     tasks: Names = ()

@@ -71,9 +71,8 @@ def validation_methods(run: Run) -> Iterator[str]:
             repeats = counted(ran.repeats, "repeat")
             scheme = f"{repeats} of {ran.folds}-fold cross-validation, stratified on the target"
         else:
-            scheme = (
-                f"leave-one-{'site' if settings.cv == 'site' else 'person'}-out cross-validation"
-            )
+            unit = "site" if settings.cv == "site" else "family" if ran.families else "person"
+            scheme = f"leave-one-{unit}-out cross-validation"
         return f"performance was estimated by {scheme}"
 
     yield from _for_each_population(run, estimated)
@@ -81,6 +80,11 @@ def validation_methods(run: Run) -> Iterator[str]:
         "Folds were split by person, and all scaling and tuning used the training folds alone "
         f"(seed {settings.seed})."
     )
+    if any(analysis.ran.families for analysis in run.analyses):
+        yield (
+            f"Relatives ({run.study.participants.family}) shared a fold, outer and inner, and any "
+            "resample or permutation took whole families."
+        )
     yield from _permutations(run)
     if bootstraps := max(analysis.ran.bootstraps for analysis in run.analyses):
         yield (

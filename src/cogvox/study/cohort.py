@@ -9,6 +9,9 @@ from cogvox.study.labels import canonical
 
 UNUSED = "unused"
 """The `target`, in `Cohort.excluded`, of a file or ID that belongs to no participant."""
+FAILED = "failed measures in"
+"""How the reason starts for a row that the quality control of a table left out."""
+CELL_COLUMNS = ["features", "id", "column", "value", "treatment"]
 
 
 def rows_left_out(excluded: pd.DataFrame) -> pd.DataFrame:
@@ -60,6 +63,8 @@ class Cohort:
     """The scores that were known at the baseline scan, and so may foretell conversion."""
     absences: dict[str, dict[str, str]] = field(default_factory=dict)
     """By target and then by person of `visits`, why no baseline row of theirs has that target."""
+    far_cells: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CELL_COLUMNS))
+    """The cells of `tables` beyond the limits that all rows give: `missing`, or else `capped`."""
     notes: tuple[str, ...] = ()
     """What a user should know about the inputs, though it stops nothing."""
 

@@ -4,13 +4,17 @@ Once a study file is read, every path here is absolute or a URL.
 """
 
 import re
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.labels import DEMENTIA, MCI, NORMAL
+from cogvox.study.labels import DEMENTIA, MCI, NORMAL, column_key
 from cogvox.study.section import Section, Several, as_list
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def _compiles(pattern: str) -> str:
@@ -31,6 +35,25 @@ def _in_any_column(codes: Any) -> Any:
 
 Regex = Annotated[str, AfterValidator(_compiles)]
 MissingCodes = Annotated[dict[str, Several[str]], BeforeValidator(_in_any_column)]
+RealValues = Annotated[dict[str, Several[FiniteFloat]], BeforeValidator(_in_any_column)]
+"""Values that look like a code or a slip and are neither, by column; `*` is every column."""
+
+
+def merged_real(*declared: RealValues) -> RealValues:
+    merged: RealValues = {}
+    for real in declared:
+        for column, values in real.items():
+            merged[column] = (*merged.get(column, ()), *values)
+    return merged
+
+
+def real_by_column(real: RealValues, columns: Iterable[str]) -> dict[int, tuple[float, ...]]:
+    """The real values of those columns that have any, by position."""
+    if not real:
+        return {}
+    keyed = merged_real(*({column_key(name): values} for name, values in real.items()))
+    each = ((*keyed.get("*", ()), *keyed.get(column_key(name), ())) for name in columns)
+    return {number: values for number, values in enumerate(each) if values}
 
 
 class ClinicalTable(Section):
@@ -49,6 +72,7 @@ class LinkedTable(ClinicalTable):
     """Columns that must agree, in place of `id`: the participants' name, then this table's."""
     date: str | None = None
     window: float = Field(90, ge=0)
+    real: RealValues = Field(default_factory=dict)
 
 
 class Join(LinkedTable):
@@ -60,6 +84,7 @@ class Participants(ClinicalTable):
     id: str | tuple[str, ...] = Field(min_length=1)
     person: str | None = None
     person_pattern: Regex | None = None
+    family: str | None = None
     diagnosis: str | None = None
     controls: str | None = None
     age: str | None = None
@@ -67,6 +92,7 @@ class Participants(ClinicalTable):
     education: str | None = None
     site: str | None = None
     date: str | None = None
+    real: RealValues = Field(default_factory=dict)
     join: Several[Join] = ()
 
     @property
@@ -76,8 +102,20 @@ class Participants(ClinicalTable):
     @property
     def roles(self) -> dict[str, str]:
         """The column of each role that has one."""
-        roles = ("person", "diagnosis", "age", "sex", "education", "site")
+        roles = ("person", "family", "diagnosis", "age", "sex", "education", "site")
         return {role: column for role in roles if (column := getattr(self, role))}
+
+    def families(self, table: "pd.DataFrame") -> "pd.Series":
+        """A label for each row, shared by those that no fold may part.
+
+        A person without a family is related to nobody.
+        """
+        persons = table[self.person] if self.person else table.index.to_series()
+        alone = "person " + persons.astype(str)
+        if not self.family:
+            return alone
+        family = table[self.family].groupby(persons.to_numpy()).transform("first")
+        return ("family " + family.astype(str)).where(family.notna(), alone)
 
 
 class VoxelSettings(Section):

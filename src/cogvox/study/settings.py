@@ -11,9 +11,11 @@ from cogvox.study.inputs import (
     Conversion,
     Features,
     Participants,
+    RealValues,
     StatsFeatures,
     SurfaceFeatures,
     TableFeatures,
+    merged_real,
 )
 from cogvox.study.section import Section
 
@@ -49,6 +51,22 @@ class Study(Section):
         roles = self.participants.roles.values()
         return list(
             dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *covariates])
+        )
+
+    @property
+    def measure_sets(self) -> list[str]:
+        """The feature sets that are tables of measures, and so have their cells checked."""
+        kinds = TableFeatures | StatsFeatures
+        return [name for name, settings in self.features.items() if isinstance(settings, kinds)]
+
+    def real(self, features: str | None = None) -> RealValues:
+        """The values declared real, for the participants' columns or for a feature set's."""
+        people = self.participants
+        if features is None:
+            return merged_real(people.real, *(join.real for join in people.join))
+        settings = self.features[features]
+        return merged_real(
+            people.real, settings.real if isinstance(settings, TableFeatures) else {}
         )
 
     def conflicts(self, estimators: Iterable[str] = ()) -> Iterator[str]:

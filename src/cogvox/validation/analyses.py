@@ -104,8 +104,12 @@ def list_analyses(
     } | dict(estimators or {})
 
     analyses: list[Analysis] = []
+    skipped: list[str] = []
     for target, subset in product(study.analysis.targets, ["all", *study.analysis.subsets]):
         population = Population(study, cohort, target, subset)
+        if why := population.nothing_to_predict:
+            skipped.append(f"The analysis of {population.name} was skipped: {why}.")
+            continue
         two_valued = target in cohort.classes
         usable = {name: m for name, m in models.items() if two_valued or not Learner(m).classifies}
         own = list(population.problems())
@@ -121,7 +125,7 @@ def list_analyses(
         problems += own
     if problems:
         raise InputError(*dict.fromkeys(problems))
-    return analyses
+    return [replace(analysis, notes=(*analysis.notes, *skipped)) for analysis in analyses]
 
 
 def design_notes(analyses: list[Analysis]) -> list[str]:

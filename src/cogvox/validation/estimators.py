@@ -31,7 +31,7 @@ def scikit_learn(template: Any, lesson: Lesson, X: np.ndarray) -> Learned:
             return None, np.full(len(y), y[rows][0])
         estimator = clone(template).set_params(**unseeded)
         arguments = _fit_arguments(
-            estimator, y[rows], weights[rows], lesson.fold.person[rows], seed
+            estimator, y[rows], weights[rows], lesson.fold.family[rows], seed
         )
         estimator.fit(X[rows], y[rows], **arguments)
         return estimator, estimator_scores(estimator, X)
@@ -51,7 +51,10 @@ def scikit_learn(template: Any, lesson: Lesson, X: np.ndarray) -> Learned:
 def _fit_arguments(
     estimator: Any, y: np.ndarray, weights: np.ndarray, person: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
-    """Weights and people, for whichever part takes them. A search is made to split by person."""
+    """Weights and people, for whichever part takes them. A search is made to split by person.
+
+    Where there are families, `person` numbers those, so that relatives stay together.
+    """
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         taken = _fit_arguments(last, y, weights, person, seed)

@@ -51,7 +51,7 @@ class InnerFolds:
     @cached_property
     def numbers(self) -> np.ndarray:
         rng = np.random.default_rng(self.entropy)
-        return inner_folds(self.y, self.fold.person, self.fold.weights, INNER_FOLDS, rng)
+        return inner_folds(self.y, self.fold.family, self.fold.weights, INNER_FOLDS, rng)
 
     def own(self, predicted: np.ndarray) -> np.ndarray:
         """From (inner folds, rows), each training row's value in the fold that held it out."""

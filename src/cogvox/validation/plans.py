@@ -66,6 +66,17 @@ class Sample:
     limits: tuple[float, float] | None = None
     """The score's known range, within which predictions are kept."""
     cut: Cut = "youden"
+    family: np.ndarray | None = None
+    """Numbered like `person`. Relatives are split, drawn and exchanged together."""
+
+    @property
+    def cluster(self) -> np.ndarray:
+        """Each row's family, or else its person."""
+        return self.person if self.family is None else self.family
+
+    @property
+    def clusters(self) -> int:
+        return int(self.cluster.max()) + 1
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -77,7 +88,7 @@ class Sample:
 
     @property
     def leaves_one_out(self) -> bool:
-        return self.fixed_folds is not None and self.fixed_folds.max() + 1 == self.people
+        return self.fixed_folds is not None and self.fixed_folds.max() + 1 == self.clusters
 
     def plan(self, kind: Kind, index: int, shuffle: Shuffle = FREELY) -> Plan:
         """A pure function of the sample, the kind and the index."""
@@ -100,31 +111,42 @@ class Sample:
         labels, folds = (shuffle.strata, shuffle.alike), self.plan("repeat", 0).folds
         cells, in_folds = (self._cells(*labels, more).max() + 1 for more in (None, folds))
         if shuffle.order is not None:
-            return bool(cells == in_folds or in_folds * BLOCK * _FEWEST_BLOCKS <= self.people)
-        return bool(in_folds - cells <= _MOST_HELD_IN_PLACE * self.people)
+            return bool(cells == in_folds or in_folds * BLOCK * _FEWEST_BLOCKS <= self.clusters)
+        return bool(in_folds - cells <= _MOST_HELD_IN_PLACE * self.clusters)
 
     def givers(
         self, shuffle: Shuffle, rng: np.random.Generator, folds: np.ndarray | None = None
     ) -> np.ndarray:
-        """The row that each row gets its score from. Whole people are exchanged."""
-        cells = self._cells(shuffle.strata, shuffle.alike, folds)
+        """The row that each row gets its score from. Whole people or families are exchanged."""
+        labels = shuffle.strata, shuffle.alike, folds
+        cells, members = self._cells(*labels), (self.person, self._person_cells(*labels))
         if shuffle.order is not None:
             cells = self._blocks(cells, shuffle.order)
         givers = np.empty(len(cells), int)
-        receivers = np.lexsort((self.person, cells))
-        givers[receivers] = np.lexsort((rng.permutation(self.people)[self.person], cells))
+        receivers = np.lexsort((*members, self.cluster, cells))
+        shuffled = rng.permutation(self.clusters)[self.cluster]
+        givers[receivers] = np.lexsort((*members, shuffled, cells))
         return givers
 
     def _blocks(self, cells: np.ndarray, order: np.ndarray) -> np.ndarray:
-        """Cut each cell into runs of about `BLOCK` people."""
-        first_row = np.unique(self.person, return_index=True)[1]
+        """Cut each cell into runs of about `BLOCK` people or families."""
+        first_row = np.unique(self.cluster, return_index=True)[1]
         cells, order = cells[first_row], order[first_row]
         sizes = np.bincount(cells)
         rank = np.argsort(np.lexsort((order, cells))) - (np.cumsum(sizes) - sizes)[cells]
         runs = np.maximum(np.round(sizes / BLOCK), 1).astype(int)
-        return (cells * self.people + rank * runs[cells] // sizes[cells])[self.person]
+        return (cells * self.people + rank * runs[cells] // sizes[cells])[self.cluster]
 
     def _cells(self, *labels: np.ndarray | None) -> np.ndarray:
+        """Number the groups that may exchange scores: families whose members match one by one."""
+        cells = self._person_cells(*labels)
+        if self.family is None:
+            return cells
+        members = np.zeros((self.clusters, cells.max() + 1), int)
+        np.add.at(members, (self.family, cells), 1)
+        return np.unique(members, axis=0, return_inverse=True)[1].ravel()[self.family]
+
+    def _person_cells(self, *labels: np.ndarray | None) -> np.ndarray:
         """Number the groups of people who have equally many rows and whose first rows agree."""
         first_row = np.unique(self.person, return_index=True)[1]
         cells = np.bincount(self.person)
@@ -136,22 +158,23 @@ class Sample:
     def _split(self, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.fixed_folds is not None:
             return self.fixed_folds
-        return stratified_folds(y, self.person, self.folds, rng)
+        return stratified_folds(y, self.cluster, self.folds, rng)
 
     def bounded(self, predicted: np.ndarray) -> np.ndarray:
         return predicted if self.limits is None else np.clip(predicted, *self.limits)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """Row weights of people drawn with replacement, with two or more of each class.
+        """Row weights of people or families drawn with replacement, with two or more of each class.
 
         The share of cases must vary: the Brier score and the predictive values depend on it.
         """
-        is_case = (np.bincount(self.person, self.y * self.weights) > 0.5) & self.two_valued
+        cases, people = (np.bincount(self.cluster, y * self.weights) for y in (self.y, 1))
+        is_case = (cases > people.round() / 2) & self.two_valued
         needed = np.minimum(np.bincount(is_case, minlength=2), _FEWEST_OF_A_CLASS)
         while True:
-            counts = np.bincount(rng.choice(self.people, self.people), minlength=self.people)
+            counts = np.bincount(rng.choice(self.clusters, self.clusters), minlength=self.clusters)
             if (np.bincount(is_case[counts > 0], minlength=2) >= needed).all():
-                return counts[self.person] * self.weights
+                return counts[self.cluster] * self.weights
 
     def _resample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Leave-one-out resamples use k folds: the spread is alike, at a sliver of the cost."""
@@ -160,7 +183,7 @@ class Sample:
             drawn = weights > 0
             folds = np.full(len(weights), -1)
             if self.fixed_folds is None or self.leaves_one_out:
-                folds[drawn] = stratified_folds(self.y[drawn], self.person[drawn], self.folds, rng)
+                folds[drawn] = stratified_folds(self.y[drawn], self.cluster[drawn], self.folds, rng)
             else:
                 folds[drawn] = self.fixed_folds[drawn]
             if self.can_train(folds):

@@ -58,16 +58,22 @@ class Population:
     def sample(self) -> Sample:
         settings, person = self.study.analysis, person_numbers(self.persons, len(self.rows))
         two_valued = self.target in self.cohort.classes
+        roles, family = self.study.participants, None
+        if roles.family:
+            labels = roles.families(self.cohort.table).iloc[self.rows].to_numpy(str)
+            family = person_numbers(labels, len(self.rows))
+        left_out = person if family is None else family
         return Sample(
             y=self.table[self.target].to_numpy(float),
             person=person,
             two_valued=two_valued,
             folds=settings.folds,
-            fixed_folds=person if settings.cv == "loo" else self.numbered(self.fold_column),
+            fixed_folds=left_out if settings.cv == "loo" else self.numbered(self.fold_column),
             seed=settings.seed,
             is_control=self._is_control(),
             limits=None if two_valued else known_range(self.target),
             cut=settings.cut,
+            family=family,
         )
 
     @property
@@ -139,6 +145,15 @@ class Population:
                     groups[f"{column}={label}"] = inside
         return groups
 
+    @property
+    def nothing_to_predict(self) -> str | None:
+        """Why this subset, which may suit other targets, is skipped for this one."""
+        if self.subset == "all" or (values := self.table[self.target]).nunique() > 1:
+            return None
+        if values.empty:
+            return f"nobody in it has a value of {self.target}"
+        return f"everyone in it has '{shown_labels(self.cohort, self.target).iloc[self.rows[0]]}'"
+
     def problems(self) -> Iterator[str]:
         """Why these people cannot be cross-validated."""
         name = self.name
@@ -146,6 +161,12 @@ class Population:
             yield f"Too few people for {name}: {people}, where cross-validation needs {MIN_PEOPLE}."
             return
         sample = self.sample
+        if sample.clusters < MIN_PEOPLE:
+            yield (
+                f"Too few families for {name}: {sample.clusters}, where cross-validation needs "
+                f"{MIN_PEOPLE}. If they are sites, name them as `site`."
+            )
+            return
         if sample.two_valued:
             for value, label in enumerate(self.cohort.classes[self.target]):
                 if (count := len(set(sample.person[sample.y == value]))) < MIN_PER_CLASS:

@@ -14,6 +14,7 @@ from cogvox.models.linear import moments
 from cogvox.models.path.design import Design
 from cogvox.validation.coding import fill_values, filled, head_count
 from cogvox.validation.corrections import Covariates, FittedCorrection, fit_correction
+from cogvox.validation.limits import Limits, Real
 from cogvox.validation.terms import Column, Terms
 
 T = TypeVar("T")
@@ -57,6 +58,8 @@ class FeatureSet:
     """(rows, features), or whatever the extractor takes, one item per row."""
     may_be_missing: bool = False
     extractor: Callable[[], Extractor] | None = None
+    real: Real | None = None
+    """Set for a table of measures, whose cells are held to `Limits` but for these values."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +67,15 @@ class Preparation:
     """What one feature set's training rows taught, in the order in which it is applied."""
 
     extractor: Extractor | None = None
+    limits: Limits | None = None
     fill: np.ndarray | None = None
     correction: FittedCorrection | None = None
 
     def apply(self, data: Any, covariates: Covariates | None) -> np.ndarray:
         """The features of any rows, each of which is treated by itself."""
         values = data if self.extractor is None else self.extractor.transform(data)
+        if self.limits is not None:
+            values = self.limits.apply(values)
         if self.fill is not None:
             values = filled(values, self.fill)
         if self.correction is None or covariates is None:
@@ -85,6 +91,7 @@ class Predictors:
     """The columns of the participants table that a learner may name."""
     covariates: Covariates | None = None
     """Of a correction that changes the features. Their numbers may be NaN here."""
+    family: np.ndarray | None = None
 
     def __getitem__(self, rows: np.ndarray) -> "Predictors":
         if rows.all():
@@ -94,7 +101,8 @@ class Predictors:
         )
         sets = tuple(replace(features, data=features.data[rows]) for features in self.sets)
         clinical = {name: c._replace(values=c.values[rows]) for name, c in self.clinical.items()}
-        return Predictors(sets, self.person[rows], clinical, covariates)
+        family = None if self.family is None else self.family[rows]
+        return Predictors(sets, self.person[rows], clinical, covariates, family)
 
     @property
     def same_in_every_fold(self) -> bool:
@@ -117,6 +125,8 @@ class TrainingFold:
 
     def __init__(self, predictors: Predictors, weights: np.ndarray) -> None:
         self.predictors, self.weights, self.person = predictors, weights, predictors.person
+        self.family = self.person if predictors.family is None else predictors.family
+        """The rows that no inner fold may part."""
         self.covariates = predictors.covariates
         if self.covariates is not None:
             confounds, preserve = self.covariates.confounds, self.covariates.preserve
@@ -230,17 +240,20 @@ class TrainingFold:
         )
 
     def _prepare(self, features: FeatureSet) -> tuple[Preparation, Columns, int]:
-        values, extractor, fill = features.data, None, None
+        values, extractor, fill, limits = features.data, None, None, None
         if features.extractor is not None:
             extractor = features.extractor()
             extractor.fit(values[self.weights > 0])
             values = extractor.transform(values)
         if features.may_be_missing and isinstance(values, np.ndarray):
+            if features.real is not None:
+                limits = Limits.of(values[self.weights > 0], features.real)
+                values = limits.apply(values)
             fill = fill_values(values, self.weights)
             values = filled(values, fill)
         raw, covariates = _columns(values), self.covariates
         if covariates is None:
-            return Preparation(extractor, fill), raw, values.shape[1]
+            return Preparation(extractor, limits, fill), raw, values.shape[1]
         correction = fit_correction(raw, covariates, self.weights)
 
         def corrected() -> Iterator[np.ndarray]:
@@ -250,7 +263,7 @@ class TrainingFold:
                 yield correction.apply(block, part, covariates)
 
         columns = corrected if isinstance(values, Streamed) else _columns(next(corrected()))
-        return Preparation(extractor, fill, correction), columns, values.shape[1]
+        return Preparation(extractor, limits, fill, correction), columns, values.shape[1]
 
 
 def _once(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:

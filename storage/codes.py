@@ -1,0 +1,107 @@
+"""Numbers that stand for no value, though the study file does not say so, and mistyped scores."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cogvox.clinical.scores import known_range
+from cogvox.storage.findings import some
+from cogvox.study.inputs import RealValues, real_by_column
+from cogvox.validation.limits import Limits, Real
+
+_REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(2, 7)]
+_LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 999.9]
+CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
+"""What a code looks like. Whether it is one depends on the other values of its column."""
+_SHOWN_COLUMNS = 5
+_STRICT_Z = 4
+
+
+def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarray:
+    """Mark the cells of (rows, columns) that look like a code and stand apart from their column.
+
+    Among thousands of features some column ends on 99 by chance, so unless `lone` is set, a value
+    that occurs once must be very far out.
+    """
+    marked = np.isin(values, CODES)
+    for column, vouched in real.items():
+        marked[:, column] &= ~np.isin(values[:, column], vouched)
+    columns = np.flatnonzero(marked.any(axis=0))
+    values, alike = values[:, columns], marked[:, columns]
+    rest = np.where(alike, np.nan, values)
+    least, most = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    whole = ~(rest > np.floor(rest)).any(axis=0)
+    for code in CODES[np.isin(CODES, np.unique(values[alike]))]:
+        cells = alike & (values == code)
+        count, span = cells.sum(axis=0), most - least
+        gap = np.maximum(least - code, code - most)
+        beyond_a_step = ~whole | (gap > (3 if code == 9 else 2))
+        apart = gap > span * np.where((count > 1) & (abs(code) > 9), 0.25, 0.99)
+        negative = (code < 0) & (least >= 0)
+        is_code = (apart | negative) & beyond_a_step & (lone | (count > 1)) | (gap > 5 * span)
+        if lone:
+            is_code |= negative & (span == 1) & whole  # -1 beside two classes
+        is_code &= span > 0
+        # Otherwise it is a value like any other, and the next is measured from it.
+        joins = (count > 0) & ~is_code
+        alike &= ~(cells & joins)
+        least = np.where(joins, np.fmin(least, code), least)
+        most = np.where(joins, np.fmax(most, code), most)
+    marked[:, columns] = alike
+    return marked
+
+
+def feature_code_problems(name: str, table: pd.DataFrame, real: RealValues) -> Iterator[str]:
+    values = table.to_numpy(float)
+    coded = undeclared_codes(values, real_by_column(real, table.columns), lone=False)
+    columns, section = np.flatnonzero(coded.any(axis=0)), f"[features.{name}]"
+    if len(columns) <= _SHOWN_COLUMNS:
+        for column in columns:
+            yield f"features.{name}: {_refusal(table.iloc[:, column], coded[:, column], section)}"
+        return
+    codes = _listed(values[coded])
+    yield (
+        f"features.{name}: {len(columns)} columns, {some(table.columns[columns])}, hold {codes} "
+        f"apart from their other values, for {some(table.index[coded.any(axis=1)])}. If that "
+        f"means no value, add missing = {codes} under {section}; if it is real, add real = {codes}."
+    )
+
+
+def clinical_problems(table: pd.DataFrame, real: RealValues, section: str) -> Iterator[str]:
+    """Of targets and covariates, which are never changed unasked: a far value stops the run."""
+    table = table[[name for name in table if not known_range(name)]]
+    values, vouched = table.to_numpy(float), real_by_column(real, table.columns)
+    coded = undeclared_codes(values, vouched, lone=True)
+    rest = np.where(coded, np.nan, values)
+    limits, strict = Limits.of(rest, vouched), Limits.of(rest, vouched, z=_STRICT_Z)
+    odd = coded | limits.wild(rest) | (limits.capped(rest) & strict.wild(rest))
+    for number, name in enumerate(table):
+        spike = _spike(rest[:, number]) & ~np.isin(rest[:, number], vouched.get(number, ()))
+        if (marked := odd[:, number] | spike).any():
+            yield _refusal(table[name], marked, section)
+
+
+def _spike(values: np.ndarray) -> np.ndarray:
+    """A value that recurs, further from all others than they are from each other: any code."""
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    marked = np.zeros(len(values), bool)
+    if len(levels) >= 10:
+        for end, rest in ((0, levels[1:]), (-1, levels[:-1])):
+            if counts[end] > 2 and np.abs(rest - levels[end]).min() > np.ptp(rest):
+                marked |= values == levels[end]
+    return marked
+
+
+def _refusal(column: pd.Series, marked: np.ndarray, section: str) -> str:
+    rest, codes = column[~marked], _listed(column.to_numpy()[marked])
+    line = f'{{ "{column.name}" = {codes} }}'
+    return (
+        f"{column.name} is {codes[1:-1]} for {some(column.index[marked])}, while the rest lie "
+        f"between {rest.min():g} and {rest.max():g}. Correct a mistyped cell. If it means no "
+        f"value, add missing = {line} under {section}; if it is real, add real = {line}."
+    )
+
+
+def _listed(values: np.ndarray) -> str:
+    return f"[{', '.join(f'{value:.15g}' for value in np.unique(values))}]"

@@ -1,0 +1,100 @@
+"""Quality control of a table of features: failed rows, and cells far from their column."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.storage.codes import CODES
+from cogvox.storage.findings import Findings, some
+from cogvox.study.cohort import CELL_COLUMNS, FAILED
+from cogvox.study.inputs import RealValues, real_by_column
+from cogvox.study.settings import Study
+from cogvox.validation.limits import FEWEST_ROWS, Limits, fills_row
+
+MOST_FAILED = 0.2
+"""More rows than this share are no accident, and the user must say what they are."""
+_SHOWN_CELLS = 8
+_TREATMENTS = {
+    "missing": "far outside their column. A fold whose training rows find them so treats them as "
+    "missing. Correct them, or list them under `real`",
+    "capped": "far out in their column's tail. A fold whose training rows find them so caps them",
+}
+
+
+def without_failed_rows(
+    study: Study, tables: Mapping[str, pd.DataFrame], ids: pd.Index, findings: Findings
+) -> pd.Index:
+    """Those of `ids` whose measures can be used in every table."""
+    usable = np.ones(len(ids), bool)
+    for name in study.measure_sets:
+        if name in tables and len(ids):
+            with findings.collecting():
+                usable &= ~_failed_rows(name, tables[name].loc[ids], study.real(name), findings)
+    return ids[usable]
+
+
+def _failed_rows(
+    name: str, table: pd.DataFrame, real: RealValues, findings: Findings
+) -> np.ndarray:
+    values = table.to_numpy(np.float32)
+    if len(values) > 2 and not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
+        raise InputError(
+            f"features.{name}: every row has the same values, such as {table.iloc[0, 0]:g} for "
+            f"'{table.columns[0]}', so there is nothing to learn from. Export the table again."
+        )
+    limits = Limits.of(_trusted(values), real_by_column(real, table.columns))
+    failed = limits.failed(values)
+    if not failed.any():
+        return failed
+    ids, rows = table.index[failed], values[failed]
+    impossible = limits.impossible(rows)
+    if failed.sum() > max(3, MOST_FAILED * len(failed)):
+        commonest = f"{pd.Series(rows[impossible]).mode()[0]:g}"
+        raise InputError(
+            f"features.{name}: {len(ids)} of {len(failed)} rows, {some(ids)}, hold values such as "
+            f"{commonest} that are far from the other rows'. If that means no value, remove the "
+            f"rows or add missing = [{commonest}] under [features.{name}]; if it is real, add "
+            f"real = [{commonest}] under [participants]."
+        )
+    for id_, row, marked in zip(ids, rows, impossible, strict=True):
+        odd = np.unique(row[marked])
+        what = f"{odd[0]:g}" if len(odd) == 1 else "far from everyone else's"
+        findings.exclude([id_], f"{FAILED} {name}: {marked.sum()} of {len(row)} values are {what}")
+    findings.notes.append(
+        f"features.{name}: rows whose measurement seems to have failed are left out "
+        f"({len(ids)}): {some(ids, shown=_SHOWN_CELLS)}."
+    )
+    return failed
+
+
+def _trusted(values: np.ndarray) -> np.ndarray:
+    """The rows to judge by. Many failed rows would otherwise vouch for each other."""
+    filled_in = fills_row((values == 0) | np.isin(values, CODES.astype(values.dtype)), values)
+    if filled_in.mean() > 0.5:  # counts or sparse markers, where only a flat row is suspect
+        filled_in &= np.fmax.reduce(values, axis=1) == np.fmin.reduce(values, axis=1)
+    return values[~filled_in] if (~filled_in).sum() >= FEWEST_ROWS else values
+
+
+def far_cells(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """`Cohort.far_cells`. They are only named here: each training fold fits its own limits."""
+    found = []
+    for name in study.measure_sets:
+        table = tables[name]
+        values = table.to_numpy(np.float32)
+        limits = Limits.of(values, real_by_column(study.real(name), table.columns))
+        for treatment, marks in (("missing", limits.wild), ("capped", limits.capped)):
+            rows, columns = np.nonzero(marks(values))
+            numbers = table.to_numpy(float)[rows, columns]
+            cells = zip(table.index[rows], table.columns[columns], numbers, strict=True)
+            found += [(name, *cell, treatment) for cell in cells]
+    return pd.DataFrame(found, columns=CELL_COLUMNS)
+
+
+def far_cell_notes(cells: pd.DataFrame) -> Iterator[str]:
+    for (name, treatment), own in cells.groupby(["features", "treatment"], sort=False):
+        shown = own[["id", "column", "value"]].head(_SHOWN_CELLS).to_numpy()
+        named = "; ".join(f"{column} of '{id_}' is {value:g}" for id_, column, value in shown)
+        more = f"; and {len(own) - len(shown)} more" if len(own) > len(shown) else ""
+        yield f"features.{name}: cells {_TREATMENTS[treatment]} ({len(own)}): {named}{more}."
