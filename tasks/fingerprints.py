@@ -37,7 +37,7 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
             rows = np.array([lists.digest for lists in cohort.word_lists[name]])
             return settings.model_dump(exclude=files), rows
         stored = cube.sets[name]
-        real = repr(real_cells(analyses[0].population, name))
+        real = repr(real_cells(study, name, stored))
         meaning = [stored.columns_digest, getattr(settings, "components", 0), real]
         return meaning, stored.row_digests
 

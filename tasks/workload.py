@@ -12,6 +12,7 @@ from cogvox.storage.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
 from cogvox.storage.units import Series, unit_folder
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.inputs import SurfaceFeatures, real_by_column
+from cogvox.study.settings import Study
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.limits import Real
 from cogvox.validation.population import Population
@@ -64,14 +65,15 @@ class Workload:
         values = stored.read(rows)
         if isinstance(settings, SurfaceFeatures) and settings.components:
             return FeatureSet(values, True, partial(SurfaceComponents, settings.components))
-        return FeatureSet(values, may_be_missing=True, real=real_cells(people, name))
+        return FeatureSet(values, may_be_missing=True, real=real_cells(people.study, name, stored))
 
 
-def real_cells(people: Population, name: str) -> Real | None:
+def real_cells(study: Study, name: str, stored: StoredFeatures) -> Real | None:
     """`FeatureSet.real` of a feature set."""
-    if name not in people.study.measure_sets:
+    if name not in study.measure_sets:
         return None
-    return real_by_column(people.study.real(name), people.cohort.tables[name].columns)
+    real = study.real(name)
+    return real_by_column(real, stored.names() or []) if real else {}
 
 
 def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:
