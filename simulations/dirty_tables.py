@@ -5,6 +5,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -150,18 +151,20 @@ def real_study(name, data):
     )
 
 
-def _planted(folder, fault, seed):
-    clean = clean_study(seed)
+def _changes_in_r(folder, seed):
+    """By fault; NaN where the study is refused."""
+    clean, changes = clean_study(seed), dict.fromkeys(FAULTS, np.nan)
     before = r_of(write_study(folder, *clean))
-    try:
-        return abs(r_of(write_study(folder, *with_fault(fault, *clean, seed))) - before)
-    except InputError:
-        return np.nan
+    for fault in FAULTS:
+        with suppress(InputError):
+            after = r_of(write_study(folder, *with_fault(fault, *clean, seed)))
+            changes[fault] = abs(after - before)
+    return changes
 
 
 def main(folder, studies):
     seeds = range(studies)
-    changes = pd.DataFrame({f: [_planted(folder, f, seed) for seed in seeds] for f in FAULTS})
+    changes = pd.DataFrame(_changes_in_r(folder, seed) for seed in seeds)
     print(pd.DataFrame({"refused": changes.isna().sum(), "largest change in r": changes.max()}))
     costs = {}
     for markers in MARKERS:
@@ -175,4 +178,4 @@ def main(folder, studies):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 36)
+        main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 27)

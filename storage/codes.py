@@ -31,17 +31,19 @@ def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarra
     values, alike = values[:, columns], marked[:, columns]
     rest = np.where(alike, np.nan, values)
     least, most = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    whole = ~(rest > np.floor(rest)).any(axis=0)
+    # The usual distance between neighbouring values: 88 is no code after 50, 63 and 75.
+    steps = np.count_nonzero(np.diff(np.sort(rest, axis=0), axis=0) > 0, axis=0)
+    step = (most - least) / np.maximum(steps, 1)
     for code in CODES[np.isin(CODES, np.unique(values[alike]))]:
         cells = alike & (values == code)
         count, span = cells.sum(axis=0), most - least
         gap = np.maximum(least - code, code - most)
-        beyond_a_step = ~whole | (gap > (3 if code == 9 else 2))
+        beyond_a_step = gap > (3 if code == 9 else 2) * step
         apart = gap > span * np.where((count > 1) & (abs(code) > 9), 0.25, 0.99)
         negative = (code < 0) & (least >= 0)
         is_code = (apart | negative) & beyond_a_step & (lone | (count > 1)) | (gap > 5 * span)
         if lone:
-            is_code |= negative & (span == 1) & whole  # -1 beside two classes
+            is_code |= negative & (steps == 1) & (span == 1)  # -1 beside two classes
         is_code &= span > 0
         # Otherwise it is a value like any other, and the next is measured from it.
         joins = (count > 0) & ~is_code

@@ -16,10 +16,10 @@ from cogvox.validation.limits import FEWEST_ROWS, Limits, fills_row
 MOST_FAILED = 0.2
 """More rows than this share are no accident, and the user must say what they are."""
 _SHOWN_CELLS = 8
-_TREATMENTS = {
-    "missing": "far outside their column. A fold whose training rows find them so treats them as "
-    "missing. Correct them, or list them under `real`",
-    "capped": "far out in their column's tail. A fold whose training rows find them so caps them",
+_NOTES = {
+    "missing": "wild cells ({}): {}. A cell beyond a training fold's limits counts as missing in "
+    "that fold. Correct them, or list them under `real`.",
+    "capped": "cells far out in a tail ({}): {}. Each fold caps them at its own limits.",
 }
 
 
@@ -97,4 +97,4 @@ def far_cell_notes(cells: pd.DataFrame) -> Iterator[str]:
         shown = own[["id", "column", "value"]].head(_SHOWN_CELLS).to_numpy()
         named = "; ".join(f"{column} of '{id_}' is {value:g}" for id_, column, value in shown)
         more = f"; and {len(own) - len(shown)} more" if len(own) > len(shown) else ""
-        yield f"features.{name}: cells {_TREATMENTS[treatment]} ({len(own)}): {named}{more}."
+        yield f"features.{name}: {_NOTES[treatment].format(len(own), named + more)}"

@@ -87,8 +87,8 @@ class SavedSet:
             for cells, treatment in ((wild, "taken as average"), (capped, "capped")):
                 if len(far := np.flatnonzero(cells)):
                     named = ", ".join(f"{self.names[n]} is {row[n]:.4g}" for n in far[:_NAMED])
-                    more = f", with {len(far) - _NAMED} more" if len(far) > _NAMED else ""
-                    yield f"{named}{more}, far outside the training range, and was {treatment}"
+                    more = f" and {len(far) - _NAMED} more" if len(far) > _NAMED else ""
+                    yield f"far outside the training range, and {treatment}: {named}{more}"
             row = np.where(wild | capped, self.typical.mean, row)  # they are named once
         yield from self.typical.doubts(row, self.names)
 

@@ -64,10 +64,13 @@ def round_step(span: float) -> float:
 def fill_values(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the rows that have it, or 0 if no training row does."""
     rows = np.flatnonzero(weights > 0)
-    known = ~np.isnan(values[rows])
+    training = values[rows]
+    known = ~np.isnan(training)
+    if known.all():
+        return training[0] + weights[rows] @ (training - training[0]) / weights[rows].sum()
     # Measured from a known value, a constant column is filled with exactly that constant.
     origin = np.nan_to_num(values[rows[known.argmax(axis=0)], np.arange(values.shape[1])])
-    total = weights[rows] @ np.where(known, values[rows] - origin, 0)
+    total = weights[rows] @ np.where(known, training - origin, 0)
     return origin + total / np.maximum(weights[rows] @ known, np.finfo(float).tiny)
 
 
