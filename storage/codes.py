@@ -15,7 +15,9 @@ _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 9
 CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
 """What a code looks like. Whether it is one depends on the other values of its column."""
 _SHOWN_COLUMNS = 5
-_STRICT_Z = 4
+_SWAYING_SHARE = 0.08
+_CLINICAL_Z = 4
+"""Stricter than for features: one target weighs more than one feature of many."""
 
 
 def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarray:
@@ -38,8 +40,8 @@ def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarra
         cells = alike & (values == code)
         count, span = cells.sum(axis=0), most - least
         gap = np.maximum(least - code, code - most)
-        beyond_a_step = gap > (3 if code == 9 else 2) * step
-        apart = gap > span * np.where((count > 1) & (abs(code) > 9), 0.25, 0.99)
+        beyond_a_step = gap > (3 if abs(code) <= 9 else 2) * step
+        apart = gap > span * np.where((lone | (count > 1)) & (abs(code) > 9), 0.25, 0.99)
         negative = (code < 0) & (least >= 0)
         is_code = (apart | negative) & beyond_a_step & (lone | (count > 1)) | (gap > 5 * span)
         if lone:
@@ -76,8 +78,10 @@ def clinical_problems(table: pd.DataFrame, real: RealValues, section: str) -> It
     values, vouched = table.to_numpy(float), real_by_column(real, table.columns)
     coded = undeclared_codes(values, vouched, lone=True)
     rest = np.where(coded, np.nan, values)
-    limits, strict = Limits.of(rest, vouched), Limits.of(rest, vouched, z=_STRICT_Z)
-    odd = coded | limits.wild(rest) | (limits.capped(rest) & strict.wild(rest))
+    wild = Limits.of(rest, vouched, z=_CLINICAL_Z).wild(rest)
+    # A large study has far values by chance, and they weigh too little to matter.
+    squares = ((pd.DataFrame(rest) - pd.DataFrame(rest).median()) ** 2).fillna(0).to_numpy()
+    odd = coded | (wild & ((squares * wild).sum(axis=0) > _SWAYING_SHARE * squares.sum(axis=0)))
     for number, name in enumerate(table):
         spike = _spike(rest[:, number]) & ~np.isin(rest[:, number], vouched.get(number, ()))
         if (marked := odd[:, number] | spike).any():

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
 from cogvox.errors import InputError
 from cogvox.storage.findings import some
@@ -20,6 +19,7 @@ MOST_FEATURES = 1000
 _MOST_VISITS = 12
 _MOST_COLUMNS = 300
 _MOST_ROWS_UNLABELLED = 3000
+_MOST_OVERLAP = 0.15
 _CHANCE = 1e-4
 _STEMS = (
     r"^(\D*\d+)",
@@ -150,10 +150,9 @@ def _judged(
     if not len(within) or not len(between) or not (usual := np.median(between)):
         return None
     typical = np.median(within)
-    as_near = (np.sum(between <= typical) + 1) / (len(between) + 1)
-    chance = bdtrc((len(within) - 1) // 2, len(within), as_near)
     ratio = float(typical / usual)
-    if ratio >= SUSPECT_RATIO or as_near > 0.15 or chance > _CHANCE:
+    overlap = np.mean(between <= typical)
+    if ratio >= SUSPECT_RATIO or overlap > _MOST_OVERLAP or _chance(within, between) > _CHANCE:
         return None
     nearest = np.where(same & undeclared, distances, np.inf).argmin()
     return _Grouping(
@@ -165,6 +164,16 @@ def _judged(
         size=size,
         support=int(np.sign((typical + usual) / 2 - within).sum()),
     )
+
+
+def _chance(within: np.ndarray, between: np.ndarray) -> float:
+    """How often as many of the shortest distances would be within groups, if labels were random."""
+    from scipy.stats import hypergeom  # slow to import, and few studies get this far
+
+    every = np.sort(np.r_[within, between])
+    cuts = np.quantile(within, (0.5, 0.75, 1), method="higher")
+    ours, shortest = (np.searchsorted(d, cuts, side="right") for d in (np.sort(within), every))
+    return float(hypergeom.sf(ours - 1, len(every), len(within), shortest).min())
 
 
 def _unlabelled_pairs(points: np.ndarray, together: np.ndarray) -> np.ndarray:

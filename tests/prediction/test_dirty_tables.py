@@ -12,13 +12,13 @@ from cogvox.tasks.prediction import predict
 from simulations.dirty_tables import clean_study, write_study
 from tests.prediction.clinic import train
 
-REAL = "real = { Memory = [999], roi5 = [999], Trails = [999] }"
+REAL = "real = { Memory = [99], roi5 = [999], Trails = [999] }"
 
 
 def with_real_values(seed):
     people, features = clean_study(seed, rows=60)
     people["Trails"] = np.r_[999, np.random.default_rng(seed).integers(40, 200, 59)]
-    people.iloc[1, 0], features.loc[["P002", "P003"], "roi5"] = 999, 999
+    people.iloc[1, 0], features.loc[["P002", "P003"], "roi5"] = 99, 999
     return people, features
 
 
