@@ -169,7 +169,7 @@ def _check_leakage(
                 # In one sheet for everything, the features are among the participants' columns.
                 others = ~table.columns.isin(values.columns) | table.columns.isin(study.columns)
                 rows = table.loc[:, others]
-                findings.notes += check_likeness(name, values.to_numpy(float), rows, study)
+                findings.notes += check_likeness(name, values.to_numpy(), rows, study)
         if isinstance(settings := study.features[name], TableFeatures):
             for target in study.analysis.targets:
                 findings.problems += leaks(name, values, table[target], listed=settings.columns)

@@ -112,7 +112,7 @@ class Participants(ClinicalTable):
         """
         persons = table[self.person] if self.person else table.index.to_series()
         alone = "person " + persons.astype(str)
-        if not self.family:
+        if self.family not in table:
             return alone
         family = table[self.family].groupby(persons.to_numpy()).transform("first")
         return ("family " + family.astype(str)).where(family.notna(), alone)
