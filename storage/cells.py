@@ -90,6 +90,11 @@ def labels(column: pd.Series) -> pd.Series:
     return column.map({cell: spelling[canonical(cell)] for cell in counts.index}).astype(object)
 
 
+def known_labels(column: pd.Series) -> pd.Series:
+    """Like `labels`, where `unknown` or `?` is no group but a missing value."""
+    return labels(column.mask(column.map(canonical).isin(_NO_NUMBER - {"none", "nd"})))
+
+
 def _describe(cells: pd.Series) -> str:
     shown = [f"{cell!r:.40} ({cells.index.name} {at})" for at, cell in cells.head(5).items()]
     more = f" and {len(cells) - 5} more" if len(cells) > 5 else ""

@@ -7,6 +7,7 @@ from cogvox.storage.baseline_scores import absences, baseline_targets
 from cogvox.storage.cells import is_numeric, labels
 from cogvox.storage.clinical_tables import require_labels
 from cogvox.storage.codes import clinical_problems, feature_code_problems
+from cogvox.storage.covariates import covariate_notes
 from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.leaks import leaks
@@ -31,7 +32,7 @@ from cogvox.study.inputs import (
     ImageFeatures,
     TableFeatures,
 )
-from cogvox.study.labels import canonical
+from cogvox.study.labels import SITE_NAMES, canonical, column_key
 from cogvox.study.settings import Study
 
 
@@ -71,6 +72,7 @@ def read_cohort(study: Study) -> Cohort:
     findings.raise_problems()
     cells = far_cells(study, tables)
     findings.notes += far_cell_notes(cells)
+    findings.notes += covariate_notes(study, table, classes)
     scores = [target for target in targets if target not in classes]
     known = baseline_targets(history, with_features, scores, people, findings) if history else ()
     excluded = findings.excluded_table(table.index)
@@ -126,8 +128,9 @@ def _with_design_columns(table: pd.DataFrame, study: Study, findings: Findings) 
     for name in study.columns:
         if name in table and name not in done:
             with findings.collecting():
-                is_measure = name not in study.grouping_columns and is_numeric(table[name])
                 column = table[name]
+                is_group = name in study.grouping_columns or column_key(name) in SITE_NAMES
+                is_measure = not is_group and is_numeric(column)
                 table[name] = read_measure(column, findings) if is_measure else labels(column)
     return table
 
@@ -221,7 +224,10 @@ def _check_design(
     known = [label for pair in classes.values() for label in pair]
     if analysis.positive and canonical(analysis.positive) not in map(canonical, known):
         found = f"the labels are {some(known)}" if known else "no target has two classes"
-        findings.problems.append(f"`positive` is '{analysis.positive}', but {found}.")
+        findings.problems.append(
+            f"The positive class (`positive`, or a saved model's) is '{analysis.positive}', but "
+            f"{found}. Spell them alike."
+        )
     return classes
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from cogvox.errors import InputError
 from cogvox.storage import redcap
-from cogvox.storage.cells import labels, numbers, to_numbers
+from cogvox.storage.cells import known_labels, labels, numbers, to_numbers
 from cogvox.storage.clinical_tables import (
     read_clinical_table,
     unmet_conditions,
@@ -133,6 +133,8 @@ def with_covariates(table: pd.DataFrame, people: Participants, findings: Finding
                 table[column] = _two_levels(table[column], findings)
             elif role in _PLAUSIBLE:
                 table[column] = _plausible(numbers(table[column]), _PLAUSIBLE[role], findings)
+            elif role == "site":
+                table[column] = known_labels(table[column])
             else:
                 table[column] = labels(_sexes(table[column]) if role == "sex" else table[column])
     return table

@@ -21,14 +21,14 @@ from cogvox.storage.repeats import PERSON_COLUMN, VISIT_SUFFIX, ids_show_visits,
 from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import TABLE_SUFFIXES, find_column, read_table, require_columns
 from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Participants
-from cogvox.study.labels import NORMAL, canonical, column_key, identifier
+from cogvox.study.labels import NORMAL, SITE_NAMES, canonical, column_key, identifier
 
 _ROLES = {
     "diagnosis": ("dxbl", "diagnosis", "dx", "researchgroup", "group", "cdr", "cdglobal"),
     "age": ("age", "ageatscan", "ageyears", "agebl"),
     "sex": ("sex", "gender", "ptgender", "mf"),
     "education": ("education", "educ", "pteducat", "edu", "educationyears", "yearsofeducation"),
-    "site": ("site", "siteid", "centre", "center", "scanner"),
+    "site": SITE_NAMES,
 }
 _FIRST_CHOICES = ["RAVLT_immediate", "MMSE", "ADAS13", "ADAS11", "ADAS-Cog", "DRS", "MoCA"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.prediction.model import Background, Outcome, SavedModel, SavedSet
+from cogvox.prediction.model import Background, Outcome, SavedModel, SavedSet, interval_notes
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.files import Location, locate
@@ -54,13 +54,7 @@ def predict(
     notes = list(people.notes)
     if seen:
         notes.append(f"{some(seen)} were in training, so their predictions are too good.")
-    if diagnosis := model.card.diagnosis:
-        given = int(predictions["diagnosis_low"].count()) if "diagnosis_low" in predictions else 0
-        notes.append(
-            f"Intervals are by {diagnosis} for {given} of {len(predictions)} rows."
-            + " The others' follow the predicted score, and hold less often for the impaired."
-            * (given < len(predictions))
-        )
+    notes += interval_notes(model.card, predictions)
     if model.card.holds_training_rows:
         notes.append("The model file holds training rows. Treat it as patients' data.")
     predictions.attrs["notes"] = list(dict.fromkeys(notes))

@@ -159,13 +159,33 @@ def test_a_p_within_strata_stands_beside_the_r_within_them(clinic, setting):
 
 def test_rows_without_a_site_are_no_site_of_their_own(clinic):
     X = clinic.noise(40) + clinic.rng.normal(size=(3, 40))[clinic.site]
-    site = clinic.table["Site"].where(np.arange(PEOPLE) >= 40)
+    site = clinic.table["Site"].where(np.arange(PEOPLE) >= 40, np.resize(["", "Unknown"], PEOPLE))
     score = 4 * clinic.site + 2 * clinic.noise()
     clinic.run({"mri": X}, roles='site = "Site"\n', Score=score, Site=site)
     within = clinic.metric("r", group="within Site")
     assert within["n"] == 80 and within["value"] < 0.2 and clinic.metric("r")["value"] > 0.7
     assert "40 of 120 rows have no Site" in clinic.page
     assert pd.read_csv(clinic.out / "importances.csv")["association_p"].min() > 0.05
+
+
+def test_numbered_sites_are_groups_and_the_reading_is_shown(clinic):
+    diagnosis = clinic.table["DX"].where(np.arange(PEOPLE) >= 10, "Control")
+    settings = f'baseline = ["Age", "Site"]\n{ON_AGE}'
+    columns = dict(Score=clinic.noise(), Site=np.arange(PEOPLE) % 10, DX=diagnosis)
+    notes = clinic.schedule(
+        {"mri": clinic.noise(3)}, roles=ROLES, settings=settings, **columns
+    ).cohort.notes
+    assert "Age as a quantity, Site as 10 groups" in " ".join(notes)
+    assert "the patients are 10 'Control'" in " ".join(notes)
+
+
+def test_a_model_without_signal_says_so_of_each_prediction(clinic):
+    score = clinic.noise()
+    X = clinic.noise(5)
+    X -= np.outer(score, score @ X) / (score @ score)
+    clinic.run({"mri": X}, settings="permutations = 0\nbootstraps = 0\n", Score=score)
+    [model] = (clinic.out / "models").glob("*gaussian_process.npz")
+    assert predict(model, clinic.folder / "mri.csv")["flags"].str.contains("no signal").all()
 
 
 def test_held_out_sites_are_compared_within_themselves(clinic):

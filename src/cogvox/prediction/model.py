@@ -136,6 +136,14 @@ class SavedModel:
         )
         return Terms(tuple(points), self.arrays["term_fill"])
 
+    @cached_property
+    def is_constant(self) -> bool:
+        """Whether it has features, and yet gives nothing any weight."""
+        card = self.card
+        weighs = any(a.any() for name, a in self.arrays.items() if name.endswith("coef"))
+        weighs |= self.estimator is not None and card.estimator_share != 0
+        return bool(card.sets) and not (weighs and (card.logistic is None or card.logistic[0]))
+
     def backgrounds(self, table: pd.DataFrame) -> list[Background]:
         """From covariates that are typed and spelled as they were in training."""
         card, coding = self.card, Coding(self.card.terms)
@@ -170,6 +178,8 @@ class SavedModel:
         if card.logistic:
             score = expit(card.logistic[0] * score + card.logistic[1])
         score = float(np.clip(score, *card.limits) if card.limits else score)
+        if self.is_constant:
+            flags.append("the model found no signal, and predicts the same for everyone")
         if card.score_range and not card.score_range[0] <= score <= card.score_range[1]:
             flags.append(
                 "the prediction is outside the scores of training, {:g} to {:g}".format(
@@ -212,9 +222,6 @@ class SavedModel:
                     yield f"{column} '{value}' was not learned in training, and is not harmonised"
             elif card.is_site(column) and value not in (card.terms | card.confounds)[column]:
                 yield f"{column} '{value}' was not in training, and was taken as average"
-            elif column == card.diagnosis:
-                if card.margins and canonical(value) not in card.margins.by_diagnosis:
-                    yield f"{column} '{value}' was too rare in training for an interval of its own"
             elif column in card.ranges:
                 low, high = card.ranges[column]
                 if not low <= value <= high:
@@ -235,6 +242,21 @@ def intervals(
             errors[row], alone[row] = group.errors, group.scores
     low, high = limits or (-np.inf, np.inf)
     return np.clip(predicted[:, None] + errors, low, high), np.clip(alone, low, high)
+
+
+def interval_notes(card: Card, predictions: pd.DataFrame) -> list[str]:
+    """Says whose intervals are those of their diagnosis, if the model has any."""
+    if not (card.margins and card.diagnosis):
+        return []
+    given = predictions["diagnosis_low"].count() if "diagnosis_low" in predictions else 0
+    note = f"Intervals are by {card.diagnosis} for {given} of {len(predictions)} rows."
+    if given < len(predictions):
+        known = ", ".join(f"'{label}'" for label in card.margins.by_diagnosis)
+        note += (
+            f" The others have none of {known}: theirs follow the predicted score, and hold less "
+            "often for the impaired."
+        )
+    return [note]
 
 
 def _label(value: Any) -> str:

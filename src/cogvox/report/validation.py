@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
+from cogvox.prediction.model import interval_notes
 from cogvox.prediction.schema import Card
 from cogvox.report.page import Block, Caution, Plate, Section, Table, render
 from cogvox.report.predictions import Scatter, observed_against_predicted, roc_curves
@@ -50,9 +51,7 @@ def validation_report(
 ) -> str:
     """`groups` labels each row of `predictions`, for the figure."""
     caption = _OF_CLASSES.format(cut=card.cuts[0]) if card.cuts else _OF_SCORES
-    if "diagnosis_low" in predictions:
-        given = predictions["diagnosis_low"].count()
-        caption += f" For {given} of {len(predictions)} rows it is that of their diagnosis."
+    caption = " ".join([caption, *interval_notes(card, predictions)])
     caption += " Brackets hold 95% intervals, from resampling people."
     table = metrics_table(metrics)
     performance: list[Block] = [
@@ -61,7 +60,7 @@ def validation_report(
     ]
     inputs: list[Block] = [f"{len(predictions)} rows are in, and {len(cohort.left_out)} left out."]
     if len(flagged := predictions.loc[predictions["flags"] != "", ["id", "flags"]]):
-        warning = f"Rows unlike the training data: {len(flagged)}. They count in every figure."
+        warning = f"Rows with a flag: {len(flagged)}. They count in every figure."
         performance.insert(0, Caution(warning))
         inputs.append(Table(flagged, "Flagged rows", labels=2, folded=True))
     if len(cohort.excluded):

@@ -13,6 +13,7 @@ RESPELLED_REGION = re.compile(r"(?i)(?<=thalamus)[\W_]*proper|(?<=[\W_]g)(?:_and
 NORMAL = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
 MCI = ("MCI", "EMCI", "LMCI")
 DEMENTIA = ("dementia", "AD")
+SITE_NAMES = ("site", "siteid", "centre", "center", "scanner")
 
 
 def canonical(text: object) -> str:

@@ -176,6 +176,13 @@ class Population:
                     )
         elif np.ptp(sample.y) == 0:
             yield f"{name} is {sample.y[0]:g} for everyone, so there is nothing to predict."
+        if sample.two_valued and self.fold_column and sample.fixed_folds is not None:
+            for value, label in enumerate(self.cohort.classes[self.target]):
+                if np.ptp(sample.fixed_folds[sample.y == value]) == 0:
+                    yield (
+                        f"For {name}, all who are '{label}' have the same {self.fold_column}, so "
+                        "their fold would be tested without having seen one. Choose other folds."
+                    )
         if sample.fixed_folds is not None and not sample.can_train(sample.fixed_folds):
             yield f"For {name}, nearly everyone has the same {self.fold_column}, so no folds."
 

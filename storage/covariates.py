@@ -1,0 +1,38 @@
+"""How the clinical columns were understood, for the user to check before anything is fitted."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from cogvox.study.labels import by_severity, canonical
+from cogvox.study.settings import Study
+
+
+def covariate_notes(
+    study: Study, table: pd.DataFrame, classes: Mapping[str, tuple[str, str]]
+) -> Iterator[str]:
+    """A code that is read as a quantity, or a second spelling of the controls, shows here."""
+    corrections = study.corrections.values()
+    named = [*(study.analysis.baseline or ())]
+    named += [name for own in corrections for name in (*own.confounds, *own.preserve)]
+    if named:
+        read = (
+            f"{name} as a quantity"
+            if table[name].dtype == float and name not in classes
+            else f"{name} as {table[name].nunique()} groups"
+            for name in dict.fromkeys(named)
+        )
+        yield f"Covariates are read so: {', '.join(read)}. To make codes groups, write them as text."
+    column = study.participants.diagnosis
+    if column and any(own.fit_on == "controls" for own in corrections):
+        labels = table[column]
+        if column in classes:
+            labels = labels.map(dict(enumerate(classes[column])))
+        counts = labels.dropna().astype(str).value_counts()
+        control = canonical(study.participants.controls)
+        controls = sum(n for label, n in counts.items() if canonical(label) == control)
+        patients = [label for label in counts.index if canonical(label) != control]
+        listed = ", ".join(f"{counts[label]} '{label}'" for label in by_severity(patients))
+        unknown = f" {labels.isna().sum()} have no {column}." if labels.isna().any() else ""
+        groups = f"{controls} rows are controls; the patients are {listed or 'none'}"
+        yield f"By {column}, {groups}.{unknown}"
