@@ -15,9 +15,9 @@ _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 9
 CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
 """What a code looks like. Whether it is one depends on the other values of its column."""
 _SHOWN_COLUMNS = 5
-_MISTYPED = ((5, 0.08), (4, 1 / 3))
-"""Wild at this z, with this share of the column's sum of squares. That is stricter than for
-features, since one target weighs more than one feature of many."""
+_SWAYING_SHARE = 0.08
+_CLINICAL_Z = 4
+"""Stricter than for features: one target weighs more than one feature of many."""
 
 
 def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarray:
@@ -78,12 +78,14 @@ def clinical_problems(table: pd.DataFrame, real: RealValues, section: str) -> It
     values, vouched = table.to_numpy(float), real_by_column(real, table.columns)
     coded = undeclared_codes(values, vouched, lone=True)
     rest = np.where(coded, np.nan, values)
+    wild = Limits.of(rest, vouched, z=_CLINICAL_Z).wild(rest)
+    # A long tail leads up to its far values, and a slip stands alone.
+    tame = np.where(wild, np.nan, rest)
+    least, most = np.fmin.reduce(tame), np.fmax.reduce(tame)
+    wild &= np.maximum(least - rest, rest - most) > most - least
     # A large study has far values by chance, and they weigh too little to matter.
     squares = ((pd.DataFrame(rest) - pd.DataFrame(rest).median()) ** 2).fillna(0).to_numpy()
-    odd = coded.copy()
-    for z, share in _MISTYPED:
-        wild = Limits.of(rest, vouched, z=z).wild(rest)
-        odd |= wild & ((squares * wild).sum(axis=0) > share * squares.sum(axis=0))
+    odd = coded | (wild & ((squares * wild).sum(axis=0) > _SWAYING_SHARE * squares.sum(axis=0)))
     for number, name in enumerate(table):
         spike = _spike(rest[:, number]) & ~np.isin(rest[:, number], vouched.get(number, ()))
         if (marked := odd[:, number] | spike).any():

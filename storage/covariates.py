@@ -22,7 +22,7 @@ def covariate_notes(
             else f"{name} as {table[name].nunique()} groups"
             for name in dict.fromkeys(named)
         )
-        yield f"Covariates are read so: {', '.join(read)}. To make codes groups, write them as text."
+        yield f"Covariates: {', '.join(read)}. To make codes groups, write them as text."
     column = study.participants.diagnosis
     if column and any(own.fit_on == "controls" for own in corrections):
         labels = table[column]
