@@ -63,6 +63,12 @@ def read_feature_table(
                 values[:, places[name]] = read
     is_empty = np.isnan(values).all(axis=0)
     filled = [name for name in chosen if not is_empty[places[name]]]
+    if chosen and not filled:
+        findings.raise_problems()
+        raise InputError(
+            f"{source}: every value of its {len(chosen)} features is missing, or is the 0 of a "
+            "region that was not measured. Export the table again."
+        )
     if not filled:
         raise InputError(
             f"{source} has no columns of numbers for the participants, apart from any IDs, totals "

@@ -1,19 +1,17 @@
 """Features that give the target away."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import SCORES, gives_away, known_score
+from cogvox.clinical.scores import gives_away, known_score
 from cogvox.storage.findings import some
 from cogvox.study.labels import column_key
 
 NEAR_COPY = 0.95
 """The correlation with the target from which a column is taken for a copy of it."""
 _FEWEST_FOR_NEAR_COPY = 20
-_STARTS_AS_A_SCORE = re.compile("|".join(score.spellings for score in SCORES))
 
 
 def leaks(
@@ -53,12 +51,8 @@ def _is_fair(column: str, target: str) -> bool:
 
 
 def _named_alike(columns: Iterable[str], score: str) -> set[str]:
-    own, keys = column_key(score), ((column, column_key(column)) for column in columns)
-    return {
-        column
-        for column, key in keys
-        if key == own or (_STARTS_AS_A_SCORE.match(key) and gives_away(column, score))
-    }
+    own, is_known = column_key(score), known_score(score) is not None
+    return {c for c in columns if column_key(c) == own or (is_known and gives_away(c, score))}
 
 
 def _in_step(values: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pytest
 
 from cogvox.errors import InputError
 from cogvox.storage.cohort import read_cohort
+from cogvox.storage.leaks import leaks
 from cogvox.storage.study_file import read_study
 from simulations import dirty_tables
 from simulations.dirty_tables import clean_study, cost, r_of, with_fault, write_study
@@ -219,3 +220,10 @@ def test_a_near_copy_of_the_target_must_be_listed(read, refusal):
     assert (
         "scaled" in read(people, features, table='columns = ["roi*", "scaled"]').tables["regions"]
     )
+
+
+def test_adas11_under_adnis_name_gives_adas13_away():
+    noise = np.random.default_rng(0).uniform(0, 40, (30, 3))
+    features = pd.DataFrame(noise[:, :2], columns=["TOTSCORE", "volume"])
+    [problem] = leaks("cog", features, pd.Series(noise[:, 2], name="TOTAL13"))
+    assert "'TOTSCORE': the target TOTAL13" in problem
