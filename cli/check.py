@@ -76,7 +76,7 @@ def _people(checked: "Checked") -> Iterator[str]:
         spread = f"mean {y.mean():.3g}, SD {y.std():.3g}"
         if classes := cohort.classes.get(target):
             spread = " and ".join(
-                f"{(y == value).sum()} {name}" for value, name in enumerate(classes)
+                f"{(y == value).sum()} are '{name}'" for value, name in enumerate(classes)
             )
         elif limits := known_range(target):
             floor, ceiling = ((y == limit).mean() for limit in limits)

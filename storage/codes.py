@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.clinical.scores import known_range
+from cogvox.storage.cells import to_numbers
 from cogvox.storage.findings import some
 from cogvox.study.inputs import RealValues, real_by_column
 from cogvox.validation.limits import Limits, Real
@@ -15,6 +16,7 @@ _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 9
 CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
 """What a code looks like. Whether it is one depends on the other values of its column."""
 _SHOWN_COLUMNS = 5
+_RARE_CLASS = 0.05
 _SWAYING_SHARE = 0.08
 _CLINICAL_Z = 4
 """Stricter than for features: one target weighs more than one feature of many."""
@@ -90,6 +92,40 @@ def clinical_problems(table: pd.DataFrame, real: RealValues, section: str) -> It
         spike = _spike(rest[:, number]) & ~np.isin(rest[:, number], vouched.get(number, ()))
         if (marked := odd[:, number] | spike).any():
             yield _refusal(table[name], marked, section)
+
+
+def label_problems(column: pd.Series, real: RealValues, *, is_sex: bool) -> Iterator[str]:
+    """A code among a column's labels would pass for one more group."""
+    counts = column.value_counts()
+    numbers = to_numbers(counts.index.to_series())
+    vouched = numbers.isin(real_by_column(real, [str(column.name)]).get(0, ()))
+    is_code = numbers.isin(CODES) & ~vouched
+    if numbers.notna().all():  # numbered groups, among which 9 may simply follow 8
+        rest = numbers[~is_code]
+        is_code &= (numbers < 0) | (numbers > 2 * rest.max() + 2)
+        is_code &= len(rest) > 1
+    if is_code.any():
+        line = f'{{ "{column.name}" = {_listed(numbers[is_code].to_numpy())} }}'
+        yield (
+            f"{column.name} is {some(counts.index[is_code])} in {counts[is_code].sum()} rows, "
+            f"beside {some(counts.index[~is_code])}. If that means no value, add missing = {line} "
+            f"under [participants]; if it is a group, add real = {line}."
+        )
+    elif is_sex and (~vouched).sum() > 2 and numbers[~vouched].notna().any():
+        yield (
+            f"{column.name} holds {some(counts.index)}, as if it were coded in two ways. Use one "
+            "coding. If these are all different groups, write them as words."
+        )
+
+
+def third_class_problems(target: pd.Series, real: RealValues) -> Iterator[str]:
+    """One slip would turn two classes into a score."""
+    counts = target.value_counts()
+    if len(counts) == 3 and not known_range(str(target.name)) and (counts.index % 1 == 0).all():
+        rarest = counts.index[-1]
+        vouched = real_by_column(real, [str(target.name)]).get(0, ())
+        if counts.iloc[-1] <= max(1, _RARE_CLASS * counts.sum()) and rarest not in vouched:
+            yield _refusal(target, (target == rarest).to_numpy(), "[participants]")
 
 
 def _spike(values: np.ndarray) -> np.ndarray:

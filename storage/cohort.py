@@ -6,7 +6,12 @@ from cogvox.errors import InputError
 from cogvox.storage.baseline_scores import absences, baseline_targets
 from cogvox.storage.cells import is_numeric, labels
 from cogvox.storage.clinical_tables import require_labels
-from cogvox.storage.codes import clinical_problems, feature_code_problems
+from cogvox.storage.codes import (
+    clinical_problems,
+    feature_code_problems,
+    label_problems,
+    third_class_problems,
+)
 from cogvox.storage.covariates import covariate_notes
 from cogvox.storage.feature_sets import read_feature_sets
 from cogvox.storage.findings import Findings, some
@@ -155,7 +160,16 @@ def _check_values(
     section = "[participants]"
     if study.participants.join:
         section += ", or the join that brings the column"
-    findings.problems += clinical_problems(table[numeric], study.real(), section)
+    people, real = study.participants, study.real()
+    problems = list(clinical_problems(table[numeric], real, section))
+    for name in study.analysis.targets:
+        if name in numeric and not problems:
+            problems += third_class_problems(table[name], real)
+    findings.problems += problems
+    numbered = {*numeric, people.site, *study.grouping_columns}  # sites may have any numbers
+    for name in filter(None, [people.sex, people.diagnosis, *study.covariates]):
+        if name in table and name not in numbered and column_key(name) not in SITE_NAMES:
+            findings.problems += label_problems(table[name], real, is_sex=name == people.sex)
     for name, values in tables.items():
         if isinstance(study.features[name], TableFeatures):
             findings.problems += feature_code_problems(name, values, study.real(name))

@@ -13,14 +13,12 @@ def covariate_notes(
 ) -> Iterator[str]:
     """A code that is read as a quantity, or a second spelling of the controls, shows here."""
     corrections = study.corrections.values()
-    named = [*(study.analysis.baseline or ())]
-    named += [name for own in corrections for name in (*own.confounds, *own.preserve)]
-    if named:
+    if study.covariates:
         read = (
             f"{name} as a quantity"
             if table[name].dtype == float and name not in classes
             else f"{name} as {table[name].nunique()} groups"
-            for name in dict.fromkeys(named)
+            for name in study.covariates
         )
         yield f"Covariates: {', '.join(read)}. To make codes groups, write them as text."
     column = study.participants.diagnosis

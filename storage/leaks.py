@@ -8,6 +8,7 @@ import pandas as pd
 from cogvox.clinical.scores import gives_away, known_score
 from cogvox.storage.findings import some
 from cogvox.study.labels import column_key
+from cogvox.validation.limits import Limits
 
 NEAR_COPY = 0.95
 """The correlation with the target from which a column is taken for a copy of it."""
@@ -67,6 +68,9 @@ def _in_step(values: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _near_copies(features: pd.DataFrame, y: pd.Series) -> pd.Series:
     """The correlations of columns that follow the target but for rounding or a few cells."""
+    if features.shape[1]:  # as the models will see them, without their wild cells
+        values = features.to_numpy(np.float32)
+        features = features.mask(Limits.of(values).wild(values))
     varied = (features > features.min()).sum().clip(upper=(features < features.max()).sum()) > 4
     features = features.loc[:, varied & (features.count() >= _FEWEST_FOR_NEAR_COPY)]
     with np.errstate(invalid="ignore", divide="ignore"):  # a target constant among a column's rows

@@ -135,8 +135,10 @@ def with_covariates(table: pd.DataFrame, people: Participants, findings: Finding
                 table[column] = _plausible(numbers(table[column]), _PLAUSIBLE[role], findings)
             elif role == "site":
                 table[column] = known_labels(table[column])
+            elif role == "sex":
+                table[column] = known_labels(_sexes(table[column]))
             else:
-                table[column] = labels(_sexes(table[column]) if role == "sex" else table[column])
+                table[column] = labels(table[column])
     return table
 
 

@@ -65,7 +65,8 @@ def carry_over_events(
     """What is entered once holds at all of a record's events.
 
     That is any column that no record fills twice, and the demographics of each record that has
-    one value for them. In a study of several visits, a target stays with its own event.
+    one value for them. A target stays with its own event if the study has several visits, or if
+    the export has it at several events.
     """
     if not (event_column(table) or find_column(table, "redcap_repeat_instance")):
         return table
@@ -73,8 +74,10 @@ def carry_over_events(
     gaps = table.columns[table.isna().any()]
     scores = {find_column(table, name) for name in targets}
     kept = {find_column(table, name) for name in people.id_columns}
-    if has_visits(people):
-        kept |= scores
+    event = event_column(table)
+    for name in filter(None, scores):
+        if has_visits(people) or (event and table[event][table[name].notna()].nunique() > 1):
+            kept.add(name)
     demographics = [column for role, column in people.roles.items() if role != "diagnosis"]
     constant = {find_column(table, name) for name in demographics} - scores
     carried = {}

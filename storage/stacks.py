@@ -1,13 +1,15 @@
 """Several tables with different people, such as one from each site, read as one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from upath import UPath
 
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.tables import read_table, require_columns
-from cogvox.study.labels import column_key
+from cogvox.storage.table_formats import value_labels
+from cogvox.storage.tables import find_column, read_table, require_columns
+from cogvox.study.labels import canonical, column_key
 from cogvox.study.section import as_list
 
 
@@ -29,7 +31,33 @@ def read_stacked(
         table.attrs["source"] = name
         table.index = pd.Index([f"{number} of {name}" for number in table.index], name="row")
         require_columns(table, ids)
+    for name in expect:
+        findings.problems += _unlike_codes(name, files, tables)
     return stack(tables, findings)
+
+
+def _unlike_codes(name: str, files: list[UPath], tables: list[pd.DataFrame]) -> Iterator[str]:
+    """One meaning under two codes, or the two usual ways to code two groups."""
+    codes: dict[str, tuple[str, str]] = {}
+    pairs = {}
+    for file, table in zip(files, tables, strict=True):
+        if not (column := find_column(table, name)):
+            continue
+        source = table.attrs["source"]
+        pairs[frozenset(map(canonical, table[column].dropna().unique()))] = source
+        for code, meaning in value_labels(file).get(column, {}).items():
+            first, where = codes.setdefault(canonical(meaning), (canonical(code), source))
+            if first != canonical(code) and where != source:
+                yield (
+                    f"In {name}, '{meaning}' is {first} in {where} but {canonical(code)} in "
+                    f"{source}. Recode one file, so that a code means the same in all."
+                )
+                return
+    if all(sources := [pairs.get(frozenset(pair)) for pair in ("01", "12")]):
+        yield (
+            f"{name} is 0 or 1 in {sources[0]}, but 1 or 2 in {sources[1]}. Recode one file, so "
+            "that a code means the same in all; if it does already, write the groups as words."
+        )
 
 
 def stack(tables: Sequence[pd.DataFrame], findings: Findings) -> pd.DataFrame:

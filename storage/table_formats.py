@@ -44,14 +44,28 @@ def spss_or_stata_sheet(file: UPath, check_size: Callable[[int, int], None]) -> 
 
     `check_size` is given the numbers of rows and cells that the header claims.
     """
+    with _labelled(file) as read:
+        _, header = read(metadataonly=True)
+        n_rows = header.number_rows or 0
+        check_size(n_rows, n_rows * header.number_columns)
+        table, _ = read()
+    cells = table.astype(object).where(table.notna(), None)
+    return [list(table.columns), *cells.to_numpy().tolist()]
+
+
+def value_labels(file: UPath) -> dict[str, dict[object, str]]:
+    """By column, what its codes stand for. Only SPSS and Stata files say."""
+    if file.suffix.lower() not in (".sav", ".dta"):
+        return {}
+    with _labelled(file) as read:
+        return read(metadataonly=True)[1].variable_value_labels
+
+
+@contextmanager
+def _labelled(file: UPath) -> Iterator[Callable]:
     import pyreadstat  # slow to import
 
     content, is_spss = read_bytes(file), file.suffix.lower() == ".sav"
     read: Callable = pyreadstat.read_sav if is_spss else pyreadstat.read_dta
     with reading(file, "SPSS file" if is_spss else "Stata file"):
-        _, header = read(io.BytesIO(content), metadataonly=True)
-        n_rows = header.number_rows or 0
-        check_size(n_rows, n_rows * header.number_columns)
-        table, _ = read(io.BytesIO(content))
-    cells = table.astype(object).where(table.notna(), None)
-    return [list(table.columns), *cells.to_numpy().tolist()]
+        yield lambda **options: read(io.BytesIO(content), **options)

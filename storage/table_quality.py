@@ -15,6 +15,7 @@ from cogvox.validation.limits import FEWEST_ROWS, Limits, fills_row
 
 MOST_FAILED = 0.2
 """More rows than this share are no accident, and the user must say what they are."""
+_UNIT_RATIO, _UNIT_COLUMNS = 5, 200
 _SHOWN_CELLS = 8
 _NOTES = {
     "missing": "wild cells ({}): {}. A cell beyond a training fold's limits counts as missing in "
@@ -54,9 +55,9 @@ def _failed_rows(
         commonest = f"{pd.Series(rows[impossible]).mode()[0]:g}"
         raise InputError(
             f"features.{name}: {len(ids)} of {len(failed)} rows, {some(ids)}, hold values such as "
-            f"{commonest} that are far from the other rows'. If that means no value, remove the "
-            f"rows or add missing = [{commonest}] under [features.{name}]; if it is real, add "
-            f"real = [{commonest}] under [participants]."
+            f"{commonest} that are far from the other rows'. If their units differ, convert them. "
+            f"If that means no value, remove the rows or add missing = [{commonest}] under "
+            f"[features.{name}]; if it is real, add real = [{commonest}] under [participants]."
         )
     for id_, row, marked in zip(ids, rows, impossible, strict=True):
         odd = np.unique(row[marked])
@@ -74,7 +75,18 @@ def _trusted(values: np.ndarray) -> np.ndarray:
     filled_in = fills_row((values == 0) | np.isin(values, CODES.astype(values.dtype)), values)
     if filled_in.mean() > 0.5:  # counts or sparse markers, where only a flat row is suspect
         filled_in &= np.fmax.reduce(values, axis=1) == np.fmin.reduce(values, axis=1)
-    return values[~filled_in] if (~filled_in).sum() >= FEWEST_ROWS else values
+    trusted = ~(filled_in | _in_other_units(values))
+    return values[trusted] if trusted.sum() >= FEWEST_ROWS else values
+
+
+def _in_other_units(values: np.ndarray) -> np.ndarray:
+    """Rows that are mostly a multiple of the median, and far beyond the usual distance from it."""
+    table = pd.DataFrame(values[:, :: -(-values.shape[1] // _UNIT_COLUMNS)])
+    sizes, median = table.abs(), table.median()
+    distances = (table - median).abs()
+    far = (distances > 5 * distances.median()) & (distances.median() > 0)
+    scaled = (sizes > _UNIT_RATIO * median.abs()) | (_UNIT_RATIO * sizes < median.abs())
+    return fills_row((far & scaled).to_numpy(), table.to_numpy())
 
 
 def far_cells(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -136,7 +136,7 @@ def two_classes(
     if len(levels) > 2:
         raise InputError(
             f"The target {name} has {len(levels)} labels, {some(levels)}; expected a score or two "
-            f"labels. {_keep_two(name, levels)}"
+            f"labels. If some mean the same, spell them alike. {_keep_two(name, levels)}"
         )
 
     def leaning(label: str) -> tuple[bool, bool, bool, bool]:

@@ -227,3 +227,42 @@ def test_adas11_under_adnis_name_gives_adas13_away():
     features = pd.DataFrame(noise[:, :2], columns=["TOTSCORE", "volume"])
     [problem] = leaks("cog", features, pd.Series(noise[:, 2], name="TOTAL13"))
     assert "'TOTSCORE': the target TOTAL13" in problem
+
+
+@pytest.mark.parametrize("factor", [1000, 10, 0.001])
+def test_many_rows_in_other_units_do_not_vouch_for_each_other(read, refusal, factor):
+    people, features = clean_study(0)
+    features.iloc[:12] *= factor
+    assert set(read(people, features).left_out["id"]) == set(features.index[:12])
+    features.iloc[12:50] *= factor
+    assert "If their units differ" in refusal(people, features)
+
+
+def test_a_wild_cell_does_not_hide_a_near_copy(refusal):
+    people, features = (table[:100].copy() for table in clean_study(0))
+    features["copy"] = 100 + 2 * people["Memory"] + np.random.default_rng(0).normal(0, 0.5, 100)
+    features.loc[people["Memory"].idxmin(), "copy"] *= 100
+    assert "as a rescaled copy would" in refusal(people, features)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([0, 1] * 12 + [9], '"Sex" = [9]'),
+        (["F", "M"] * 12 + ["-9"], '"Sex" = [-9]'),
+        (["F", "M", "1", "2"], "coded in two ways"),
+        ([0, 1, 1, 2], "coded in two ways"),
+    ],
+)
+def test_a_code_among_labels_is_no_group(refusal, values, expected):
+    people, features = clean_study(0)
+    people["Sex"] = np.resize(values, len(people))
+    assert expected in refusal(people, features, participants='sex = "Sex"')
+
+
+def test_one_slip_does_not_turn_two_classes_into_a_score(read, refusal):
+    people, features = clean_study(0)
+    people["Memory"] = np.r_[2, np.arange(len(people) - 1) % 2]
+    message = refusal(people, features)
+    assert read(people, features, participants=advice(message, "missing")).classes
+    assert not read(people, features, participants=advice(message, "real")).classes

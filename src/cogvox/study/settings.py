@@ -44,13 +44,19 @@ class Study(Section):
         )
 
     @property
+    def covariates(self) -> list[str]:
+        """The columns that a correction or the baseline names."""
+        named = [n for c in self.corrections.values() for n in (*c.confounds, *c.preserve)]
+        return list(dict.fromkeys([*named, *(self.analysis.baseline or ())]))
+
+    @property
     def columns(self) -> list[str]:
         """Every column of the participants that the analysis uses."""
-        covariates = [n for c in self.corrections.values() for n in (*c.confounds, *c.preserve)]
-        covariates += self.analysis.baseline or ()
         roles = self.participants.roles.values()
         return list(
-            dict.fromkeys([*self.analysis.targets, *roles, *self.grouping_columns, *covariates])
+            dict.fromkeys(
+                [*self.analysis.targets, *roles, *self.grouping_columns, *self.covariates]
+            )
         )
 
     @property
