@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from cogvox.fluency.columns import Wanted
 from cogvox.fluency.fillers import Place, Sifted
-from cogvox.fluency.labels import ACCENTED_INITIAL, NO_RESPONSE, UNKNOWN
+from cogvox.fluency.labels import ACCENTED_INITIAL, NO_RESPONSE, ONLY_WORD, TWO_WORDS, UNKNOWN
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.lists import Labelled
 from cogvox.fluency.tasks import cue, in_order, is_letter
@@ -43,6 +43,17 @@ def scoring_notes(
             f"Lists of one short cell, which no lexicon can check ({len(unchecked)}): "
             f"{_examples(unchecked)}. If any means not given, list it under `missing` (--missing)."
         )
+    if lone := {
+        (person, task): item.typed
+        for person, lists in labelled.items()
+        for task, items in lists.items()
+        for item in items
+        if item.reason == ONLY_WORD
+    }:
+        yield (
+            f"Letter lists of one word, which count 1 ({len(lone)}): {_examples(lone)}. If any "
+            "means not given, set its count_as to ignored in the review file of `cogvox fluency`."
+        )
     if nobody := [id_ for id_ in read.everyone if id_ not in labelled]:
         yield f"IDs with no list to score ({len(nobody)}): {some(nobody)}."
     yield from _entry_notes(labelled)
@@ -57,6 +68,8 @@ def _entry_notes(labelled: Labelled) -> Iterator[str]:
 
     if count := reasons[NO_RESPONSE]:
         yield f"Entries ignored as notes, numbers or fillers ({count}): {typed(NO_RESPONSE)}."
+    if count := reasons[TWO_WORDS]:
+        yield f"Entries of two words, counted as one for a letter ({count}): {typed(TWO_WORDS)}."
     if count := reasons[ACCENTED_INITIAL]:
         yield (
             f"Entries accepted with an accent on the task's letter ({count}): "

@@ -57,8 +57,6 @@ class Piece:
 class Sheet:
     pieces: list[Piece]
     ids: list[str]
-    visits_by_name: bool
-    """Whether the visits' labels give their order, whatever the order of the rows."""
     notes: list[str]
 
 
@@ -101,10 +99,20 @@ def read_sheet(
     _name_tasks(pieces, settings)
     read = {number for _, numbers in blocks for number in numbers}.difference(without_id)
     notes = list(_unread(source, rows, header, read, layout))
+    if merged := [
+        str(number)
+        for number in sorted(read)
+        if not body[number][layout.id] and any(body[number][at] for at in layout.word_columns)
+    ]:
+        notes.append(
+            f"{source}: rows without an ID, taken as the person's above ({len(merged)}): "
+            f"{', '.join(merged[:10])}{', ...' if merged[10:] else ''}. If any is somebody "
+            "else's, fill in its ID."
+        )
     if any(piece.id != piece.person for piece in pieces):
         joined = some([header[at] for at in id_columns])
         notes.append(f"{source}: each list's ID is made of {joined}.")
-    return Sheet(pieces, ids, numbered, notes)
+    return Sheet(pieces, ids, notes)
 
 
 def _blocks(layout: ListLayout, body: Rows) -> Blocks:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key
@@ -23,6 +24,11 @@ _EARLY = [
     re.compile(r"sc|screen.*|enrol.*"),
     re.compile(r"bl|base.*|pre.*|before|first|initial|entry"),
 ]
+_DAYS = {"h": 1 / 24, "d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
+_UNIT = r"(?<![a-z])(?P<unit>h|d|w|m|y|(?:hour|hr|day|week|wk|month|mth|mo|year|yr)s?)(?![a-z])"
+# The hyphen in `day -7` is a minus, but not that in `day-7`.
+_AMOUNT = r"(?P<amount>(?:(?<![a-z\d])-)?\d+(?:\.\d+)?)"
+_TIMES = [re.compile(f"{_UNIT}[ _-]*?{_AMOUNT}"), re.compile(f"{_AMOUNT}[ _-]*{_UNIT}")]
 # People repeat a few words in a hundred within a list, and far more from one list to the next.
 _REPEATED_SHARE = 0.15
 _ENOUGH_WORDS = 50
@@ -155,21 +161,36 @@ def _tasks_differ(cut: list[Parts], layout: ListLayout) -> bool:
     return len({evident_task(own) for own in words.values() if len(own) >= 10}) > 1
 
 
-def in_time(visits: Iterable[tuple[str, ...]], *, by_name: bool) -> list[tuple[str, ...]]:
-    """Screening, then baseline, then the rest, in which visit 10 follows visit 9.
+def in_time(visits: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """One person's visits, by the order of each column's labels in turn."""
+    visits = list(visits)
+    orders = [_in_order(column) for column in zip_longest(*visits, fillvalue="")]
+    return sorted(visits, key=lambda visit: list(map(list.index, orders, visit)))
 
-    Unless `by_name`, labels that differ in more than their numbers stay in the order given.
+
+def _in_order(labels: Sequence[str]) -> list[str]:
+    """Screening, then baseline, then the rest in the order given, unless their labels tell.
+
+    Times with units change places with each other, as do labels that differ only in numbers.
     """
-    ranks = {visit: [_rank(label) for label in visit] for visit in visits}
-    if by_name:
-        return sorted(ranks, key=ranks.__getitem__)
-    stems = [key("".join(visit)) for visit in ranks]
-    return sorted(
-        ranks, key=lambda v: (_rank("".join(v[:1]))[0], stems.index(key("".join(v))), ranks[v])
-    )
+    kinds = {label: key(label) if _days(label) is None else None for label in labels}
+    alike = defaultdict(list)
+    for label in sorted(kinds, key=lambda label: (_days(label) or 0, _padded(label))):
+        alike[kinds[label]].append(label)
+    return sorted((alike[kind].pop(0) for kind in kinds.values()), key=_stage)
 
 
-def _rank(label: str) -> tuple[int, str]:
+def _days(label: str) -> float | None:
+    """The time in a label such as `month_6` or `1 year 6 months`."""
+    times = max((list(pattern.finditer(label.casefold())) for pattern in _TIMES), key=len)
+    return sum(float(t["amount"]) * _DAYS[t["unit"][0]] for t in times) if times else None
+
+
+def _padded(label: str) -> str:
+    """So that visit 10 follows visit 9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), label.casefold())
+
+
+def _stage(label: str) -> int:
     label = label.casefold().removeprefix("ses-")
-    stage = next((n for n, early in enumerate(_EARLY) if early.fullmatch(label)), len(_EARLY))
-    return stage, re.sub(r"\d+", lambda digits: digits[0].zfill(12), label)
+    return next((n for n, early in enumerate(_EARLY) if early.fullmatch(label)), len(_EARLY))

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import openpyxl
@@ -82,27 +82,23 @@ def read_transcripts(
             spellings.setdefault(identifier(id_), id_)
     read.everyone = list(spellings.values())
     pieces = [piece for sheet in sheets for piece in sheet.pieces]
-    by_name = all(sheet.visits_by_name for sheet in sheets)
-    lists = _numbered(pieces, [spellings[identifier(piece.id)] for piece in pieces], by_name)
+    lists = _numbered(pieces, [spellings[identifier(piece.id)] for piece in pieces])
     for (id_, task), own in lists.items():
         try:
-            read.spoken.setdefault(id_, {})[task] = _join(own)
+            read.spoken.setdefault(id_, {})[task] = _join(own, pieces)
         except InputError as error:
             problems += error.problems
     if problems:
         raise InputError(*problems[:20])
     if row_ids:
         places = {(own[0].source, own[0].row, own[0].task): place for place, own in lists.items()}
-        for place, (first, *_) in _numbered(pieces, [p.person for p in pieces], by_name).items():
+        for place, (first, *_) in _numbered(pieces, [p.person for p in pieces]).items():
             read.renamed[place] = places.get((first.source, first.row, first.task), place)
-    if any(task != own[0].task for (_, task), own in lists.items()):
-        read.notes.append(_visits_note(lists))
+    read.notes += _visits_notes(lists)
     return read
 
 
-def _numbered(
-    pieces: list[Piece], ids: list[str], by_name: bool
-) -> dict[tuple[str, str], list[Piece]]:
+def _numbered(pieces: list[Piece], ids: list[str]) -> dict[tuple[str, str], list[Piece]]:
     """The pieces of each list, by its owner's ID and its name."""
     lists: dict[tuple[str, str], dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
     for id_, piece in zip(ids, pieces, strict=True):
@@ -110,18 +106,19 @@ def _numbered(
     return {
         (id_, task if number == 1 else f"{task}_{number}"): visits[visit]
         for (id_, task), visits in lists.items()
-        for number, visit in enumerate(in_time(visits, by_name=by_name), start=1)
+        for number, visit in enumerate(in_time(visits), start=1)
     }
 
 
-def _visits_note(lists: dict[tuple[str, str], list[Piece]]) -> str:
-    """Which visits the first two lists of one repeated task come from."""
-    task = next(own[0].task for (_, name), own in lists.items() if name != own[0].task)
-    visits: dict[str, set[str]] = defaultdict(set)
+def _visits_notes(lists: dict[tuple[str, str], list[Piece]]) -> Iterator[str]:
+    """Which visits each list of a repeated task comes from."""
+    visits: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for (_, name), (first, *_) in lists.items():
-        visits[name].add(" ".join(first.visit).strip())
-    early, late = (some(sorted(visits[name])) for name in (task, f"{task}_2"))
-    return f"Each person's lists are numbered: {task} is from {early}; {task}_2 from {late}."
+        visits[first.task][name].add(" ".join(first.visit).strip())
+    for own in visits.values():
+        if len(own) > 1:
+            origins = (f"{name} from {some(sorted(labels))}" for name, labels in own.items())
+            yield f"Each person's lists are numbered: {'; '.join(origins)}."
 
 
 def _read_file(
@@ -190,12 +187,12 @@ def _holds_lists(rows: Rows, expect: Sequence[str], settings: FluencyFeatures) -
     return any(has_words(body, at) for columns in layout.words.values() for at in columns)
 
 
-def _join(pieces: list[Piece]) -> list[str]:
+def _join(pieces: list[Piece], everything: list[Piece]) -> list[str]:
     """One list's cells, unless its rows turn out to be two lists."""
     first, last = pieces[0], pieces[-1]
     where = f"{first.source}, row {first.row}: the {first.task} list of {first.person}"
     rows = [row for piece in pieces for row in piece.rows]
-    twice = len(pieces) > 1
+    twice = broken = len(pieces) > 1
     if any(position for position, _ in rows):
         # A row that only pads the list may have a filler for its position too.
         padding = [r for r in rows if not NUMBER.fullmatch(r[0]) and all(map(is_filler, r[1]))]
@@ -204,9 +201,21 @@ def _join(pieces: list[Piece]) -> list[str]:
             raise InputError(f"{where} has a position that is not a number. Correct it.")
         rows.sort(key=lambda row: float(row[0]))
         said = [float(at) for at, cells in rows if not all(map(is_filler, cells))]
-        twice = len(set(said)) < len(said)
+        twice, broken = len(set(said)) < len(said), False
         rows += padding
     wide = len(rows) > 1 and all(len(words_in([cells], range(len(cells)))) > 1 for _, cells in rows)
+    if broken and not wide and first.source == last.source:
+        resumed = pieces[1].row
+        for other in everything:
+            if other.source == first.source and first.row < other.row < resumed:
+                visit = f" ({' '.join(other.visit).strip()})" if any(other.visit) else ""
+                raise InputError(
+                    f"{where} is interrupted at row {other.row} by the {other.task} list of "
+                    f"{other.person}{visit}, and goes on at row {resumed}. Correct row "
+                    f"{other.row} if it is mistyped, or put the list's rows together. If the list "
+                    "is given twice, name the column that tells the two apart with "
+                    "`visit_columns` (--visit-column) or `task_column` (--task-column)."
+                )
     if twice or wide or first.source != last.source:
         also = f" (also {last.source}, row {last.row})" if len(pieces) > 1 else ""
         raise InputError(

@@ -14,7 +14,7 @@ from cogvox.errors import InputError, suggest
 from cogvox.fluency.columns import Wanted, wanted_scores
 from cogvox.fluency.entries import accented_key, key
 from cogvox.fluency.fillers import sift_lists
-from cogvox.fluency.labels import Item, label_list
+from cogvox.fluency.labels import Item, is_struck_out, label_list
 from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
 from cogvox.fluency.lists import PersonLists, prepare_lists
 from cogvox.fluency.scorer import FluencyScorer
@@ -122,7 +122,14 @@ def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
             notes.append(f"{error} The semantic scores are left empty; all others are computed.")
             return {}
 
-    people = prepare_lists(labelled, wanted, lexicons, settings, embed)
+    given = {
+        person: kept
+        for person, own in labelled.items()
+        if (kept := {task: items for task, items in own.items() if not is_struck_out(items)})
+    }
+    if not given:
+        raise InputError(f"{settings.overrules} ignores every list. Leave some words to score.")
+    people = prepare_lists(given, wanted, lexicons, settings, embed)
     review = partial(review_table, labelled, sifted.not_given, wanted, lexicons, decided)
     if settings.overrules and (stale := count_stale(review())):
         notes.append(f"{stale} overrules match no entry by id, task, position and typed.")

@@ -149,3 +149,30 @@ def test_unread_sheets_are_counted(tmp_path):
     named = settings(id="Proband", word_columns="Wort", scores="raw")
     lists = read_word_lists(named.model_copy(update={"fluency": str(tmp_path / "lists.xlsx")}))
     assert counts(lists) == {"a f": 2} and says(lists, "show no lists (1): 'Sheet'")
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("2 years|18 months|bl|3 wks", "bl|3 wks|18 months|2 years"),
+        ("year_1_arm_1|visit_9_month_6|day 1|day -7", "day -7|day 1|visit_9_month_6|year_1_arm_1"),
+        ("1 year 6 months|1.25 years|m06", "m06|1.25 years|1 year 6 months"),
+        ("ward|discharge|pre|clinic", "pre|ward|discharge|clinic"),
+        ("v10|surgery|v2", "v2|surgery|v10"),
+    ],
+)
+def test_visits_follow_by_time_or_else_as_written(read, written, expected):
+    lists = read("id,visit,F / " + " / ".join(f"a,{v},fig; fog" for v in written.split("|")))
+    for name, visit in zip(["f", "f_2", "f_3", "f_4"], expected.split("|"), strict=False):
+        assert says(lists, f"{name} from '{visit}'"), lists.notes
+
+
+def test_rows_without_an_id_are_counted(read):
+    lists = read("id,item / a,emu / ,owl / b,yak / ,eel")
+    assert counts(lists) == {"a animals": 2, "b animals": 2}
+    assert says(lists, "without an ID, taken as the person's above (2): 3, 5")
+
+
+def test_the_row_that_interrupts_a_list_is_named(read):
+    with pytest.raises(InputError, match=r"at row 4 by the tols list of a, and goes on at row 5"):
+        read("id,task,item / a,tools,saw / a,tools,axe / a,tols,file / a,tools,awl")

@@ -155,3 +155,26 @@ def test_snafu_scores_whatever_has_a_letter(read):
 )
 def test_spaces_separate_words_where_the_words_show_it(read, task, cells, expected):
     assert counts(read(f"id,task,word1 / a,{task},{cells}")) == {f"a {task}": expected}
+
+
+@pytest.mark.parametrize("remark", ["felt too tired", "finished 40s", "family refused", "not sure"])
+def test_a_phrase_is_no_word_of_a_letter_task(read, remark):
+    lists = read(f"id,F / a,1)fig; fire truck; fog; {remark}")
+    assert counts(lists) == {"a f": 3} and counts(lists, "intrusions") == {"a f": 0}
+    assert says(lists, f"fillers (1): '{remark}'") and says(lists, "letter (1): 'fire truck'")
+    assert list(lists.review()["typed"]) == ["fire truck", remark]
+
+
+@pytest.mark.parametrize("remark", ["sick; not given", "sick 20 s", "sick all day; sent back home"])
+def test_a_remark_may_start_with_the_letter(read, remark):
+    assert counts(read(f"id,S / a,sun; sea / b,{remark}")) == {"a s": 2}
+
+
+def test_a_letters_only_word_is_shown_and_can_be_struck_out(read, tmp_path):
+    text, file = "id,A / a,ant; asleep / b,asleep", tmp_path / "review.csv"
+    lists = read(text)
+    assert counts(lists) == {"a a": 2, "b a": 1} and says(lists, "count 1 (1): 'asleep' (b, a)")
+    lists.review().assign(count_as="ignored").to_csv(file, index=False)
+    lists = read(text, overrules=str(file))
+    assert counts(lists) == {"a a": 2} and lists.scores().loc["b"].isna().all()
+    assert not says(lists, "match no entry")

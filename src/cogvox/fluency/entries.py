@@ -9,6 +9,11 @@ _NOTE = re.compile(r"(\([^()]*\)|\[[^\[\]]*\])")
 _SEPARATOR = re.compile(r"[,;|\n\t、。،]|(?<!\b[nN])/|\.\s|\s[-–—]\s")
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 _NO_WORD = re.compile(r"x+|n[./] ?[a-z]\.?|#n/?[av]|#[a-z/0]+[!?]|<na>|(?-i:NA|NaN|NULL)", re.I)
+_NUMBERING = re.compile(r"^\d+[.):]")
+# Only for the tasks in which a remark would pass for a word: `skipped` starts with S.
+REMARK = re.compile(
+    r"(.* )?(not|refused|declined|skipped|absent|missing|unable|omitted|discontinued)( .*)?"
+)
 # English writes these with or without their accents.
 _LOANWORDS = {
     "acai", "aperitif", "applique", "attache", "blase", "cafe", "canape", "cliche", "creche",
@@ -31,6 +36,14 @@ def split_entries(cells: Sequence[str]) -> list[str]:
 def is_filler(text: str) -> bool:
     """Whether some text is no word in any task, as `99`, `-`, `x` and `n/a` are not."""
     return not key(text) or _NO_WORD.fullmatch(text) is not None
+
+
+def is_phrase(entry: str) -> bool:
+    """Whether an entry is no word of a letter task. Two words may be one, as `fire truck` is."""
+    text = _NUMBERING.sub("", entry)
+    length = sum(bool(key(word)) for word in text.split())
+    remark = length == 2 and REMARK.fullmatch(normalise(text))
+    return length > 2 or bool(remark) or any(map(str.isdecimal, text))
 
 
 def is_note(entry: str) -> bool:

@@ -5,7 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cogvox.fluency.entries import is_filler, is_note, key, normalise, split_entries
+from cogvox.fluency.entries import (
+    REMARK,
+    is_filler,
+    is_note,
+    is_phrase,
+    key,
+    normalise,
+    split_entries,
+)
 from cogvox.fluency.labels import Overrules, is_overruled
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.spaces import entries_of
@@ -16,10 +24,6 @@ Place = tuple[str, str]
 """A person and a task."""
 
 _DASHES = re.compile(r"[-–—\s,;]*")
-# Only for the tasks in which a remark would pass for a word: `skipped` starts with S.
-_REMARK = re.compile(
-    r"(.* )?(not|refused|declined|skipped|absent|missing|unable|omitted|discontinued)( .*)?"
-)
 
 
 @dataclass
@@ -130,8 +134,14 @@ def _is_remark(entries: list[str], task: str, lexicon: Lexicon) -> bool:
     valid = sum(answers(word, task, lexicon) for word in words)
     if lexicon.meanings:
         return not valid and len(words) <= 10
-    if len(said) == 1 and len(words) <= 3 and _REMARK.fullmatch(normalise(said[0])):
+    if len(said) == 1 and len(words) <= 3 and REMARK.fullmatch(normalise(said[0])):
         return valid < 3
+    if is_letter(task) and len(said) > 1:
+        entries = entries_of(said, task, lexicon, lambda _: False)
+        # One word beside `not done` gives the reason.
+        excused = len(entries) == 2 and any(normalise(e).startswith("not ") for e in entries)
+        if excused or all(map(is_phrase, entries)):
+            return True
     if len(said) > 1 and any(answers(entry, task, lexicon) for entry in said):
         return False
-    return is_letter(task) and valid < 3 and 2 * valid <= len(words)
+    return is_letter(task) and valid < 3 and (2 * valid <= len(words) or any(map(is_phrase, words)))

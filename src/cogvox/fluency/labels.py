@@ -10,6 +10,7 @@ from cogvox.fluency.entries import (
     accented_key,
     is_filler,
     is_note,
+    is_phrase,
     key,
     normalise,
     split_entries,
@@ -24,6 +25,8 @@ UNKNOWN = "not in the lexicon"
 OVERRULED = "overruled"
 NO_RESPONSE = "not a response"
 ACCENTED_INITIAL = "accent on the first letter"
+ONLY_WORD = "the only word: may be a remark"
+TWO_WORDS = "two words: may be a remark"
 _ENDINGS = ("s", "es", "ed", "ing", "er", "est", "ly")
 
 
@@ -84,6 +87,7 @@ def label_list(
                     fault = "same stem as an earlier word"
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
             aside = is_note(text) or is_filler(text) or means_nothing(text, task)
+            aside = aside or (is_letter(task) and not rule.read_as and is_phrase(text))
             aside = (aside and not settings.snafu) or meaning.key in codes
             if not meaning.key or (aside and not rule.count_as):
                 label, fault = "ignored", NO_RESPONSE
@@ -96,7 +100,23 @@ def label_list(
                 seen.add(meaning.key)
             reason = OVERRULED if rule.read_as or rule.count_as else fault or meaning.remark
             items.append(Item(position, typed, meaning, label, reason))
-    return items
+    return _with_doubts(items) if is_letter(task) else items
+
+
+def _with_doubts(items: list[Item]) -> list[Item]:
+    """Mark what only its first letter makes correct, though it has the shape of a remark."""
+    alone = sum(item.label != "ignored" for item in items) == 1
+    return [
+        item._replace(reason=ONLY_WORD if alone else TWO_WORDS)
+        if item.label == "correct" and not item.reason and (alone or " " in item.typed)
+        else item
+        for item in items
+    ]
+
+
+def is_struck_out(items: Sequence[Item]) -> bool:
+    """Whether somebody decided that a list holds only remarks, so that it was not given."""
+    return all(i.label == "ignored" for i in items) and any(i.reason == OVERRULED for i in items)
 
 
 def is_overruled(entry: str, overrules: Overrules, person: str, task: str) -> bool:
