@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -13,8 +14,8 @@ from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.job_queue import read_queue
 
 SCRIPT_WITHOUT_GUARD = """
-import signal, time
-from neighbour import double
+import signal
+from neighbour import double, linger
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.fan_out import fan_out
 
@@ -22,7 +23,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # even if pytest is in
 try:
     with dask_client(workers=1) as client:
         print(list(fan_out(client, double, [21])), flush=True)
-        list(fan_out(client, time.sleep, [600]))
+        list(fan_out(client, linger, [__file__ + ".started"]))
 except KeyboardInterrupt:
     pass
 """
@@ -37,7 +38,10 @@ def test_a_call_cut_off_by_the_schedulers_death_says_so():
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_users_script_leaves_nothing_behind_however_it_ends(tmp_path, ending):
     (tmp_path / "script.py").write_text(SCRIPT_WITHOUT_GUARD)
-    (tmp_path / "neighbour.py").write_text("def double(n): return 2 * n")
+    (tmp_path / "neighbour.py").write_text(
+        "import pathlib, time\ndef double(n): return 2 * n\n"
+        "def linger(file): pathlib.Path(file).touch(); time.sleep(600)"
+    )
     with subprocess.Popen(
         [sys.executable, tmp_path / "script.py"],
         stdout=subprocess.PIPE,
@@ -47,6 +51,9 @@ def test_a_users_script_leaves_nothing_behind_however_it_ends(tmp_path, ending):
     ) as script:
         first = script.stdout.readline()
         [worker] = psutil.Process(script.pid).children()
+        # Interrupted while it hands a job over, Dask itself may raise.
+        while not (tmp_path / "script.py.started").exists() and script.poll() is None:
+            time.sleep(0.05)
         os.killpg(script.pid, ending)
         assert first + script.stdout.read() == b"[(21, 42)]\n"
     while worker.is_running() and not psutil.wait_procs([worker], timeout=0.1)[0]:
