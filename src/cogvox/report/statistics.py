@@ -50,7 +50,7 @@ def _steps(ran: AnalysisRecord) -> str:
         )
     else:
         removed = [*ran.confounds, *filter(None, [ran.harmonised])]
-        terms = listed([f"a natural spline of {n}" if n in ran.curved else n for n in removed])
+        terms = listed([f"{n} (a natural spline)" if n in ran.curved else n for n in removed])
         beside = f" and on {listed([*groups, *ran.preserved])}" if groups or ran.preserved else ""
         steps.append(
             f"fitted the weights with unpenalised terms for {terms}, regressed the inner "
@@ -112,6 +112,10 @@ def _permutations(run: Run) -> Iterator[str]:
         )
         if any(null.within for _, null in planned):
             yield "A test within groups took its statistic within them too."
+            baselines = [a for a in run.analyses if a.ran.role == "baseline" and a.null.planned]
+            for way in dict.fromkeys(_shuffled(analysis.null) for analysis in baselines):
+                if way not in ways:
+                    yield f"For models without features, scores were shuffled {way}."
     for analysis, null in planned:
         if null.alike:
             yield (

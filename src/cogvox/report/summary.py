@@ -36,10 +36,10 @@ def headline_table(results: xr.DataTree) -> pd.DataFrame:
     return table[sorted(table, key=column_order)]
 
 
-def column_order(name: str) -> tuple[bool, bool, bool, bool]:
+def column_order(name: str) -> tuple[bool, ...]:
     """Labels, the main metric and its p, the same within strata, then the other metrics."""
     is_label, is_main = name in (*LABELS, "Model", "n"), "CI" in name
-    return not is_label, not is_main, name != "p", " within " not in name
+    return not is_label, not is_main, name != "p", " within " not in name, name.startswith("p ")
 
 
 def score_cells(
