@@ -2,12 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.files import Location, locate, read_text
@@ -46,7 +45,7 @@ def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Stud
         ) from None
     problems = list(_section_problems(Study, document, ""))
     if not problems:
-        study = _with_absolute_paths(Study.model_validate(document), file.parent)
+        study = with_paths(Study.model_validate(document), lambda p: str(resolve(p, file.parent)))
         problems = list(
             study.conflicts((study.analysis.inference or ()) if estimators is None else estimators)
         )
@@ -112,12 +111,13 @@ def _sections_in(annotation: Any) -> Iterator[type[Section]]:
         yield annotation
 
 
-def _with_absolute_paths(value: Any, folder: UPath, *, is_path: bool = False) -> Any:
+def with_paths(value: Any, change: Callable[[str], str], *, is_path: bool = False) -> Any:
+    """Settings with each path in them changed."""
     if isinstance(value, Section):
-        update = {k: _with_absolute_paths(v, folder, is_path=k in _PATH_KEYS) for k, v in value}
+        update = {k: with_paths(v, change, is_path=k in _PATH_KEYS) for k, v in value}
         return value.model_copy(update=update)
     if isinstance(value, dict):
-        return {k: _with_absolute_paths(v, folder, is_path=is_path) for k, v in value.items()}
+        return {k: with_paths(v, change, is_path=is_path) for k, v in value.items()}
     if isinstance(value, tuple):
-        return tuple(_with_absolute_paths(item, folder, is_path=is_path) for item in value)
-    return str(resolve(value, folder)) if is_path and isinstance(value, str) else value
+        return tuple(with_paths(item, change, is_path=is_path) for item in value)
+    return change(value) if is_path and isinstance(value, str) else value
