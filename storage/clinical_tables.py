@@ -75,13 +75,10 @@ def with_ravlt_summaries(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def unmet_conditions(table: pd.DataFrame, where: dict[str, tuple[str, ...]]) -> pd.Series:
-    """For each row, why `where` leaves it out; NaN for a row that stays."""
+    """For each row, the first column by which `where` leaves it out; NaN for a row that stays."""
     reasons = pd.Series(None, index=table.index, dtype=object)
     for column, conditions in zip(require_columns(table, where), where.values(), strict=True):
-        values = table[column]
-        found = values.map(canonical, na_action="ignore").fillna("missing").astype(str)
-        reason = f"{column} is " + found + f", and `where` asks for {', '.join(conditions)}"
-        reasons = reasons.mask(reasons.isna() & ~_meets(values, conditions), reason)
+        reasons = reasons.mask(reasons.isna() & ~_meets(table[column], conditions), column)
     if reasons.notna().all():
         raise InputError(f"{table.attrs['source']}: no row meets all the conditions in `where`.")
     return reasons

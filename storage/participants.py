@@ -75,10 +75,16 @@ def _filtered(
     kept = table[reasons.isna().to_numpy()]
     if len(kept) < len(table):
         findings.filtered.append(table[reasons.notna().to_numpy()])
-    staying = set(kept.index)
-    for id_, reason in sorted(reasons.dropna().items()):
-        if id_ not in staying:  # otherwise it is just another visit of someone who stays
-            findings.exclude([id_], reason)
+    staying = kept.index
+    # Neither value nor column stands beside an ID: either may tell what is sensitive.
+    left = reasons.dropna()[lambda unmet: ~unmet.index.isin(staying)]  # not just another visit
+    findings.exclude(sorted(left.index), "does not meet `where`")
+    if len(where) > 1 and len(left):
+        counts = left[~left.index.duplicated()].value_counts(sort=False).sort_index()
+        each = ", ".join(f"{count} by {column}" for column, count in counts.items())
+        findings.notes.append(
+            f"Rows that `where` leaves out, by the first unmet condition: {each}."
+        )
     return kept
 
 

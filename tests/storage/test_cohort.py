@@ -114,6 +114,13 @@ def test_a_diagnosis_can_be_the_target(tmp_path):
     assert list(read.labels("DX")[:2]) == ["cn", "ad"]
 
 
+def test_where_gives_counts_by_column_but_nothing_beside_an_id(tmp_path):
+    read = cohort(tmp_path, participants='where = { Sex = "F", DX = "!= AD" }')
+    assert set(read.excluded["reason"]) == {"does not meet `where`"}
+    counts = re.search(r"(\d+) by DX, (\d+) by Sex", " ".join(read.notes)).groups()
+    assert sum(map(int, counts)) == len(read.left_out)
+
+
 def test_where_takes_labels_and_comparisons(tmp_path):
     table = people()
     read = cohort(tmp_path, participants='where = { Age = [">= 70", "< 85"], DX = "!= AD" }')
