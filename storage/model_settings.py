@@ -12,6 +12,7 @@ from cogvox.segmentation.maps import MAP_KINDS
 from cogvox.storage.files import locate, write_atomic
 from cogvox.storage.image_formats import naming
 from cogvox.storage.patterns import split_pattern
+from cogvox.storage.word_vectors import model_by_hash
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import FEATURE_KINDS, Features
 
@@ -40,6 +41,8 @@ def portable(settings: Features) -> tuple[dict[str, Any], Arrays]:
     def without_folder(pattern: str) -> str:
         return split_pattern(pattern)[1] if kind in PER_PERSON and "{" in pattern else "{id}"
 
+    if fields.get("model_folder"):
+        fields["model_folder"] = model_by_hash(fields["model_folder"])
     fields[kind] = _each(without_folder, fields[kind])
     return fields | {key: _each(attach, fields[key]) for key in _ATTACHED if key in fields}, files
 

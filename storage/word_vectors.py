@@ -20,6 +20,7 @@ MODEL = "Xenova/all-MiniLM-L6-v2"
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 64
 BATCH = 64
+_BY_HASH = "hash:"
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +32,12 @@ class NoLanguageModel(CogvoxError):
 def word_vectors(texts: Sequence[str], *, folder: str | None = None) -> dict[str, np.ndarray]:
     """A unit vector for each text, whatever other texts come with it."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub is imported
-    files = _in_folder(locate(folder)) if folder else _from_hub()
+    files = _model_files(folder)
     model, tokenizer = (file.read_bytes() for file in files)
-    assets = locate(require("huggingface_hub.constants").HF_ASSETS_CACHE)
-    cache = assets / "cogvox" / f"{digest(model, tokenizer)}.npz"
+    cache = _assets() / f"{digest(model, tokenizer)}.npz"
+    if folder and not folder.startswith(_BY_HASH):
+        with suppress(OSError):
+            write_atomic(cache.with_suffix(".folder"), str(locate(folder)).encode())
     known = _cached(cache)
     names = {text: digest(text) for text in texts}  # so that the cache lists nobody's words
     if new := [text for text in texts if names[text] not in known]:
@@ -44,6 +47,41 @@ def word_vectors(texts: Sequence[str], *, folder: str | None = None) -> dict[str
         with suppress(OSError):  # a read-only home costs only time
             write_atomic(cache, content.getvalue())
     return {text: known[names[text]] for text in texts}
+
+
+def model_by_hash(folder: str) -> str:
+    """What a saved model holds in place of the folder's path. `word_vectors` takes it too."""
+    try:
+        return _BY_HASH + _hash(_in_folder(locate(folder)))
+    except NoLanguageModel:
+        return _BY_HASH
+
+
+def _model_files(folder: str | None) -> tuple[UPath, ...]:
+    if not folder:
+        return _from_hub()
+    if not folder.startswith(_BY_HASH):
+        return _in_folder(locate(folder))
+    if not (wanted := folder.removeprefix(_BY_HASH)):
+        raise NoLanguageModel("The saved model was trained without a language model.")
+    with suppress(OSError, NoLanguageModel):  # where this machine last saw it
+        files = _in_folder(locate((_assets() / f"{wanted}.folder").read_bytes().decode()))
+        if _hash(files) == wanted:
+            return files
+    if _hash(fetched := _from_hub()) == wanted:
+        return fetched
+    raise NoLanguageModel(
+        "The language model of training is not on this machine. Give a study file whose "
+        "`model_folder` holds it."
+    )
+
+
+def _hash(files: Sequence[UPath]) -> str:
+    return digest(*(file.read_bytes() for file in files))
+
+
+def _assets() -> UPath:
+    return locate(require("huggingface_hub.constants").HF_ASSETS_CACHE) / "cogvox"
 
 
 def _in_folder(folder: UPath) -> tuple[UPath, UPath]:

@@ -5,9 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.fluency.scorer import FluencyScorer
+from cogvox.storage import word_vectors
+from cogvox.storage.model_settings import portable
 from cogvox.storage.word_lists import read_word_lists
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.synthetic.fluency import fluency_cohort
@@ -118,3 +121,18 @@ def test_without_a_language_model_only_semantic_scores_are_missing(
     np.testing.assert_array_equal(scores[:, ~semantic], scorer.transform(people)[:, ~semantic])
     with pytest.raises(CogvoxError, match="fitted with semantic scores"):
         scorer.transform(own)
+
+
+def test_a_saved_model_finds_its_language_model_without_holding_the_path(tmp_path, monkeypatch):
+    monkeypatch.setattr(word_vectors, "_assets", lambda: UPath(tmp_path / "cache"))
+    monkeypatch.setattr(word_vectors, "_from_hub", lambda: (UPath(__file__),) * 2)
+    monkeypatch.setattr(word_vectors, "_embed", lambda texts, model, _: {texts[0]: np.ones(2)})
+    for name in ("model.onnx", "tokenizer.json"):
+        (tmp_path / name).write_text(name)
+    word_vectors.word_vectors(["dog"], folder=str(tmp_path))
+    saved, _ = portable(FluencyFeatures(fluency="lists.csv", model_folder=str(tmp_path)))
+    assert tmp_path.name not in str(saved)
+    assert list(word_vectors.word_vectors(["cat"], folder=saved["model_folder"])) == ["cat"]
+    (tmp_path / "model.onnx").write_text("another model")
+    with pytest.raises(CogvoxError, match="not on this machine"):
+        word_vectors.word_vectors(["cat"], folder=saved["model_folder"])
