@@ -32,18 +32,25 @@ def check(
     from cogvox.storage.files import locate
     from cogvox.storage.study_file import read_study
 
-    settings = read_study(locate(study))
+    file = locate(study)
+    settings = read_study(file)
 
     from cogvox.cli.terminal import Terminal
+    from cogvox.storage.cohort import read_cohort
     from cogvox.storage.output import Output
+    from cogvox.storage.study_identity import is_in_its_place, refuse_another_study
     from cogvox.tasks.checks import check_study
     from cogvox.tasks.cluster import usable_cores
 
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
-        output = Output(out or stack.enter_context(TemporaryDirectory()))
+        output = Output(out or stack.enter_context(TemporaryDirectory()), terminal.say)
+        stack.enter_context(output.explained())
         output.check()
+        if not is_in_its_place(file, earlier := output.manifest()):
+            refuse_another_study(file, settings, read_cohort(settings), output.folder, earlier)
         stack.enter_context(output.turn(lambda who: terminal.say(f"Waiting for {who}.")))
+        stack.enter_context(output.prepared())
         checked = check_study(settings, output.store, workers=workers, progress=terminal.progress)
     for line in (
         *_people(checked),

@@ -50,8 +50,9 @@ def fluency(
 ) -> None:
     """Score verbal-fluency word lists, one row a person."""
     from cogvox.fluency.scorer import FluencyScorer
-    from cogvox.storage.files import locate, write_csv
+    from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.list_review import read_decisions
+    from cogvox.storage.own_files import is_own, refuse_others_files, set_aside, write_own_files
     from cogvox.storage.word_lists import read_word_lists
     from cogvox.study.fluency import FluencyFeatures
 
@@ -84,11 +85,13 @@ def fluency(
     inputs = [*lists, *(reference or ()), *settings.schemes.values(), *settings.spellings.values()]
     if {table, review} & set(map(locate, inputs)) or (overrules and locate(overrules) == table):
         raise InputError(f"Writing {table} would replace an input. Choose another --out.")
-    if review.is_file() and review != locate(overrules or out) and len(read_decisions(review)):
+    is_applied = review == locate(overrules or out)
+    if review.is_file() and not is_applied and len(read_decisions(review)):
         raise InputError(
             f"{review} holds decisions, which this run would lose. Apply them with "
             f"--overrules {review}, or move the file away."
         )
+    refuse_others_files(table.parent, [table.name] if is_applied else [table.name, review.name])
 
     read = read_word_lists(settings, more=lists[1:])
     scorer, notes = None, list(read.notes)
@@ -103,8 +106,11 @@ def fluency(
                 "Add some, or choose the other tasks with --task."
             )
     result, doubts = read.scores(scorer), read.review()
-    write_csv(table, result.convert_dtypes().reset_index())
-    write_csv(review, doubts)
+    if is_applied and not is_own(review):  # the new one has its decisions, but no other edit
+        kept = set_aside(review.parent, [review.name]) / review.name
+        notes.append(f"The review file is written anew, with your decisions. Yours is now {kept}.")
+    tables = {review.name: doubts, table.name: result.convert_dtypes().reset_index()}
+    write_own_files(table.parent, {name: csv_bytes(rows) for name, rows in tables.items()})
     for note in notes:
         typer.echo(note, err=True)
     typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")

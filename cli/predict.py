@@ -31,19 +31,21 @@ def predict(
     """Predict for new people with a saved model, each with a 90% interval."""
     from cogvox.cli.terminal import Terminal
     from cogvox.errors import InputError
-    from cogvox.storage.files import locate, write_csv
+    from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.models import load_model
+    from cogvox.storage.own_files import refuse_others_files, write_own_files
     from cogvox.tasks import prediction
 
     file = locate(out)
     if file.is_dir() or file in map(locate, filter(None, [model, *inputs, participants])):
         raise InputError(f"--out {out} is a folder or one of the inputs. Name a new .csv file.")
+    refuse_others_files(file.parent, [file.name])
     saved = load_model(model, trusted=trust or ())
     with Terminal() as terminal:
         table = prediction.predict(
             saved, inputs, participants=participants, progress=terminal.progress
         )
-    write_csv(file, table)
+    write_own_files(file.parent, {file.name: csv_bytes(table)})
     for note in table.attrs["notes"]:
         typer.echo(f"Note: {note}", err=True)
     if flagged := (table["flags"] != "").sum():

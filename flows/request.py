@@ -37,17 +37,27 @@ class Request:
         """Check all that can be checked without workers."""
         from cogvox.storage.files import locate
         from cogvox.storage.output import Output
-        from cogvox.storage.study_file import read_study
 
         if self.keep < 1:
             raise InputError(f"The number of runs to keep must be 1 or more, not {self.keep}.")
         output = Output(self.out)
         with output.explained():
-            study = read_study(locate(self.study), estimators=self.estimators or ())
+            study = self.read_full_study()
             if self.quick:
                 study = study.model_copy(update={"analysis": study.analysis.quick()})
             output.check()
 
             from cogvox.storage.cohort import read_cohort  # slow to import
+            from cogvox.storage.study_identity import refuse_another_study
 
-            return study, read_cohort(study)
+            cohort = read_cohort(study)
+            refuse_another_study(
+                locate(self.study), study, cohort, output.folder, output.manifest()
+            )
+            return study, cohort
+
+    def read_full_study(self) -> "Study":
+        """As the study file has it, whether or not the run is quick."""
+        from cogvox.storage.study_file import read_study
+
+        return read_study(self.study, estimators=self.estimators or ())

@@ -1,24 +1,27 @@
 """The stages of a run, in order. Each is a Prefect task; the many jobs within are Dask's."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from distributed import Client
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
+from cogvox.errors import InputError
 from cogvox.flows.artifacts import progress_artifacts, result_artifacts
-from cogvox.flows.request import Request
+from cogvox.flows.request import Announce, Request
 from cogvox.progress import Progress
-from cogvox.storage.cube import prune_cubes
+from cogvox.storage.cube import Cube
+from cogvox.storage.files import locate
 from cogvox.storage.output import Output
+from cogvox.storage.study_identity import EFFORT, refuse_another_study, study_identity
 from cogvox.storage.units import DamagedUnits, prune_units
 from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.gather import gather_results
-from cogvox.tasks.ingest import build_cube
+from cogvox.tasks.ingest import build_cube, prune_maps
 from cogvox.tasks.schedule import MorePermutations, Schedule, schedule_study
 from cogvox.tasks.segment import segment_cohort
 from cogvox.tasks.units import compute_units, discard_damaged_units
@@ -41,19 +44,22 @@ def run_stages(
         request.announce(line)
 
     progress = progress_artifacts(request.progress) if artifacts else request.progress
-    output = Output(request.out)
-    store = output.store
+    output = Output(request.out, announce)
+    store, file = output.store, locate(request.study)
     study, cohort = inputs or stage("read inputs", request.read_inputs)()
     with (
         output.explained(),
         output.turn(lambda who: announce(f"Waiting for another run here, {who}.")) as turn,
+        output.prepared(),
     ):
         if turn.waited:  # the run before this one may have seen newer files
             study, cohort = stage("read inputs", request.read_inputs)()
+        earlier = output.manifest()
+        refuse_another_study(file, study, cohort, output.folder, earlier)
+        identity = study_identity(file, study, cohort, output.folder, earlier)
         reasons = " (excluded.csv says why)" if len(cohort.left_out) else ""
         for line in (f"{cohort.headcount}{reasons}.", *cohort.notes):
             announce(line)
-        output.settle()
         if request.cluster:
             announce(f"Waiting for a worker from {request.cluster}.")
         with dask_client(workers=request.workers, cluster=request.cluster, store=store) as client:
@@ -65,18 +71,19 @@ def run_stages(
                 for line in cohort.notes[len(said) :]:
                     announce(line)
             cube = stage("build cube", build_cube)(client, study, cohort, store, progress=progress)
-            for attempts_left in (1, 0):
+            stays = request.quick and _full_run_stays(request, cohort, cube, output, announce)
+            for attempts_left in () if stays else (1, 0):
                 schedule = stage("schedule", schedule_study)(
                     study, cohort, cube, store, estimators=request.estimators, more=more
                 )
                 for line in schedule.notes * attempts_left:
                     announce(line)
-                if output.shows(digest=schedule.digest, quick=request.quick):
+                if output.show(digest=schedule.digest, quick=request.quick, identity=identity):
                     announce("Nothing has changed since the last run.")
                     break
                 announce(schedule.describe(max(1, sum(client.nthreads().values()))))
                 try:
-                    _compute_and_publish(client, schedule, output, request, progress)
+                    _compute_and_publish(client, schedule, output, request, identity, progress)
                     break
                 except DamagedUnits:
                     if not attempts_left:
@@ -84,26 +91,56 @@ def run_stages(
                     more = None  # it was noted when its permutations were stored
                     announce("Some stored work was damaged, and is being computed again.")
                     stage("check units", discard_damaged_units)(client, schedule)
+        if not stays:
+            stage("prune", _prune)(output, request.keep, study, cohort)
         if artifacts:
             stage("show results", result_artifacts)(output.folder)
 
 
-def _compute_and_publish(
-    client: Client, schedule: Schedule, output: Output, request: Request, progress: Progress
-) -> None:
-    output.reserve({"unit_folders": schedule.unit_folders, "cube": schedule.cube.path.name})
-    stage("compute units", compute_units)(client, schedule, progress=progress)
-    with output.new_run(schedule.cube.path) as run:
-        stage("gather results", gather_results)(
-            client, schedule, run, quick=request.quick, progress=progress
+def _full_run_stays(
+    request: Request, cohort: Cohort, cube: Cube, output: Output, announce: Announce
+) -> bool:
+    """Whether a quick run finds the study's full results. It refuses to replace fuller ones."""
+    earlier = output.manifest()
+    if not earlier or earlier.entries["quick"]:
+        return False
+    study = request.read_full_study()
+    full = schedule_study(study, cohort, cube, output.store, estimators=request.estimators)
+    if full.digest == earlier.entries["digest"] and (
+        output.show(digest=full.digest) or output.is_whole()
+    ):
+        announce("The full results of this study are here already, so --quick has nothing to do.")
+        return True
+    had, quick = earlier.entries["study"]["analysis"], study.analysis.quick()
+    if any(had[count] > getattr(quick, count) for count in EFFORT):
+        raise InputError(
+            f"{output.folder} holds the results of a full run, which are no longer up to date. A "
+            "--quick run never replaces them: leave out --quick, or choose another --out."
         )
-    stage("prune", _prune)(output, request.keep)
+    return False
 
 
-def _prune(output: Output, keep: int) -> None:
+def _compute_and_publish(
+    client: Client,
+    schedule: Schedule,
+    output: Output,
+    request: Request,
+    identity: dict[str, Any],
+    progress: Progress,
+) -> None:
+    output.reserve({"unit_folders": schedule.unit_folders})
+    stage("compute units", compute_units)(client, schedule, progress=progress)
+    home = locate(request.study).parent
+    with output.new_run(schedule.cube.path, identity=identity) as run:
+        stage("gather results", gather_results)(
+            client, schedule, run, quick=request.quick, home=home, progress=progress
+        )
+
+
+def _prune(output: Output, keep: int, study: Study, cohort: Cohort) -> None:
     needs = output.prune(keep)
     prune_units(output.store, {folder for run in needs for folder in run["unit_folders"]})
-    prune_cubes(output.store, {output.store / "cubes" / run["cube"] for run in needs})
+    prune_maps(study, cohort, output.store)
 
 
 def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

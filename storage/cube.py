@@ -1,7 +1,7 @@
 """The cube: every feature of every row, in a Zarr store that never changes once it is complete.
 
 cubes/<digest>.zarr/
-    zarr.json        written last; without it the store does not count
+    zarr.json        written last, with the hash of every other file. Without it, no cube
     <feature set>/   a group with the arrays of `SCHEMA`
 """
 
@@ -18,7 +18,7 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import CogvoxError, InputError
 from cogvox.imaging.space import VoxelSpace
-from cogvox.storage.resampled import prune_resampled
+from cogvox.storage.folders import file_hashes, files_under
 from cogvox.storage.zarr_stores import ROOT, drafted, is_complete, open_array, write_dataset
 
 FORMAT = 1
@@ -54,19 +54,21 @@ class StoredFeatures:
 
     def read(self, rows: np.ndarray | None = None, columns: slice = slice(None)) -> np.ndarray:
         array = open_array(self.path / "features")
-        if rows is None:
-            values = np.asarray(array[:, columns])
-        elif len(rows) and np.ptp(rows) < 4 * len(rows):  # Zarr reads a slice far faster
-            values = np.asarray(array[rows.min() : rows.max() + 1, columns])
-            if (np.diff(rows) != 1).any():
-                values = values[rows - rows.min()]
-        else:
-            values = np.asarray(array.oindex[rows, columns])
-        # Zarr reads a lost chunk as NaN, which no image feature is.
+        try:
+            values = _selected(array, rows, columns)
+        except ValueError:  # a chunk was cut short
+            raise self._damaged() from None
+        # Zarr reads a lost chunk as NaN, which in a table may also be a missing value.
         probes = (values[:, ::CHUNK_COLUMNS], values[:, -1:])
-        if self.space_settings and any(np.isnan(probe).any() for probe in probes):
-            raise CogvoxError(f"{self.path.parent} has lost files. Delete it and run again.")
+        if any(np.isnan(p).any() for p in probes) and array.nchunks_initialized < array.nchunks:
+            raise self._damaged()
         return values
+
+    def _damaged(self) -> CogvoxError:
+        return CogvoxError(
+            f"{self.path.parent} has lost files, or parts of them. Run its study again, which "
+            "rebuilds it."
+        )
 
     def variable(self, name: str) -> np.ndarray:
         """One of the small arrays of `SCHEMA`."""
@@ -130,6 +132,15 @@ class StoredFeatures:
         return height, min(columns, CHUNK_COLUMNS)
 
 
+def _selected(array: zarr.Array, rows: np.ndarray | None, columns: slice) -> np.ndarray:
+    if rows is None:
+        return np.asarray(array[:, columns])
+    if len(rows) and np.ptp(rows) < 4 * len(rows):  # Zarr reads a slice far faster
+        values = np.asarray(array[rows.min() : rows.max() + 1, columns])
+        return values[rows - rows.min()] if (np.diff(rows) != 1).any() else values
+    return np.asarray(array.oindex[rows, columns])
+
+
 @dataclass(frozen=True)
 class Cube:
     path: UPath
@@ -140,8 +151,18 @@ class Cube:
             name: {key: value for key, value in vars(features).items() if key != "path"}
             for name, features in self.sets.items()
         }
+        files = file_hashes(self.path, set(files_under(self.path)) - {ROOT})
         with drafted(self.path) as store:
-            zarr.create_group(store, attributes={"format": FORMAT, "sets": sets})
+            zarr.create_group(store, attributes={"format": FORMAT, "sets": sets, "files": files})
+
+
+def is_intact(path: UPath) -> bool:
+    """Whether a cube is complete and each of its files is as written. It reads them all."""
+    try:
+        files = json.loads((path / ROOT).read_bytes())["attributes"]["files"]
+    except (FileNotFoundError, ValueError, KeyError):  # those of 0.2.0 list no files
+        return False
+    return file_hashes(path, files) == files
 
 
 def cube_path(store: UPath, *contents: Any) -> UPath:
@@ -165,21 +186,3 @@ def quality_path(features: StoredFeatures) -> UPath:
     """Beside the cube, and pruned with it."""
     cube = features.path.parent
     return cube.with_suffix(".quality") / f"{features.path.name}.zarr"
-
-
-def prune_cubes(store: UPath, keep: set[UPath]) -> None:
-    """Remove all other cubes, and cached maps that no kept cube holds.
-
-    No other run may be at work in the store.
-    """
-    kept = {path.stem for path in keep}
-    store.fs.invalidate_cache()
-    needed: set[str] = set()
-    for path in [path for path in (store / "cubes").glob("*") if path.is_dir()]:
-        if path.stem not in kept:
-            (path / ROOT).unlink(missing_ok=True)  # first, so that half a cube never counts
-            if path.exists():
-                path.fs.rm(path.path, recursive=True)
-        elif path.suffix == ".zarr" and is_complete(path):
-            needed.update(*(features.source_digests for features in open_cube(path).sets.values()))
-    prune_resampled(store, needed)

@@ -1,25 +1,14 @@
 """The files made from the results for people and other programs: tables, maps and the report."""
 
-import json
-import platform
-from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from upath import UPath
 
 from cogvox.imaging.space import VoxelSpace
-from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress
 from cogvox.report.tables import MAPS, child_table, importance_table, metric_table, prediction_table
 from cogvox.storage.files import write_atomic, write_csv
 from cogvox.storage.images import write_map
-from cogvox.storage.output import MANIFEST
-
-MANIFEST_FORMAT = 1
-_PACKAGES = ("cogvox", "numpy", "scipy", "numba", "scikit-learn", "nibabel", "dask", "prefect")
 
 
 def write_tables(run: UPath, results: xr.DataTree) -> None:
@@ -50,13 +39,3 @@ def write_report(
     for plate in plates:
         write_atomic(run / "figures" / f"{plate.name}.svg", plate.svg.encode())
     write_atomic(run / "report.html", page.encode())
-
-
-def write_manifest(run: UPath, **entries: Any) -> None:
-    manifest = {
-        "format": MANIFEST_FORMAT,
-        "purpose": PURPOSE,
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
-    }
-    write_atomic(run / MANIFEST, json.dumps(manifest | entries, indent=1).encode())

@@ -62,11 +62,15 @@ def write_atomic(path: UPath, content: bytes) -> None:
 
 
 def write_csv(path: UPath, table: pd.DataFrame) -> None:
-    """Write a table without its index, so that no spreadsheet runs any text in it."""
+    write_atomic(path, csv_bytes(table))
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """A table without its index, written so that no spreadsheet runs any text in it."""
     safe = table.rename(columns=_defuse)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(_defuse)
-    write_atomic(path, safe.to_csv(index=False, lineterminator="\n").encode())
+    return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
 def _defuse(cell: object) -> object:

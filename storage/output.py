@@ -1,21 +1,23 @@
-"""The output folder, which always shows the last complete run.
+"""The output folder, which shows the last complete run as ordinary files.
 
-report.html, metrics.csv, maps/, ...   links to the current run on a disk, else copies of it
-.cogvox/
-    pointer.json                       which run is current, and which paths are ours
-    current                            the one link that all the other links go through
+report.html, metrics.csv, maps/, ...   copies of the current run
+cube.zarr                              its cube, of which no other copy is kept between runs
+manifest.json                          which study this is, and which files are ours
+.cogvox/                               the work store: to lose it costs only time
+    pointer.json                       which run is current, and which the folder shows
     runs/<id>/                         each written whole before it is published
     unfinished/                        what interrupted runs need in order to resume
     turns/                             who is at work
-    cubes/, units/                     working data
+    cubes/, resampled/, units/         working data
 """
 
 import json
-import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from importlib.resources import files
 from typing import Any
 from uuid import uuid4
 
@@ -23,40 +25,58 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.storage.files import Location, is_local, locate, write_atomic
+from cogvox.storage.folders import children, copy_file, file_hashes, files_under, for_each, remove
+from cogvox.storage.manifest import (
+    CUBE,
+    MANIFEST,
+    Manifest,
+    newer_version,
+    read_manifest,
+    seal_manifest,
+)
+from cogvox.storage.old_output import old_files, replace_links
+from cogvox.storage.own_files import is_replaceable, refusal
+from cogvox.storage.publication import Publication
 from cogvox.storage.turns import Turn
 
 STORE = ".cogvox"
-CUBE = "cube.zarr"
-MANIFEST = "manifest.json"
-ALWAYS_WRITTEN = ("report.html", "metrics.csv", "predictions.csv", "results.zarr", CUBE, MANIFEST)
-FORMAT = 1
+README = "README.txt"
+ALWAYS_WRITTEN = (
+    *("report.html", "metrics.csv", "predictions.csv", "comparisons.csv", "excluded.csv"),
+    *("results.zarr/zarr.json", f"{CUBE}/zarr.json", MANIFEST),
+)
+FORMAT = 2
+_README_TEXT = files(__package__) / "templates" / README
 
 
 @dataclass(frozen=True)
 class Pointer:
-    runs: list[str]
-    """The published runs that are kept, oldest first. The last is current."""
-    cube: str
-    """The current cube, relative to the store."""
-    paths: list[str]
-    """What the current run shows in the output folder: files, and whole Zarr stores."""
-    unsettled: list[str]
-    """Paths that may still show an earlier run, because publishing has not finished."""
+    runs: list[str] = field(default_factory=list)
+    """The complete runs that are kept, oldest first. The last is current."""
+    shown: str | None = None
+    """The last run that was published to the end."""
     format: int = FORMAT
+
+    @property
+    def is_publishing(self) -> bool:
+        return bool(self.runs) and self.shown != self.runs[-1]
+
+    @property
+    def maybe_shown(self) -> list[str]:
+        """The runs of which the folder may hold files."""
+        return self.runs[self.runs.index(self.shown) :] if self.shown in self.runs else self.runs
 
 
 def current_run(out: Location) -> UPath:
-    """The folder of the last complete run. Its files never change."""
-    output = Output(out)
-    if not (run := output.current):
-        raise InputError(f"{output.folder} holds no results. Give the --out folder of a run.")
-    return run
+    """The folder that holds the last complete run."""
+    return Output(out).result_folders()[0]
 
 
 class Output:
     """Anyone may read. All that writes must happen inside `turn`."""
 
-    def __init__(self, folder: Location) -> None:
+    def __init__(self, folder: Location, announce: Callable[[str], None] = print) -> None:
+        """`announce` is told of files that are set aside."""
         try:
             self.folder = locate(folder)
             self.folder.fs  # noqa: B018 (loads the store's library)
@@ -65,27 +85,41 @@ class Output:
                 f"Cannot use {folder}: {error}. For S3, run `pip install s3fs`."
             ) from None
         self.store = self.folder / STORE
+        self._announce = announce
         self._runs = self.store / "runs"
         self._unfinished = self.store / "unfinished"
+        self._reservation: UPath | None = None
 
     @property
     def current(self) -> UPath | None:
-        pointer = self._read_pointer()
-        return self._runs / pointer.runs[-1] if pointer else None
+        """The work store's copy of the last complete run. Its files never change."""
+        runs = self._read_pointer().runs
+        return self._runs / runs[-1] if runs else None
 
-    def shows(self, **manifest: Any) -> bool:
-        """Whether the current run is whole, and its manifest has these entries."""
-        if not (pointer := self._read_pointer()):
-            return False
-        run = self._runs / pointer.runs[-1]
-        whole = set(pointer.paths) == {*_shown_paths(run), CUBE}
-        return whole and manifest.items() <= (_read(run / MANIFEST) or {}).items()
+    def result_folders(self) -> list[UPath]:
+        """Where the last complete run may be read, the safest place first."""
+        pointer, shown = self._read_pointer(), read_manifest(self.folder)
+        places = [self._runs / run for run in pointer.runs[-1:]] + [self.folder]
+        if shown and shown.entries.get("run") not in (None, *pointer.runs):  # copied here
+            places = places if pointer.is_publishing else places[::-1]
+        if places := [place for place in places if (place / "results.zarr").exists()]:
+            return places
+        raise InputError(f"{self.folder} holds no results. Give the --out folder of a run.")
+
+    def manifest(self) -> Manifest | None:
+        """Of the results that a new run would replace. None if the user has taken them away."""
+        stored = read_manifest(run) if (run := self.current) else None
+        if stored and self._read_pointer().is_publishing:
+            return stored
+        remains = any((self.folder / name).exists() for name in ALWAYS_WRITTEN)
+        return read_manifest(self.folder) or (stored if remains else None)
 
     def check(self) -> None:
         """Refuse, before any work, a folder that results could not be written to."""
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. Give a folder for the results.")
-        self._refuse_foreign(ALWAYS_WRITTEN)
+        if others := self._others_files(ALWAYS_WRITTEN):
+            raise refusal(self.folder, others)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -106,105 +140,157 @@ class Output:
         with Turn(self.store / "turns", on_wait) as self._turn:
             yield self._turn
 
+    @contextmanager
+    def prepared(self) -> Iterator[None]:
+        """Ready for work: no links, no publication half done, and the cube in the work store."""
+        replace_links(self.folder, self.store)
+        if self._read_pointer().is_publishing:
+            self.show()
+        if (manifest := read_manifest(self.folder)) and manifest.lists_files:
+            self._recall_cube(manifest)
+        try:
+            yield
+        except InputError:  # after other faults, the next run may resume from these cubes
+            self._drop_cubes()
+            raise
+        self._drop_cubes()
+
+    def show(self, **entries: Any) -> bool:
+        """Make the folder show the current run, if that is whole and its manifest has `entries`."""
+        run = self.current
+        manifest = read_manifest(run) if run else None
+        if not (run and manifest and entries.items() <= manifest.entries.items()):
+            return False
+        cube = self._cube(manifest)
+        stored = file_hashes(run, files_under(run)) | _as_published(cube)
+        if not (manifest.lists_files and manifest.files.items() <= stored.items()):
+            return False
+        self._publish(run, manifest)
+        return True
+
+    def is_whole(self) -> bool:
+        """Whether the folder has every file of its manifest, as written."""
+        manifest = read_manifest(self.folder)
+        return bool(manifest and file_hashes(self.folder, manifest.files) == manifest.files)
+
     def reserve(self, needs: dict[str, Any]) -> None:
         """Note what a run is about to compute, so that `prune` spares it if the run dies."""
         self._reservation = self._unfinished / f"{_new_id()}.json"
-        earlier = [p for p in self._unfinished.glob("*.json") if _read(p) == needs]
+        earlier = [path for path in children(self._unfinished) if _read(path) == needs]
         write_atomic(self._reservation, json.dumps(needs).encode())
         for path in earlier:
             path.unlink()
 
     @contextmanager
-    def new_run(self, cube: UPath) -> Iterator[UPath]:
-        """An empty folder, which becomes the current run unless the block raises."""
+    def new_run(self, cube: UPath, **entries: Any) -> Iterator[UPath]:
+        """An empty folder, which is published unless the block raises.
+
+        The block writes a manifest, to which `entries` are added.
+        """
         run = self._runs / _new_id()
         try:
             if is_local(run):
                 run.mkdir(parents=True)
             yield run
-            paths = sorted({*_shown_paths(run), CUBE})
-            self._refuse_foreign(paths)
-            old = self._read_pointer() or Pointer([], "", [], [])
-            source = cube.relative_to(self.store).as_posix()
-            unchanged = {CUBE} if source == old.cube else set()
-            unsettled = {*old.paths, *paths} - unchanged | {*old.unsettled}
+            self._turn.confirm()  # a run that took over may have pruned this one
+            readme = "README-cogvox.txt" if self._others_files([README]) else README
+            write_atomic(run / readme, _README_TEXT.read_bytes())
+            hashes = file_hashes(run, set(files_under(run)) - {MANIFEST}) | _as_published(cube)
+            if others := self._others_files(hashes):
+                raise refusal(self.folder, others)
+            manifest = seal_manifest(run, run=run.name, **entries, files=hashes)
             self._turn.confirm()
         except BaseException:
             with suppress(Exception):
-                _remove(run)
+                remove(run)
             raise
-        self._write_pointer(Pointer([*old.runs, run.name], source, paths, sorted(unsettled)))
-        self.settle()
-
-    def settle(self) -> None:
-        """Make the folder show the current run, even if the run that published it was killed."""
-        if not (pointer := self._read_pointer()):
-            return
-        run = self._runs / pointer.runs[-1]
-        if not (is_local(self.folder) and self._link(run, pointer)):
-            self._copy(run, pointer)
-        for path in set(pointer.unsettled) - set(pointer.paths):
-            _remove(self.folder / path)
-        if pointer.unsettled:
-            self._write_pointer(replace(pointer, unsettled=[]))
+        pointer = self._read_pointer()
+        self._write_pointer(replace(pointer, runs=[*pointer.runs, run.name]))
+        self._publish(run, manifest)
 
     def prune(self, keep: int) -> list[dict[str, Any]]:
         """Keep the last runs, and as many unfinished ones. Return what each of them needs."""
         self._turn.confirm()
+        if self._reservation:
+            self._reservation.unlink(missing_ok=True)
         pointer = self._read_pointer()
-        assert pointer
-        self._reservation.unlink(missing_ok=True)
         kept = pointer.runs[-keep:]
         if kept != pointer.runs:
             self._write_pointer(replace(pointer, runs=kept))
-        unfinished = sorted(self._unfinished.glob("*.json"), key=str)
-        for path in [*(r for r in self._runs.iterdir() if r.name not in kept), *unfinished[:-keep]]:
-            _remove(path)
+        unfinished = children(self._unfinished)
+        for path in [*(r for r in children(self._runs) if r.name not in kept), *unfinished[:-keep]]:
+            remove(path)
         records = [*(self._runs / run / MANIFEST for run in kept), *unfinished[-keep:]]
         return [needs for path in records if (needs := _read(path))]
 
-    def _link(self, run: UPath, pointer: Pointer) -> bool:
-        """Link each file on its own, so that what a user adds to maps/ is never ours to prune."""
-        current = self.store / "current"
-        try:
-            _replace_link(run / CUBE, self.store / pointer.cube)
-        except OSError:  # a FAT drive or a Windows share
-            return False
-        for path in pointer.paths:
-            _replace_link(self.folder / path, current / path)
-        _replace_link(current, run)
-        return True
+    def _drop_cubes(self) -> None:
+        """Once the folder shows a cube, remove the work store's. Its quality checks stay."""
+        manifest = read_manifest(self.folder)
+        if manifest and manifest.lists_files and not self._read_pointer().is_publishing:
+            cube = self._cube(manifest)
+            for path in children(cube.parent):
+                if path.stem != cube.stem or path.name == cube.name:
+                    remove(path)
 
-    def _copy(self, run: UPath, pointer: Pointer) -> None:
-        for path in pointer.paths:
-            target = self.folder / path
-            if path in pointer.unsettled or not target.exists():
-                source = self.store / pointer.cube if path == CUBE else run / path
-                if path.endswith(".zarr"):
-                    _replace_folder(target, source)
-                else:
-                    write_atomic(target, source.read_bytes())
+    def _publish(self, run: UPath, manifest: Manifest) -> None:
+        def source(name: str) -> UPath:
+            top, _, rest = name.partition("/")
+            return self._cube(manifest) / rest if top == CUBE else run / name
 
-    def _refuse_foreign(self, paths: Iterable[str]) -> None:
-        pointer = self._read_pointer()
-        ours = {*pointer.paths, *pointer.unsettled} if pointer else set()
-        foreign = [path for path in paths if path not in ours and (self.folder / path).exists()]
-        if foreign:
-            raise InputError(
-                f"{self.folder} already holds {', '.join(foreign)}, which no cogvox run there "
-                "wrote. Move that away, or choose another --out folder."
-            )
+        self._turn.confirm()
+        Publication(self.folder, manifest.files, source, self._written()).carry_out(self._announce)
+        if (pointer := self._read_pointer()).is_publishing:
+            self._write_pointer(replace(pointer, shown=run.name))
 
-    def _read_pointer(self) -> Pointer | None:
+    def _cube(self, manifest: Manifest) -> UPath:
+        return self.store / "cubes" / manifest.entries["cube"]
+
+    def _recall_cube(self, manifest: Manifest) -> None:
+        """Workers read a copy, which nobody edits under them. `build_cube` checks its chunks."""
+        cube, shown, listed = self._cube(manifest), self.folder / CUBE, manifest.files_in(CUBE)
+        root = {"zarr.json": listed.get("zarr.json")}
+        if not (cube / "zarr.json").exists() and file_hashes(shown, root) == root:
+            present = listed.keys() & files_under(shown)
+            for names in (present - root.keys(), root):
+                for_each(lambda name: copy_file(shown / name, cube / name), names)
+
+    def _written(self) -> dict[str, set[str]]:
+        """For each result that the folder may hold, the hashes that it had when it was written."""
+        written = defaultdict(set)
+        runs = [self._runs / run for run in self._read_pointer().maybe_shown]
+        manifests = [(run, manifest) for run in runs if (manifest := read_manifest(run))]
+        old_run = next((run for run, manifest in manifests if not manifest.lists_files), None)
+        for manifest in filter(None, [read_manifest(self.folder), *(m for _, m in manifests)]):
+            is_old = not manifest.lists_files
+            listed = old_files(self.folder, manifest, old_run) if is_old else manifest.files
+            for name, found in listed.items():
+                written[name].add(found)
+        return dict(written)
+
+    def _others_files(self, names: Iterable[str]) -> list[str]:
+        """Those that are in the way, and were never results."""
+        found = file_hashes(self.folder, set(names) - self._written().keys())
+        if found:  # another run may have begun to publish them meanwhile
+            found = {name: found[name] for name in found.keys() - self._written().keys()}
+        return sorted(name for name in found if not is_replaceable(found[name], ()))
+
+    def _read_pointer(self) -> Pointer:
+        """One that is lost or damaged only means that the kept runs are forgotten."""
         self.store.fs.invalidate_cache()
         if not (fields := _read(self.store / "pointer.json")):
-            return None
-        if fields["format"] != FORMAT:
-            raise InputError(f"{self.folder} was written by a newer cogvox. Upgrade to read it.")
+            return Pointer()
+        if fields["format"] > FORMAT:
+            raise newer_version(self.folder)
+        if fields["format"] == 1:
+            return Pointer(fields["runs"], shown=fields["runs"][-1])
         return Pointer(**fields)
 
     def _write_pointer(self, pointer: Pointer) -> None:
         write_atomic(self.store / "pointer.json", json.dumps(asdict(pointer), indent=1).encode())
+
+
+def _as_published(cube: UPath) -> dict[str, str]:
+    return {f"{CUBE}/{name}": found for name, found in file_hashes(cube, files_under(cube)).items()}
 
 
 def _new_id() -> str:
@@ -214,46 +300,5 @@ def _new_id() -> str:
 def _read(path: UPath) -> dict[str, Any] | None:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    except ValueError:
-        raise InputError(f"{path} is damaged. Choose another --out folder.") from None
-
-
-def _shown_paths(run: UPath) -> set[str]:
-    paths = set()
-    for file in run.fs.find(run.path):
-        folder, suffix, _ = file.removeprefix(f"{run.path}/").partition(".zarr/")
-        paths.add(folder + suffix.rstrip("/"))
-    return paths
-
-
-def _remove(path: UPath) -> None:
-    if is_local(path) and not (os.path.isdir(path.path) and not os.path.islink(path.path)):
-        with suppress(FileNotFoundError):
-            os.unlink(path.path)
-    elif path.exists():
-        path.fs.rm(path.path, recursive=True)
-
-
-def _replace_folder(target: UPath, source: UPath) -> None:
-    _remove(target)
-    files = source.fs.find(source.path)
-    copies = [target / file.removeprefix(f"{source.path}/") for file in files]
-    if is_local(target):
-        for copy in copies:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-    source.fs.copy(files, [copy.path for copy in copies])
-
-
-def _replace_link(link: UPath, target: UPath) -> None:
-    link.parent.mkdir(parents=True, exist_ok=True)
-    relative = os.path.relpath(target.path, link.parent.path)
-    if os.path.islink(link.path):
-        if os.readlink(link.path) == relative:
-            return
-    elif link.is_dir():  # the output folder was copied by a tool that follows links
-        _remove(link)
-    draft = link.with_name(f".{uuid4().hex}.draft")
-    os.symlink(relative, draft.path)
-    os.replace(draft.path, link.path)

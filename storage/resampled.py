@@ -7,9 +7,9 @@ random name and one writer and never changes, so runs can share the cache and di
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from uuid import uuid4
 
@@ -22,6 +22,7 @@ from cogvox.digest import digest
 from cogvox.errors import CogvoxError
 from cogvox.imaging.grid import Grid
 from cogvox.storage.files import is_local, locate, write_atomic
+from cogvox.storage.folders import children, file_hash, for_each, remove
 from cogvox.storage.image_formats import image_files
 from cogvox.storage.images import Map
 from cogvox.study.cohort import Scan
@@ -29,6 +30,8 @@ from cogvox.study.cohort import Scan
 VERSION = 1
 """Raise it when the packs' layout, or the numbers that resampling gives, change."""
 PACK_BYTES = 2**26
+HAS_CHANGE_TIME = os.name != "nt"
+"""On Windows `st_ctime` is when a file was created."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,7 @@ class ResampledMaps:
         return cls(store / "resampled" / recipe)
 
     def entries(self) -> list[Entry]:
-        self.folder.fs.invalidate_cache()
-        names = {path.name for path in self.folder.glob("*")}
+        names = {path.name for path in children(self.folder)}
         found = []
         for pack in sorted(name for name in names if f"{name}.json" in names):
             # An index lost to pruning or a power cut only means reading its scans again.
@@ -117,9 +119,32 @@ class ResampledMaps:
                     "Run the same command again."
                 ) from None
 
+    def keep_only(self, stamps: set[str]) -> None:
+        """A pack that also holds other maps is written anew without them."""
+        packs = defaultdict(list)
+        for entry in self.entries():
+            packs[entry.pack].append(entry)
+        wanted = set(stamps)
+        for pack in {path.name.removesuffix(".json") for path in children(self.folder)}:
+            kept = [entry for entry in packs[pack] if entry.stamp in wanted]
+            wanted -= {entry.stamp for entry in kept}
+            if kept and kept == packs[pack]:
+                continue
+            if kept:
+                self._repack(pack, kept)
+            self.remove(pack)
+
     def remove(self, pack: str) -> None:
         for name in (f"{pack}.json", pack):
-            (self.folder / name).unlink(missing_ok=True)
+            remove(self.folder / name)
+
+    def _repack(self, old: str, kept: list[Entry]) -> None:
+        packed = (self.folder / old).read_bytes()
+        pack, content, entries = uuid4().hex, bytearray(), []
+        for entry in kept:
+            entries.append(replace(entry, pack=pack, offset=len(content)))
+            content += packed[entry.offset : entry.offset + entry.length]
+        self._write(pack, content, entries)
 
     def _write(self, pack: str, content: bytearray, entries: list[Entry]) -> None:
         index = [asdict(entry) for entry in entries if entry.pack == pack]
@@ -127,17 +152,17 @@ class ResampledMaps:
         write_atomic(self.folder / f"{pack}.json", json.dumps(index).encode())
 
 
-def prune_resampled(store: UPath, needed: set[str]) -> None:
-    """Remove the packs that hold none of the needed source digests, and any unfinished ones."""
-    for folder in list((store / "resampled").glob("*")):
-        cache = ResampledMaps(folder)
-        used = {entry.pack for entry in cache.entries() if entry.source_digest in needed}
-        for pack in {path.name.removesuffix(".json") for path in folder.glob("*")} - used:
-            cache.remove(pack)
+def prune_resampled(store: UPath, needed: Mapping[ResampledMaps, Sequence[Scan]]) -> None:
+    """Keep these scans, each once, and nothing else. No other run may be at work in the store."""
+    for cache, scans in needed.items():
+        cache.keep_only(set(stamp_scans(scans)))
+    for folder in children(store / "resampled"):
+        if folder.name not in {cache.folder.name for cache in needed}:
+            remove(folder)
 
 
 def stamp_scans(scans: Sequence[Scan]) -> list[str]:
-    """For each scan, a hash that changes with its files' names, sizes and times or ETags."""
+    """For each scan, a hash that changes whenever its files do."""
     files = {path: image_files(locate(path)) for path in {scan.path for scan in scans}}
     versions = _versions({file for group in files.values() for file in group})
     return [
@@ -146,24 +171,34 @@ def stamp_scans(scans: Sequence[Scan]) -> list[str]:
     ]
 
 
-def _versions(files: set[UPath]) -> dict[UPath, str]:
-    """Files that cannot be reached are left out; reading them will say why."""
-    versions = {}
+def _versions(files: set[UPath]) -> dict[UPath, str | None]:
+    """What the store says of each, or else its hash. None for one that cannot be read."""
+    versions = {file: _local_version(file) for file in files if is_local(file)}
     remote = defaultdict(list)
-    for file in files:
-        if is_local(file):
-            with suppress(OSError):
-                status = os.stat(file.path)
-                versions[file] = f"{status.st_size} {status.st_mtime_ns}"
-        else:
-            remote[file.parent].append(file)
+    for file in files - versions.keys():
+        remote[file.parent].append(file)
     for folder, members in remote.items():
         folder.fs.invalidate_cache()
         listing = {}
         with suppress(OSError):
             listing = {info["name"]: info for info in folder.fs.ls(folder.path, detail=True)}
         for file in members:
-            with suppress(OSError):
-                info = listing.get(file.path, {})
-                versions[file] = str(info if info.get("size") else file.fs.info(file.path))
-    return versions
+            info = listing.get(file.path, {})
+            versions[file] = info.get("ETag") or info.get("etag")
+    unknown = [file for file, version in versions.items() if not version]
+    return versions | dict(zip(unknown, for_each(_hash_if_readable, unknown), strict=True))
+
+
+def _local_version(file: UPath) -> str | None:
+    """Programs can set the time of modification, but not that of the inode's last change."""
+    with suppress(OSError):
+        if HAS_CHANGE_TIME:
+            status = os.stat(file.path)
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return None
+
+
+def _hash_if_readable(file: UPath) -> str | None:
+    with suppress(OSError):
+        return file_hash(file)
+    return None

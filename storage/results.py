@@ -6,14 +6,18 @@ The root has the variables of `SCHEMA`. Its children are the tables `comparisons
 attribute `record` is what ran, as the JSON of `cogvox.report.record.Record`.
 """
 
+from contextlib import suppress
+
 import numpy as np
 import xarray as xr
 from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.files import Location, locate
-from cogvox.storage.output import current_run
-from cogvox.storage.zarr_stores import drafted, is_complete, store_address
+from cogvox.storage.folders import content_hash
+from cogvox.storage.manifest import read_manifest
+from cogvox.storage.output import Output
+from cogvox.storage.zarr_stores import drafted, in_memory, is_complete, read_files
 
 FORMAT = 1
 NAME = "results.zarr"
@@ -68,17 +72,33 @@ def write_results(path: UPath, results: xr.DataTree) -> None:
 
 def read_results(out: Location) -> xr.DataTree:
     path = locate(out)
-    if not (path.suffix == ".zarr" and is_complete(path)):
-        path = current_run(path) / NAME
-    with xr.open_datatree(**_for_xarray(path), engine="zarr", consolidated=False) as results:
+    if path.suffix == ".zarr" and is_complete(path):
+        return _open(path, read_files(path))
+    for folder in Output(path).result_folders():
+        with suppress(FileNotFoundError):  # a run may be publishing or pruning
+            if files := _as_written(folder):
+                return _open(folder / NAME, files)
+    raise InputError(
+        f"{path / NAME} is not as its run wrote it: files are lost, edited or from another run. "
+        "Copy the results again, or run the study again. To open it as it is, give its own path."
+    )
+
+
+def _as_written(folder: UPath) -> dict[str, bytes] | None:
+    """The files of a run's results, unless the manifest shows that they are not all its own."""
+    path, manifest = folder / NAME, read_manifest(folder)
+    if not (manifest and manifest.lists_files):
+        return read_files(path) if is_complete(path) else None
+    hashes = manifest.files_in(NAME)
+    files = read_files(path, list(hashes))
+    return files if all(content_hash(files[name]) == hashes[name] for name in files) else None
+
+
+def _open(path: UPath, files: dict[str, bytes]) -> xr.DataTree:
+    with xr.open_datatree(in_memory(files), engine="zarr", consolidated=False) as results:
         if results.attrs.get("format") != FORMAT:
             raise InputError(f"{path} is not results that this version can read. Upgrade cogvox.")
         return results.load().map_over_datasets(_plain_text)
-
-
-def _for_xarray(path: UPath) -> dict:
-    address = store_address(path)
-    return {"filename_or_obj": address.pop("store"), **address}
 
 
 def _plain_text(dataset: xr.Dataset) -> xr.Dataset:

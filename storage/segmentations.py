@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -18,9 +18,16 @@ from upath import UPath
 from cogvox import __version__
 from cogvox.digest import digest
 from cogvox.segmentation.maps import MAP_KINDS, METHOD_VERSION, MapKind
-from cogvox.storage.files import write_atomic, write_csv
+from cogvox.storage.files import csv_bytes, write_atomic
+from cogvox.storage.folders import children, content_hash, file_hashes
 from cogvox.storage.image_formats import IMAGE_ENDING
 from cogvox.storage.images import read_map
+from cogvox.storage.own_files import (
+    is_replaceable,
+    refuse_others_files,
+    write_own_files,
+    write_receipt,
+)
 from cogvox.study.cohort import Scan
 
 SPACE = "MNI152NLin2009aSym"
@@ -45,6 +52,8 @@ class Record:
     measures: dict[str, float] = field(default_factory=dict)
     to_scanner: list[list[float]] | None = None
     """The affine from MNI to scanner millimetres, which lays an `affine` map on the scan."""
+    hashes: dict[str, str] = field(default_factory=dict)
+    """Of each file as it was written, by name."""
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode()
@@ -89,11 +98,30 @@ class Place:
     def write(self, record: Record) -> None:
         write_atomic(self.record, record.to_bytes())
 
+    def others_files(self) -> list[str]:
+        """Those that `reset` would remove, though they are not as the record says we wrote them."""
+        written = record.hashes if (record := self.read()) else {}
+        found = file_hashes(self.folder, (file.name for file in self._every_file))
+        return [name for name in found if not is_replaceable(found[name], [written.get(name)])]
+
+    def fill(self, record: Record, contents: Mapping[UPath, bytes]) -> Record:
+        """Store a scan's files, and then its record. Their hashes go first, in case we die."""
+        hashes = {file.name: content_hash(content) for file, content in contents.items()}
+        self.write(Record(record.source, record.key, hashes=hashes))
+        for file, content in contents.items():
+            write_atomic(file, content)
+        self.write(record := replace(record, hashes=hashes))
+        return record
+
     def reset(self, record: Record) -> None:
         """Remove what another version of the scan left, and store a record that has no files."""
-        self.write(record)
-        for file in (*map(self.map, MAP_KINDS), self.picture):
+        for file in self._every_file:
             file.unlink(missing_ok=True)
+        self.write(record)
+
+    @property
+    def _every_file(self) -> list[UPath]:
+        return [*map(self.map, MAP_KINDS), self.picture]
 
 
 def scan_key(scan: Scan) -> str:
@@ -121,8 +149,7 @@ def read_records(folder: UPath) -> dict[str, Record]:
 
 
 def _record_files(folder: UPath) -> Iterable[UPath]:
-    folder.fs.invalidate_cache(folder.path)
-    return (f for f in folder.iterdir() if f.name.endswith(_RECORD)) if folder.exists() else ()
+    return (file for file in children(folder) if file.name.endswith(_RECORD))
 
 
 def assign_places(folder: UPath, scans: Iterable[Record]) -> dict[str, Place]:
@@ -177,8 +204,14 @@ def _claim(place: Place, source: str) -> bool:
     return True
 
 
-def write_summary(folder: UPath, unreadable: Iterable[Record]) -> None:
-    """The table of every scan in the folder, and the file that makes it a BIDS derivative."""
+def refuse_others_summary(folder: UPath) -> None:
+    """Version 0.2.0 left no receipt, but a table that the records reproduce has no edit."""
+    if (folder / VOLUMES).is_file():
+        write_receipt(folder / VOLUMES, _summary(folder, ()))
+    refuse_others_files(folder, [VOLUMES])
+
+
+def _summary(folder: UPath, unreadable: Iterable[Record]) -> bytes:
     named = read_records(folder)
     names = {record.source: name for name, record in named.items()}
     records = {record.source: record for record in (*named.values(), *unreadable)}
@@ -191,8 +224,12 @@ def write_summary(folder: UPath, unreadable: Iterable[Record]) -> None:
     volumes = ["grey_ml", "white_ml", "fluid_ml"]
     checks = ["match", "shift_mm", "missing", "contrast", "volume_error"]
     columns = ["scan", "status", *volumes, *checks, "problem", "note", "source"]
-    write_csv(folder / VOLUMES, pd.DataFrame(rows, columns=columns).round(4))
+    return csv_bytes(pd.DataFrame(rows, columns=columns).round(4))
 
+
+def write_summary(folder: UPath, unreadable: Iterable[Record]) -> None:
+    """The table of every scan in the folder, and the file that makes it a BIDS derivative."""
+    write_own_files(folder, {VOLUMES: _summary(folder, unreadable)})
     description = folder / "dataset_description.json"
     if not description.exists():  # the folder may be the user's own dataset
         content = {

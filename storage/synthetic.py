@@ -12,6 +12,7 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.storage.files import Location, locate, write_atomic, write_csv
+from cogvox.storage.folders import children
 from cogvox.study.analysis import DEFAULT_MODELS
 from cogvox.synthetic.brains import Brains
 from cogvox.synthetic.cohort import synthetic_cohort
@@ -121,7 +122,7 @@ def _claim(root: UPath, recipe: str) -> None:
     if marker.exists():
         if marker.read_text() != recipe:
             raise InputError(f"{root} holds a different synthetic cohort. Name a new folder.")
-    elif root.is_file() or (root.exists() and any(root.iterdir())):
+    elif root.is_file() or children(root):
         raise InputError(f"{root} already holds other files. Name a new or empty folder.")
     else:
         write_atomic(marker, recipe.encode())

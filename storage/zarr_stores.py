@@ -11,9 +11,11 @@ from typing import Any
 import xarray as xr
 import zarr
 from upath import UPath
+from zarr.buffer.cpu import Buffer
 from zarr.storage import MemoryStore
 
 from cogvox.storage.files import is_local, write_atomic
+from cogvox.storage.folders import files_under, for_each
 
 ROOT = "zarr.json"
 
@@ -27,6 +29,18 @@ def drafted(path: UPath) -> Iterator[MemoryStore]:
         write_atomic(path / key, files[key].to_bytes())
 
 
+def read_files(path: UPath, names: list[str] | None = None) -> dict[str, bytes]:
+    """These files of a small store, or all but litter, of which Zarr would warn."""
+    names = files_under(path) if names is None else names
+    return dict(zip(names, for_each(lambda name: (path / name).read_bytes(), names), strict=True))
+
+
+def in_memory(files: dict[str, bytes]) -> Any:
+    """A store that xarray can open."""
+    buffers: dict[str, Any] = {key: Buffer.from_bytes(content) for key, content in files.items()}
+    return MemoryStore(buffers, read_only=True)
+
+
 def is_complete(path: UPath) -> bool:
     path.fs.invalidate_cache()
     return (path / ROOT).exists()
@@ -38,7 +52,7 @@ def write_dataset(path: UPath, dataset: xr.Dataset) -> None:
 
 
 def read_dataset(path: UPath) -> xr.Dataset:
-    return xr.open_zarr(**store_address(path), consolidated=False, chunks=None).load()
+    return xr.open_zarr(in_memory(read_files(path)), consolidated=False, chunks=None).load()
 
 
 def open_array(path: UPath, *, writable: bool = False) -> zarr.Array:

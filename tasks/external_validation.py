@@ -14,12 +14,14 @@ from cogvox.prediction.schema import Card
 from cogvox.progress import Progress, unwatched
 from cogvox.report.validation import validation_report
 from cogvox.storage.cohort import read_cohort
-from cogvox.storage.files import Location, locate, write_atomic, write_csv
+from cogvox.storage.files import Location, csv_bytes, locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.models import load_model
 from cogvox.storage.new_covariates import read_covariates
 from cogvox.storage.new_people import NewPeople, study_features, table_rows, training_settings
 from cogvox.storage.output import STORE, Output
+from cogvox.storage.own_files import refuse_others_files, write_own_files
+from cogvox.storage.shareable import without_folders
 from cogvox.storage.study_file import read_study
 from cogvox.storage.table_quality import far_cell_notes
 from cogvox.study.analysis import AnalysisSettings
@@ -31,6 +33,7 @@ from cogvox.tasks.prediction import apply_model
 from cogvox.validation.population import Population, shown_labels
 
 FEWEST_PEOPLE = 3
+FILES = ("metrics.csv", "predictions.csv", "excluded.csv", "report.html")
 
 
 def validate(
@@ -47,8 +50,9 @@ def validate(
     """
     model = model if isinstance(model, SavedModel) else load_model(model)
     card, folder = model.card, locate(out)
-    if folder.is_file() or Output(folder).current:
+    if folder.is_file() or Output(folder).manifest():
         raise InputError(f"{folder} is a file, or holds a run's results. Choose another --out.")
+    refuse_others_files(folder, FILES)
     with training_settings(model) as trained:
         settings = _for_model(model, read_study(study, estimators=None), trained)
         cohort = read_cohort(settings)
@@ -76,11 +80,12 @@ def validate(
     predictions.insert(1, "observed", everyone.sample.y)
     diagnosis = settings.participants.diagnosis
     groups = shown_labels(cohort, diagnosis).fillna("unknown").to_numpy(str) if diagnosis else None
-    page = validation_report(card, settings, cohort, predictions, metrics, groups)
-    tables = {"metrics": metrics, "predictions": predictions, "excluded": cohort.excluded}
-    for name, table in tables.items():
-        write_csv(folder / f"{name}.csv", table)
-    write_atomic(folder / "report.html", page.encode())
+    shareable = without_folders(settings)
+    excluded = cohort.excluded.assign(reason=cohort.excluded["reason"].map(shareable))
+    shown = replace(cohort, excluded=excluded, notes=tuple(map(shareable, cohort.notes)))
+    page = validation_report(card, settings, shown, predictions, metrics, groups)
+    contents = (*map(csv_bytes, (metrics, predictions, excluded)), page.encode())
+    write_own_files(folder, dict(zip(FILES, contents, strict=True)))
     metrics.attrs |= {"flagged": int((predictions["flags"] != "").sum())}
     metrics.attrs |= {"excluded": len(cohort.left_out)}
     return metrics

@@ -1,9 +1,7 @@
 """Names for stored work: hashes of all that decides its numbers, and of nothing else."""
 
-import sys
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +13,12 @@ from cogvox import __version__
 from cogvox.digest import digest
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cube import Cube
+from cogvox.storage.shareable import shareable_study
 from cogvox.storage.units import FORMAT
 from cogvox.study.cohort import Cohort
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.settings import Study
+from cogvox.tasks.estimator_code import code_versions
 from cogvox.tasks.workload import NullSize, Workload, real_cells
 from cogvox.validation.analyses import Analysis
 from cogvox.validation.engine import METHOD_VERSION
@@ -69,7 +69,7 @@ def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]])
         [
             __version__,
             METHOD_VERSION,
-            study.model_dump(),
+            shareable_study(study).model_dump(),
             workload.cube.path.name,
             workload.folders,
             nulls,
@@ -102,13 +102,5 @@ def _model(model: Any) -> Any:
     """A name; or an estimator's class and parameters, with the code of all its parts."""
     if isinstance(model, str):
         return model
-    parts = (model, *model.get_params(deep=True).values())
-    modules = {getattr(part, "__module__", None) or "builtins" for part in parts} - {"__main__"}
-    return [tokenize(clone(model)), *map(_code, sorted(modules))]  # the token has __main__'s code
-
-
-def _code(module: str) -> tuple[str, str]:
-    """The package's version, and the module's source for code that has no version."""
-    version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return str(version), digest(Path(file).read_bytes()) if file.endswith(".py") else ""
+    unfitted = clone(model)
+    return [tokenize(unfitted), code_versions(unfitted)]  # the token has __main__'s code

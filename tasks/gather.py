@@ -19,9 +19,12 @@ from cogvox.progress import Progress, unwatched
 from cogvox.report.record import Record
 from cogvox.report.tables import as_child
 from cogvox.storage.atlas import read_atlas
-from cogvox.storage.exports import write_manifest, write_maps, write_report, write_tables
+from cogvox.storage.exports import write_maps, write_report, write_tables
+from cogvox.storage.manifest import write_manifest
 from cogvox.storage.model_settings import usual_origin
 from cogvox.storage.results import NAME, write_results
+from cogvox.storage.shareable import shareable_study, without_folders
+from cogvox.study.settings import Study
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.quality import assess_images
@@ -42,8 +45,11 @@ def gather_results(
     run: UPath,
     *,
     quick: bool = False,
+    home: UPath | None = None,
     progress: Progress = unwatched,
 ) -> None:
+    """`home` is the study file's folder. Paths are recorded from there, and never in full."""
+    settings = shareable_study(schedule.study, home)
     workload = schedule.workload
     numbers = range(len(workload.analyses))
     origins = {name: usual_origin(scans) for name, scans in schedule.cohort.scans.items()}
@@ -55,7 +61,7 @@ def gather_results(
         progress(STAGE, len(summaries), len(numbers) + 1)
 
     spaces = _spaces(workload)
-    results = _results(schedule, [summaries[number] for number in numbers], spaces)
+    results = _results(schedule, settings, [summaries[number] for number in numbers], spaces)
     results.attrs["quick"] = quick
     for name in spaces:
         results[f"quality/{name}"] = assess_images(client, workload.cube.sets[name])
@@ -71,7 +77,7 @@ def gather_results(
         quick=quick,
         method_version=METHOD_VERSION,
         seed=schedule.study.analysis.seed,
-        study=schedule.study.model_dump(mode="json"),
+        study=settings.model_dump(mode="json"),
         inputs={
             name: dict(zip(schedule.cohort.table.index, stored.source_digests, strict=True))
             for name, stored in workload.cube.sets.items()
@@ -117,7 +123,7 @@ def _regions(analysis: Analysis, space: VoxelSpace, importance: xr.Dataset) -> p
 
 
 def _results(
-    schedule: Schedule, summaries: list[Summary], spaces: dict[str, VoxelSpace]
+    schedule: Schedule, settings: Study, summaries: list[Summary], spaces: dict[str, VoxelSpace]
 ) -> xr.DataTree:
     study, cohort, analyses = schedule.study, schedule.cohort, schedule.workload.analyses
     assessed = [summary.assessed for summary in summaries]
@@ -125,6 +131,7 @@ def _results(
         joined_importances([summary.importances for summary in summaries], spaces)
     )
     notes = [*cohort.notes, *(note for summary in summaries for note in summary.notes)]
+    shareable = without_folders(study)
     record = Record(
         analyses={a.name: summary.record for a, summary in zip(analyses, summaries, strict=True)},
         features={name: own for s in reversed(summaries) for name, own in s.features.items()},
@@ -133,15 +140,15 @@ def _results(
     root.attrs = {
         "cogvox": __version__,
         "purpose": PURPOSE,
-        "study": study.model_dump_json(),
+        "study": settings.model_dump_json(),
         "record": record.model_dump_json(),
         "classes": json.dumps(cohort.classes),
         "strata": study.analysis.permute_within or "none",
-        "notes": list(filter(None, dict.fromkeys(notes))),
+        "notes": [shareable(note) for note in dict.fromkeys(notes) if note],
     }
     tables = {
         "comparisons": comparison_table(analyses, assessed),
-        "excluded": cohort.excluded,
+        "excluded": cohort.excluded.assign(reason=cohort.excluded["reason"].map(shareable)),
         "far_cells": cohort.far_cells,
         "participants": _participants(schedule),
         **dict(_stacked_tables(analyses, summaries)),

@@ -8,10 +8,12 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.cube import Cube, StoredFeatures, cube_path, open_cube
+from cogvox.storage.cube import Cube, StoredFeatures, cube_path, is_intact, open_cube
+from cogvox.storage.folders import remove
 from cogvox.storage.likeness import check_likeness
+from cogvox.storage.resampled import ResampledMaps, prune_resampled
 from cogvox.storage.zarr_stores import is_complete
-from cogvox.study.cohort import Cohort
+from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import VoxelSettings
 from cogvox.study.settings import Study
 from cogvox.tasks.image_set import read_image_set
@@ -22,7 +24,7 @@ _RUNS, _RUN_VOXELS = 4, 1000
 def build_cube(
     client: Client, study: Study, cohort: Cohort, store: UPath, *, progress: Progress = unwatched
 ) -> Cube:
-    """The cube of these inputs, built unless the store already has it.
+    """The cube of these inputs, built unless the store already has it, undamaged.
 
     Raises one `InputError` for all maps that are unreadable, on another grid, empty, unlike the
     cohort's, or shared between people, and for repeat scans that the study does not declare.
@@ -52,7 +54,9 @@ def build_cube(
         {name: digest(list(t.columns), _floats(t)) for name, t in cohort.tables.items()},
     )
     if not problems and is_complete(path):
-        return _without_repeats(open_cube(path), study, cohort)
+        if is_intact(path):
+            return _without_repeats(open_cube(path), study, cohort)
+        remove(path)
 
     surveys = [images.survey(client, progress) for images in image_sets]
     if problems := problems + [problem for survey in surveys for problem in survey.problems]:
@@ -64,6 +68,17 @@ def build_cube(
     sets |= {name: _write_table(path / name, table) for name, table in cohort.tables.items()}
     Cube(path, sets).mark_complete()
     return _without_repeats(open_cube(path), study, cohort)
+
+
+def prune_maps(study: Study, cohort: Cohort, store: UPath) -> None:
+    """Leave in the cache only this cohort's maps, so that it is no larger than they are."""
+    needed: dict[ResampledMaps, list[Scan]] = {}
+    for name, scans in cohort.scans.items():
+        settings = study.features[name]
+        assert isinstance(settings, VoxelSettings)
+        cache = ResampledMaps.under(store, settings.smoothing_fwhm, settings.voxel_size)
+        needed.setdefault(cache, []).extend(scans)
+    prune_resampled(store, needed)
 
 
 def _without_repeats(cube: Cube, study: Study, cohort: Cohort) -> Cube:

@@ -12,11 +12,13 @@ from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.segmentation.maps import MapKind, require_ants
 from cogvox.storage.files import locate
+from cogvox.storage.own_files import refusal
 from cogvox.storage.segmentations import (
     Place,
     Record,
     assign_places,
     cached,
+    refuse_others_summary,
     scan_key,
     write_summary,
 )
@@ -31,14 +33,19 @@ def segment_scans(
     client: Client, sources: Iterable[str], folder: UPath, *, progress: Progress = unwatched
 ) -> list[Record]:
     """Bring a folder of maps up to date with these scans, and say what became of each."""
+    refuse_others_summary(folder)
     scans = _identify(client, [str(locate(source)) for source in sources], progress)
     places = assign_places(folder, scans)
     unreadable = [scan for scan in scans if not scan.key]
-    for scan in unreadable:
-        # Maps of what the file once held must go, but an unmounted disk is no reason to lose any.
-        if scan.source in places and locate(scan.source).exists():
-            places[scan.source].reset(scan)
+    # Maps of what the file once held must go, but an unmounted disk is no reason to lose any.
+    spoilt = [s for s in unreadable if s.source in places and locate(s.source).exists()]
     jobs = {places[scan.source]: scan for scan in scans if scan.key}
+    due = [places[scan.source] for scan in spoilt]
+    due += [place for place, scan in jobs.items() if not place.finished(scan.key)]
+    if others := [name for place in due for name in place.others_files()]:
+        raise refusal(folder, others)
+    for scan in spoilt:
+        places[scan.source].reset(scan)
     done = _segment_missing(client, jobs, progress)
     write_summary(folder, unreadable)
     return [done[places[scan.source]] if scan.key else scan for scan in scans]

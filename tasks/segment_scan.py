@@ -41,12 +41,10 @@ def segment_scan(scan: Record, place: Place) -> Record:
         draft = Place(UPath(child.scratch), place.name)
         record = _wait_for(child, draft, scan)
         # Copied here, so that a full disk is an error and not a verdict on the scan.
-        for made, kept in zip(draft.files(record), place.files(record), strict=True):
-            write_atomic(kept, made.read_bytes())
+        pairs = zip(draft.files(record), place.files(record), strict=True)
+        return place.fill(record, {kept: made.read_bytes() for made, kept in pairs})
     finally:
         child.stop()
-    place.write(record)
-    return record
 
 
 def _wait_for(child: Child, draft: Place, scan: Record) -> Record:

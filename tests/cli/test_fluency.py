@@ -47,7 +47,7 @@ def test_scores_and_review():
     ]
 
 
-def test_decisions_are_applied_and_never_lost():
+def test_decisions_are_applied_and_never_lost(folder):
     run()
     review = table("scores_review.csv").assign(comment="")
     review.loc[review["typed"] == "girafe", ["count_as", "comment"]] = ["intrusion", "unclear"]
@@ -59,6 +59,18 @@ def test_decisions_are_applied_and_never_lost():
         scores, _ = run("--scores raw --overrules scores_review.csv")
         assert scores["animals_raw"].tolist() == ["2", "4"]
     assert "unclear" in table("scores_review.csv")["comment"].tolist()
+    assert [file.name for file in folder.glob("edited*/*")] == ["scores_review.csv"]
+    assert ";" in (folder / "edited/scores_review.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "scores_review.csv"])
+def test_only_its_own_unchanged_files_are_replaced(folder, name):
+    run()
+    run()
+    (folder / name).write_text(edited := (folder / name).read_text() + "my note\n")
+    with pytest.raises(InputError, match=f"already holds '{name}'"):
+        run()
+    assert (folder / name).read_text() == edited
 
 
 def test_faulty_and_stale_decisions_are_reported(folder):

@@ -4,79 +4,84 @@ import shutil
 import subprocess
 import sys
 import threading
+from itertools import count
 from uuid import uuid4
 
 import pytest
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.storage import output as output_module
-from cogvox.storage import turns
+from cogvox.storage import publication, turns
 from cogvox.storage.files import write_atomic
+from cogvox.storage.folders import files_under, remove
+from cogvox.storage.manifest import write_manifest
 from cogvox.storage.output import Output, current_run
+from cogvox.storage.own_files import refuse_others_files, write_own_files
+
+FILES = ("report.html", "metrics.csv", "results.zarr/zarr.json", "cube.zarr/zarr.json")
 
 
-@pytest.fixture(params=["disk", "disk without links", "object store"])
-def output(request, tmp_path, monkeypatch):
-    def refuse(*args):
-        raise PermissionError
-
-    if request.param == "disk without links":
-        monkeypatch.setattr(os, "symlink", refuse)
+@pytest.fixture(params=["disk", "object store"])
+def output(request, tmp_path):
     return Output(f"memory://{uuid4().hex}" if request.param == "object store" else tmp_path / "o")
 
 
-def needs(text):
-    return {"unit_folders": [f"units/{text}"], "cube": f"cubes/{text}.zarr"}
-
-
 def publish(output, text, *, maps=("a",), keep=2, during=lambda: None):
-    cube = output.store / needs(text)["cube"]
-    with output.turn(print):
-        write_atomic(cube / "set" / text, text.encode())
-        output.reserve(needs(text))
+    cube = output.store / "cubes" / f"{text}.zarr"
+    with output.turn(print), output.prepared():
+        for name in ("zarr.json", f"set/{text}/c"):
+            write_atomic(cube / name, text.encode())
+        output.reserve({"unit_folders": [text]})
         with output.new_run(cube) as run:
-            for name in ("report.html", f"results.zarr/{text}/c", *(f"maps/{m}" for m in maps)):
+            for name in (*FILES[:3], f"results.zarr/{text}/c", *(f"maps/{m}" for m in maps)):
                 write_atomic(run / name, text.encode())
-            manifest = {"digest": text} | needs(text)
-            write_atomic(run / "manifest.json", json.dumps(manifest).encode())
+            write_manifest(run, digest=text, cube=cube.name, unit_folders=[text])
             during()
         return output.prune(keep)
 
 
+def shows(output, text):
+    """What a run with nothing to compute does."""
+    with output.turn(print), output.prepared():
+        return output.show(digest=text)
+
+
+def visible(output):
+    names = (name for name in files_under(output.folder) if not name.startswith(".cogvox/"))
+    return {name: (output.folder / name).read_bytes() for name in names}
+
+
 def assert_shows(output, text):
-    for name in ("report.html", f"results.zarr/{text}/c", f"cube.zarr/set/{text}"):
+    for name in (*FILES, f"results.zarr/{text}/c", f"cube.zarr/set/{text}/c"):
         assert (output.folder / name).read_text() == text
-    assert [path.name for path in (output.folder / "results.zarr").iterdir()] == [text]
+    assert [path.name for path in (output.folder / "cube.zarr/set").iterdir()] == [text]
     assert (current_run(output.folder) / "report.html").read_text() == text
-    assert output.shows(digest=text)
+    assert output.is_whole()
 
 
-def fail():
+def fail(*_):
     raise CogvoxError("failed")
 
 
-def test_the_folder_shows_the_last_run_and_nothing_of_the_one_before(output):
+def test_the_folder_shows_the_last_run_and_holds_its_cube_once(output):
     publish(output, "first", maps=["a", "b"])
     publish(output, "second", maps=["b", "c"])
     assert_shows(output, "second")
-    assert not output.shows(digest="first")
-    assert sorted(path.name for path in (output.folder / "maps").iterdir()) == ["b", "c"]
+    assert shows(output, "second") and not shows(output, "first")
+    assert files_under(output.folder / "maps") == ["b", "c"]
+    assert [n for n in files_under(output.folder) if "/set/" in n] == ["cube.zarr/set/second/c"]
 
 
 def test_a_failed_run_leaves_the_last_results_and_no_part_of_its_own(output):
+    with pytest.raises(CogvoxError, match="failed"):
+        publish(output, "bad", during=fail)
+    assert not visible(output)
+    with pytest.raises(InputError, match="holds no results"):
+        current_run(output.folder)
     publish(output, "good")
     with pytest.raises(CogvoxError, match="failed"):
         publish(output, "bad", during=fail)
     assert_shows(output, "good")
     assert len(list((output.store / "runs").iterdir())) == 1
-
-
-def test_a_failed_first_run_shows_nothing(output):
-    with pytest.raises(CogvoxError, match="failed"):
-        publish(output, "bad", during=fail)
-    assert [path.name for path in output.folder.iterdir()] == [".cogvox"]
-    with pytest.raises(InputError, match="holds no results"):
-        current_run(output.folder)
 
 
 def test_pruning_spares_the_last_runs_and_unfinished_ones(output):
@@ -86,65 +91,142 @@ def test_pruning_spares_the_last_runs_and_unfinished_ones(output):
             publish(output, "unfinished", during=fail)
     publish(output, "2")
     kept = publish(output, "3")
-    assert [run["cube"] for run in kept] == [needs(n)["cube"] for n in ("2", "3", "unfinished")]
+    assert [run["unit_folders"] for run in kept] == [["2"], ["3"], ["unfinished"]]
     assert len(list((output.store / "runs").iterdir())) == 2
 
 
 def test_the_users_own_files_are_neither_replaced_nor_pruned(output):
-    write_atomic(output.folder / "maps" / "mine", b"mine")
+    mine = ["maps/mine", "README.txt", "permutations.json", "results.zarr/1/x", "cube.zarr/notes"]
+    for name in mine[:3]:
+        write_atomic(output.folder / name, b"mine")
     publish(output, "1", keep=1)
-    write_atomic(output.folder / "maps" / "added later", b"mine")
-    with pytest.raises(InputError, match="already holds maps/mine"):
+    for name in mine[3:]:
+        write_atomic(output.folder / name, b"mine")
+    with pytest.raises(InputError, match="already holds 'maps/mine'"):
         publish(output, "2", maps=["mine"])
     publish(output, "3", keep=1)
-    for name in ("mine", "added later"):
-        assert (output.folder / "maps" / name).read_bytes() == b"mine"
+    assert {name for name, content in visible(output).items() if content == b"mine"} == set(mine)
+    assert "To purge a person" in (output.folder / "README-cogvox.txt").read_text()
 
 
-def test_a_folder_with_someone_elses_report_is_refused_before_any_work(output):
-    write_atomic(output.folder / "metrics.csv", b"mine")
-    with pytest.raises(InputError, match=r"already holds metrics\.csv"):
+@pytest.mark.parametrize("name", ["metrics.csv", "manifest.json"])
+def test_a_folder_with_someone_elses_report_is_refused_before_any_work(output, name):
+    write_atomic(output.folder / name, b'{"mine": 1}')
+    with pytest.raises(InputError, match=f"already holds '{name}'"):
         output.check()
 
 
-def test_a_publication_that_was_cut_short_is_finished_by_the_next_run(output, monkeypatch):
-    publish(output, "1", maps=["old"])
-    with monkeypatch.context() as patch, pytest.raises(CogvoxError):
-        patch.setattr(Output, "settle", lambda self: fail())
-        publish(output, "2")
-    output.check()
-    output.settle()
-    assert_shows(output, "2")
-    assert [path.name for path in (output.folder / "maps").iterdir()] == ["a"]
-
-
-def test_deleted_results_come_back(output):
-    publish(output, "1")
-    (output.folder / "report.html").unlink()
-    output.settle()
-    assert_shows(output, "1")
-    (output.current / "report.html").unlink()
-    assert not output.shows(digest="1")
-
-
-@pytest.mark.parametrize("symlinks", [True, False])
-def test_a_copied_folder_still_works(tmp_path, symlinks):
-    publish(Output(tmp_path / "here"), "1")
-    shutil.copytree(tmp_path / "here", tmp_path / "there", symlinks=symlinks)
-    shutil.rmtree(tmp_path / "here")
-    copy = Output(tmp_path / "there")
-    assert_shows(copy, "1")
-    publish(copy, "2")
-    assert_shows(copy, "2")
-
-
-def test_a_folder_whose_working_data_were_deleted_can_be_used_again(tmp_path):
-    output = Output(tmp_path)
-    publish(output, "1")
-    shutil.rmtree(tmp_path / output_module.STORE)
+@pytest.mark.parametrize("store_deleted", [False, True])
+def test_edited_results_are_set_aside_and_that_is_said(output, store_deleted, capsys):
+    publish(output, "1", maps=["dropped"])
+    manifest = json.loads((output.folder / "manifest.json").read_bytes()) | {"my note": 1}
+    edits = dict.fromkeys(["metrics.csv", "maps/dropped"], b"edit")
+    edits["manifest.json"] = json.dumps(manifest, indent=1).encode()
+    for name, content in edits.items():
+        (output.folder / name).write_bytes(content)
+    if store_deleted:
+        remove(output.store)
     output.check()
     publish(output, "2")
+    assert "edited: 'manifest.json', 'maps/dropped', 'metrics.csv'" in capsys.readouterr().out
+    (output.folder / "metrics.csv").write_bytes(b"again")
+    assert shows(output, "2")
     assert_shows(output, "2")
+    kept = {name: content for name, content in visible(output).items() if "edited" in name}
+    assert kept == {f"edited/{n}": c for n, c in edits.items()} | {"edited-2/metrics.csv": b"again"}
+
+
+def test_a_publication_cut_short_at_any_file_is_finished_by_the_next_run(output, monkeypatch):
+    replace = publication.Publication._replace
+    for last in range(8):  # as many as differ between two runs
+        publish(output, f"old{last}", maps=["old"])
+        calls = count()
+
+        def cut_short(*arguments, last=last, calls=calls):
+            return replace(*arguments) if next(calls) < last else fail()
+
+        with monkeypatch.context() as patch, pytest.raises(CogvoxError):
+            patch.setattr(publication.Publication, "_replace", cut_short)
+            publish(output, "new")
+        assert (current_run(output.folder) / "report.html").read_text() == "new"
+        output.check()
+        with output.turn(print), output.prepared():
+            assert_shows(output, "new")
+        assert not [name for name in visible(output) if "old" in name or "edited" in name]
+
+
+def test_a_disk_that_fills_while_publishing_changes_no_result(tmp_path, monkeypatch):
+    publish(output := Output(tmp_path), "1")
+    before, copy = visible(output), publication.copy_file
+    with monkeypatch.context() as patch, pytest.raises(CogvoxError):
+        patch.setattr(
+            publication, "copy_file", lambda a, b: fail() if "rep" in a.name else copy(a, b)
+        )
+        publish(output, "2")
+    assert visible(output) == before and not list(tmp_path.rglob("*.draft"))
+
+
+def test_a_file_that_excel_holds_open_is_a_plain_error_and_nothing_is_lost(tmp_path, monkeypatch):
+    def as_on_windows(source, target, replace=os.replace):
+        if target in (str(tmp_path / "metrics.csv"), str(tmp_path / "new.csv")):
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    publish(output := Output(tmp_path), "1")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", as_on_windows)
+        with pytest.raises(CogvoxError, match=r"'metrics\.csv' in .* such as Excel"):
+            publish(output, "2")
+        with pytest.raises(CogvoxError, match=r"'new\.csv' in .* such as Excel"):
+            write_own_files(output.folder, {"new.csv": b"new"})
+    assert (tmp_path / "metrics.csv").read_text() == "1"
+    assert shows(output, "2")
+    assert_shows(output, "2")
+
+
+def test_deleted_results_come_back_but_never_from_a_damaged_copy(output):
+    publish(output, "1")
+    for name in ("report.html", "results.zarr"):
+        remove(output.folder / name)
+    assert shows(output, "1")
+    assert_shows(output, "1")
+    (output.current / "report.html").write_bytes(b"damaged")
+    assert not shows(output, "1")
+    assert (output.folder / "report.html").read_text() == "1"
+
+
+def test_a_manifest_cannot_name_files_outside_its_folder(tmp_path):
+    publish(output := Output(tmp_path / "out"), "1")
+    (tmp_path / "precious").write_text("1")
+    manifest = json.loads((output.folder / "manifest.json").read_bytes())
+    for name in ("../precious", str(tmp_path / "precious")):
+        manifest["files"][name] = manifest["files"]["report.html"]
+    (output.folder / "manifest.json").write_text(json.dumps(manifest))
+    publish(output, "2")
+    assert (tmp_path / "precious").exists()
+
+
+def test_results_copied_over_older_ones_are_the_ones_that_count(tmp_path):
+    publish(here := Output(tmp_path / "here"), "older")
+    publish(Output(tmp_path / "there"), "newer")
+    hidden = shutil.ignore_patterns(".*")
+    shutil.copytree(tmp_path / "there", tmp_path / "here", ignore=hidden, dirs_exist_ok=True)
+    assert (current_run(here.folder) / "report.html").read_text() == "newer"
+
+
+def test_other_commands_replace_only_their_own_unchanged_files(output):
+    folder = output.folder
+    for content in (b"first", b"second"):
+        write_own_files(folder, {"ours.csv": content})
+    assert (folder / "ours.csv").read_bytes() == b"second"
+    (folder / "copy.csv").write_bytes(b"second")
+    (folder / "ours.csv").write_bytes(b"edited")
+    (folder / "empty.csv").write_bytes(b"")
+    with pytest.raises(InputError, match=r"holds 'copy\.csv', 'ours\.csv', which"):
+        refuse_others_files(folder, ["absent.csv", "copy.csv", "empty.csv", "ours.csv"])
+    with pytest.raises(InputError):
+        write_own_files(folder, {"new.csv": b"new", "ours.csv": b"third"})
+    assert (folder / "ours.csv").read_bytes() == b"edited" and not (folder / "new.csv").exists()
 
 
 def test_a_second_run_waits_for_the_first(output):
@@ -153,12 +235,12 @@ def test_a_second_run_waits_for_the_first(output):
 
     def second():
         with Output(output.folder).turn(lambda who: waiting.set()) as turn:
-            seen.append((turn.waited, output.shows(digest="first")))
+            seen.append((turn.waited, output.manifest().entries["digest"]))
 
     thread = threading.Thread(target=second)
     publish(output, "first", during=lambda: (thread.start(), waiting.wait(30)))
     thread.join()
-    assert seen == [(True, True)]
+    assert seen == [(True, "first")]
 
 
 def test_many_runs_at_once_are_never_inside_together(tmp_path):

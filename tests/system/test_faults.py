@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from cogvox.storage import open_results
+from cogvox.storage.output import Output
 from tests.system.rig import (
     as_root,
     assert_same_numbers,
@@ -32,6 +34,19 @@ try:
     run_study(sys.argv[1], sys.argv[2], workers=1, estimators={"broken": Broken()})
 except CogvoxError as error:
     sys.exit(str(error))
+"""
+
+KILLED_WHILE_PUBLISHING = """
+import os, signal, sys
+from cogvox.flows import run_study
+
+def replace(source, target, replace=os.replace):
+    if target == os.path.join(sys.argv[2], "report.html"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    replace(source, target)
+
+os.replace = replace
+run_study(sys.argv[1], sys.argv[2], workers=1)
 """
 
 
@@ -122,9 +137,8 @@ def test_a_cluster_that_loses_its_workers_and_then_its_scheduler(machine, study,
 def test_a_full_disk(machine, study, reference):
     disk = machine.folder / "disk"
     disk.mkdir()
-    working = [
-        p for p in (reference / ".cogvox").rglob("*") if p.is_file() and "runs" not in p.parts
-    ]
+    working = [*(reference / ".cogvox").rglob("*"), *(reference / "cube.zarr").rglob("*")]
+    working = [path for path in working if path.is_file() and "runs" not in path.parts]
     pages = sum(-(-path.stat().st_size // 4096) for path in working)
     as_root("mount", "-t", "tmpfs", "-o", f"size={(pages + 20) * 4}k", "tmpfs", disk)
     try:
@@ -140,16 +154,24 @@ def test_a_full_disk(machine, study, reference):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-def test_a_damaged_unit_is_computed_again(machine, study, reference, finished):
+def test_a_damaged_unit_and_then_a_kill_while_publishing(machine, study, reference, finished):
     *intact, damaged = sorted(stored_units(finished))
     os.truncate(damaged, 100)
-    (finished / "metrics.csv").resolve().unlink()
     before = stored_units(finished)
-
-    assert "damaged" in machine.run(study, finished).finish()
-    assert_same_numbers(finished, reference)
+    shutil.rmtree(finished / ".cogvox/runs")
+    (finished / "report.html").unlink()
+    (machine.folder / "script.py").write_text(KILLED_WHILE_PUBLISHING)
+    machine.start(sys.executable, "script.py", study, finished).finish(-signal.SIGKILL)
     after = stored_units(finished)
     assert [path for path in sorted(after) if after[path] == before[path]] == intact
+    assert not Output(finished).is_whole()
+    assert open_results(finished)["value"].equals(open_results(reference)["value"])
+
+    assert "Nothing has changed" in machine.run(study, finished).finish()
+    assert Output(finished).is_whole()
+    assert_same_numbers(finished, reference)
+    assert not [*finished.rglob("*.draft"), *finished.glob("edited*")]
+    machine.assert_nothing_left()
 
 
 def test_a_unit_that_always_raises_leaves_the_last_results(machine, study, reference, finished):

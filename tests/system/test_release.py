@@ -1,6 +1,7 @@
 """What the released code stored, opened by today's. The release is run from the git history."""
 
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -11,10 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
+from cogvox.errors import InputError
 from cogvox.storage import open_results
+from cogvox.storage.output import Output
 from cogvox.tasks.prediction import predict
-from tests.prediction.clinic import train
+from cogvox.tasks.schedule import MorePermutations
+from tests.flows.in_process import run, without_prefect
+from tests.prediction.clinic import write_study
 
 pytestmark = pytest.mark.system
 RELEASE = "38cfec4"
@@ -75,8 +81,39 @@ def test_its_results_open(stored):
     np.testing.assert_allclose(r.dropna("analysis"), table["value"])
 
 
-def test_none_of_its_units_is_reused(stored):
-    store = stored / "out/.cogvox"
-    before = {folder.name for folder in (store / "units").iterdir()}
-    run = train(stored / "clinic/regions-words-MMSE-DX.toml", store)
-    assert before and before.isdisjoint(run.workload.folders)
+@pytest.fixture(scope="module")
+def one_worker():
+    with without_prefect():
+        yield
+
+
+@pytest.mark.parametrize("copy", ["with links", "with links followed", "without its work store"])
+def test_its_folder_resumes_as_ordinary_files_and_loses_nothing(stored, tmp_path, one_worker, copy):
+    hidden = shutil.ignore_patterns(".cogvox") if "without" in copy else None
+    out = shutil.copytree(stored / "out", tmp_path / "out", copy == "with links", hidden)
+    clinic = shutil.copytree(stored / "clinic", tmp_path / "clinic")
+    then = open_results(stored / "out")
+    xr.testing.assert_identical(open_results(out), then)
+    units = {folder.name for folder in out.glob(".cogvox/units/*")}
+    (out / "metrics.csv").write_text("my edit")
+    mine = [out / name for name in ("models/mine.npz", "results.zarr/mine", "cube.zarr/regions/c")]
+    for file in mine:
+        file.write_text("mine")
+
+    with pytest.raises(InputError, match="another study"):
+        run(tmp_path, write_study(clinic, ["regions"], targets=("Age",)))
+    study = write_study(clinic, ["regions"])
+    with pytest.raises(InputError, match="no model 'absent'"):
+        run(tmp_path, study, more=MorePermutations("MMSE", "absent", 1))
+    assert not [path for path in out.rglob("*") if path.is_symlink()]
+    assert (out / "metrics.csv").read_text() == "my edit"
+
+    assert "results of version 0.2.0" in run(tmp_path, study, keep=1)
+    assert units.isdisjoint(json.loads((out / "manifest.json").read_text())["unit_folders"])
+    assert Output(out).is_whole() and open_results(out).sizes["analysis"] < then.sizes["analysis"]
+    assert (out / "results-0.2.0/metrics.csv").read_text() == "my edit"
+    xr.testing.assert_identical(open_results(out / "results-0.2.0"), then)
+    assert [file.read_text() for file in mine] == ["mine"] * 3
+    assert list(out.rglob("regions/features")) == [out / "cube.zarr/regions/features"]
+    assert len(list(out.glob("models/*"))) < 10 and not (out / "edited").exists()
+    assert "Nothing has changed" in run(tmp_path, study)

@@ -12,8 +12,9 @@ from scipy import ndimage
 from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
+from cogvox.storage import resampled
 from cogvox.storage.cohort import read_cohort
-from cogvox.storage.cube import open_cube, prune_cubes
+from cogvox.storage.cube import open_cube
 from cogvox.storage.images import read_features
 from cogvox.storage.study_file import read_study
 from cogvox.study.cohort import Cohort, Scan
@@ -233,17 +234,49 @@ def test_a_damaged_cache_heals(lab):
     assert lab.build().sets["gm"].shape[0] == 12
 
 
-def test_pruning_keeps_what_the_kept_cube_needs(lab):
-    old = lab.build()
-    assess_images(lab.client, old.sets["gm"])
-    for number, name in enumerate(lab.scans):
-        lab.add(name, grey_matter(100 + number))
-    packs = set(lab.store.glob("resampled/*/*"))
-    new = lab.build()
-    prune_cubes(lab.store, {new.path})
-    assert list(lab.store.glob("cubes/*")) == [new.path]
-    assert not any(pack.exists() for pack in packs)
-    assert lab.build() == new and not lab.stages
+def test_pruning_leaves_each_needed_map_once_and_no_other(lab):
+    def cached_bytes():
+        return sum(p.stat().st_size for p in lab.store.glob("resampled/*/*") if not p.suffix)
+
+    lab.build(smoothing_fwhm=6)
+    lab.build()
+    os.utime(lab.scans["p01"].path)
+    del lab.scans["p02"]
+    new = lab.build().sets["gm"].read()
+    cache = resampled.ResampledMaps.under(lab.store, 8, 6)
+    resampled.prune_resampled(lab.store, {cache: list(lab.scans.values())})
+    assert len(cache.entries()) == 11
+    assert cached_bytes() == sum(entry.length for entry in cache.entries())
+    shutil.rmtree(lab.store / "cubes")
+    np.testing.assert_array_equal(lab.build().sets["gm"].read(), new)
+    assert "Reading gm" not in lab.stages
+
+
+@pytest.mark.parametrize("has_change_time", [True, False])
+def test_swapped_maps_of_equal_size_and_time_are_read_again(lab, monkeypatch, has_change_time):
+    monkeypatch.setattr(resampled, "HAS_CHANGE_TIME", has_change_time)
+    files = [UPath(lab.scans[name].path) for name in ("p00", "p01")]
+    contents, rows = [file.read_bytes() for file in files], []
+    for order in (contents, contents[::-1]):
+        for file, content in zip(files, order, strict=True):
+            file.write_bytes(content)
+            os.utime(file.path, ns=(0, 0))
+        rows.append(lab.build().sets["gm"].read()[:2])
+    np.testing.assert_array_equal(rows[1], rows[0][::-1])
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 10)])
+def test_a_damaged_cube_is_never_read_and_is_rebuilt(lab, damage):
+    tables = {"volumes": pd.DataFrame({"a": np.arange(12.0), "b": np.nan}, list(lab.scans))}
+    cube = lab.build(tables=tables)
+    for name, stored in cube.sets.items():
+        values = stored.read()
+        damage((stored.path / "features/c/0/0").path)
+        with pytest.raises(CogvoxError, match="lost files"):
+            stored.read()
+        np.testing.assert_array_equal(lab.build(tables=tables).sets[name].read(), values)
+    damage((cube.path / "gm/subject/c/0").path)
+    assert lab.build(tables=tables).sets["gm"].variable("subject").tolist() == list(lab.scans)
 
 
 def test_quality_control_flags_the_odd_maps_by_id(client, tmp_path):

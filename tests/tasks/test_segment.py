@@ -1,5 +1,6 @@
 """What happens around segmentation, on scans whose results are already stored."""
 
+import shutil
 import sys
 
 import nibabel as nib
@@ -12,6 +13,7 @@ from upath import UPath
 from cogvox.cli.app import app
 from cogvox.errors import CogvoxError, InputError
 from cogvox.segmentation.maps import MAP_KINDS
+from cogvox.storage.own_files import RECEIPTS
 from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import T1Features
@@ -33,8 +35,9 @@ def store_result(place, source, status, value=1):
     if status == "ok":
         write_tissue_maps(place, dict.fromkeys(MAP_KINDS, np.full((2, 2, 2), value)), np.eye(4))
     problem = "" if status == "ok" else "not a brain."
-    place.write(Record(source, scan_key(Scan(source)), status, problem, measures={"grey_ml": 600}))
     place.picture.write_bytes(b"picture")
+    record = Record(source, scan_key(Scan(source)), status, problem, measures={"grey_ml": 600})
+    place.fill(record, {file: file.read_bytes() for file in place.files(record)})
 
 
 @pytest.fixture
@@ -114,6 +117,22 @@ def test_maps_go_when_their_scan_is_spoilt_but_not_when_it_is_absent(client, sca
     table = pd.read_csv(out / "volumes.csv", index_col="scan")
     assert table["status"].to_dict() == {"a": "failed", "b": "failed", "d": "ok"}
     assert table["grey_ml"].dropna().to_dict() == {"d": 600}
+
+
+def test_a_corrected_map_or_an_edited_table_is_never_replaced(client, scans, tmp_path):
+    out, source = UPath(tmp_path / "out"), scans[0].path
+    store_result(place := Place(out, "a"), source, "ok")
+    (corrected := place.map(MAP_KINDS[0])).write_bytes(b"corrected by hand")
+    (out / "._a_segmentation.json").write_bytes(b"\x00\x05\x16\x07\xff")
+    assert [record.status for record in segment_scans(client, [source], out)] == ["ok"]
+    shutil.rmtree(out / RECEIPTS)  # as version 0.2.0 left it
+    UPath(source).write_bytes(UPath(scans[3].path).read_bytes())
+    with pytest.raises(InputError, match=f"already holds '{corrected.name}', which"):
+        segment_scans(client, [source], out)
+    assert corrected.read_bytes() == b"corrected by hand"
+    (out / "volumes.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"already holds 'volumes\.csv'"):
+        segment_scans(client, [source], out)
 
 
 def test_without_the_extra_the_command_gives_the_install_line(monkeypatch, tmp_path):
