@@ -11,7 +11,9 @@ from cogvox.storage.study_file import with_paths
 from cogvox.study.settings import Study
 
 _START = r"(?<![^\s'\"(])"
-_ANY_FOLDER = r"(?:[A-Za-z]:|\w+:/|\\)?[/\\](?:(?!\s)[^/\\:;]*[^\s/\\:;'\"(][/\\])+"
+# A folder's name may hold spaces, though not after what looks like a file's extension.
+_NAME = r"(?!\s)(?:(?!\.\w+\W?\s)[^/\\:;])*[^\s/\\:;'\"(]"
+_ANY_FOLDER = rf"(?:[A-Za-z]:|\w+:/|\\)?[/\\](?:{_NAME}[/\\])+"
 
 
 def shareable_study(study: Study, home: UPath | None = None) -> Study:

@@ -19,9 +19,9 @@ def without_prefect():
         yield
 
 
-def run(folder, study="study.toml", out="out", more=None, **options):
+def run(folder, study="study.toml", out="out", **options):
     """Returns what the run said."""
     said = []
     request = Request(folder / study, folder / out, announce=said.append, **options)
-    stages.run_stages(request, more=more, artifacts=False)
+    stages.run_stages(request, artifacts=False)
     return "\n".join(said)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from itertools import count
+from pathlib import Path
 from uuid import uuid4
 
 import pytest
@@ -168,7 +169,7 @@ def test_a_disk_that_fills_while_publishing_changes_no_result(tmp_path, monkeypa
 
 def test_a_file_that_excel_holds_open_is_a_plain_error_and_nothing_is_lost(tmp_path, monkeypatch):
     def as_on_windows(source, target, replace=os.replace):
-        if target in (str(tmp_path / "metrics.csv"), str(tmp_path / "new.csv")):
+        if Path(target) in (tmp_path / "metrics.csv", tmp_path / "new.csv"):
             raise PermissionError(13, "Access is denied")
         replace(source, target)
 

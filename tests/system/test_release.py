@@ -18,7 +18,6 @@ from cogvox.errors import InputError
 from cogvox.storage import open_results
 from cogvox.storage.output import Output
 from cogvox.tasks.prediction import predict
-from cogvox.tasks.schedule import MorePermutations
 from tests.flows.in_process import run, without_prefect
 from tests.prediction.clinic import write_study
 
@@ -103,8 +102,9 @@ def test_its_folder_resumes_as_ordinary_files_and_loses_nothing(stored, tmp_path
     with pytest.raises(InputError, match="another study"):
         run(tmp_path, write_study(clinic, ["regions"], targets=("Age",)))
     study = write_study(clinic, ["regions"])
-    with pytest.raises(InputError, match="no model 'absent'"):
-        run(tmp_path, study, more=MorePermutations("MMSE", "absent", 1))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("cogvox.flows.stages.compute_units", lambda *_, **__: 1 / 0)
+        run(tmp_path, study)
     assert not [path for path in out.rglob("*") if path.is_symlink()]
     assert (out / "metrics.csv").read_text() == "my edit"
 
