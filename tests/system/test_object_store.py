@@ -5,6 +5,7 @@ The namespaces are joined only to each other, never to this machine's network.
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -24,6 +25,32 @@ HIDDEN = ("--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 # SeaweedFS names sockets in /tmp after its ports, so two test sessions must not share them.
 PORTS = dict(zip(("master", "volume", "filer", "s3"), count(10_000 + 4 * (os.getpid() % 2000))))
 S3 = "import s3fs, sys; s3 = s3fs.S3FileSystem(); "
+LOOPBACK = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{PORTS['s3']}"}
+CONTAINER = ("unshare", "--pid", "--fork", "--mount-proc")
+# Thirteen renewals take over a minute. Meanwhile another lock is renewed as fast as it is read.
+WATCH_RENEWALS = """\
+import time
+from concurrent.futures import ThreadPoolExecutor
+from upath import UPath
+from cogvox.storage import turns
+
+def renewals(count):
+    seen = set()
+    while len(seen) <= count:
+        seen |= set(s3.cat(s3.ls("bucket/out/.cogvox/turns", refresh=True)).values())
+        time.sleep(1)
+
+def wait():
+    with turns.Turn(UPath("s3://bucket/busy"), print) as second:
+        assert second.waited
+
+turns.RENEWAL_SECONDS, turns.SILENT_RENEWALS = 0.02, 10**6
+with ThreadPoolExecutor() as pool, turns.Turn(UPath("s3://bucket/busy"), print):
+    waiter = pool.submit(wait)
+    renewals(1)
+waiter.result()
+renewals(12)
+"""
 
 
 class Hosts:
@@ -67,8 +94,7 @@ class Hosts:
         (self.machine.folder / "weed").mkdir()
         self.start_store()
         self.on_head("dask", "scheduler", "--host", SCHEDULER, *HIDDEN)
-        for host in (1, 2):
-            self.start_worker(host)
+        self.workers = [self.start_worker(host) for host in (1, 2)]
         self.wait_for_store()
 
     def start_store(self):
@@ -97,10 +123,11 @@ class Hosts:
         return worker
 
     def s3(self, statement):
-        return self.on_head(sys.executable, "-c", S3 + statement)
+        return self.on_head(sys.executable, "-c", S3 + statement, env=LOOPBACK)
 
-    def run(self, study, out, **options):
-        return self.on_head("cogvox", "run", study, "--out", out, "--cluster", SCHEDULER, **options)
+    def run(self, study, out, within=()):
+        command = ("cogvox", "run", study, "--out", out, "--cluster", SCHEDULER)
+        return self.on_head(*within, *command, env=LOOPBACK)
 
     def fetch(self, folder):
         target = self.private / uuid4().hex
@@ -126,15 +153,25 @@ def hosts(tmp_path_factory, study):
         yield hosts
 
 
-def test_workers_without_a_shared_folder_give_the_same_numbers(hosts, reference):
-    printed = hosts.run("s3://bucket/study/study.toml", "s3://bucket/out").finish()
-    assert "s3://bucket/out/report.html" in printed
+def test_two_runs_take_turns_on_workers_without_a_shared_folder(hosts, reference):
+    """The second run shares the first's host name, but cannot see its process."""
+    for worker in hosts.workers:
+        worker.send_signal(signal.SIGSTOP)  # holds the first run where it is
+    try:
+        first = hosts.run("s3://bucket/study/study.toml", "s3://bucket/out")
+        first.until(lambda: "Waiting for a worker" in first.printed, "it had its turn")
+        second = hosts.run("s3://bucket/study/study.toml", "s3://bucket/out", within=CONTAINER)
+        second.until(lambda: f"process {first.pid}" in second.printed, "it waited")
+        hosts.s3(WATCH_RENEWALS).finish()
+    finally:
+        for worker in hosts.workers:
+            worker.send_signal(signal.SIGCONT)
+    assert "s3://bucket/out/report.html" in first.finish()
+    assert "Nothing has changed" in second.finish()
     out = hosts.fetch("out")
     assert_same_numbers(out, reference)
     for store in ("cube.zarr", "results.zarr"):
         assert (out / store / "zarr.json").exists()
-    again = hosts.run("s3://bucket/study/study.toml", "s3://bucket/out").finish()
-    assert "Nothing has changed" in again
 
 
 def test_a_store_that_goes_away_for_a_while(hosts, reference):
