@@ -26,8 +26,10 @@ Result = TypeVar("Result")
 WINDOW = 512
 """Jobs in flight at least: enough for an adaptive cluster to see that it should grow."""
 _BATCH = 16
-_RESUME = "Finished work is kept: run the same command again to resume."
-SCHEDULER_LOST = f"The connection to the Dask scheduler was lost. {_RESUME}"
+RESUME = "Finished work is kept: run the same command again to resume."
+SCHEDULER_LOST = f"The connection to the Dask scheduler was lost. {RESUME}"
+GAVE_UP = "cogvox-gave-up"
+"""The scheduler's metadata has this key once waiting is of no use. Its value says why."""
 
 
 def fan_out(
@@ -66,8 +68,8 @@ def fan_out(
                 yield running.pop(future), result
     except KilledWorker:
         raise CogvoxError(
-            "One job killed every worker that tried it, most likely by running out of memory. "
-            f"Use fewer workers, or give each more memory. {_RESUME}"
+            "One block of work killed every worker that tried it, most likely by running out of "
+            f"memory. Use fewer workers, or give each more memory. {RESUME}"
         ) from None
     except (Exception, CancelledError) as error:
         if client.status != "running" or isinstance(error, CancelledError | ConnectionError):
@@ -79,6 +81,11 @@ def fan_out(
         if client.status == "running":
             with suppress(OSError):
                 client.set_metadata(name, None)
+
+
+def raise_if_given_up(client: Client) -> None:
+    if reason := client.get_metadata(GAVE_UP, None):
+        raise CogvoxError(reason)
 
 
 def _fetch(client: Client, batch: list[Future]) -> list[tuple[Any, CogvoxError | None]]:
@@ -110,10 +117,11 @@ def _wait(client: Client, poll: Callable[[], Result]) -> Result:
     while not (found := poll()):
         if client.status != "running":
             raise ConnectionError
+        raise_if_given_up(client)
         if client.nthreads():
             staffed = time.monotonic()
         elif time.monotonic() - staffed > patience():
-            raise CogvoxError(f"The cluster has had no worker for {patience():g} s. {_RESUME}")
+            raise CogvoxError(f"The cluster has had no worker for {patience():g} s. {RESUME}")
     return found
 
 
@@ -124,7 +132,7 @@ def _call(name: str, job: bytes) -> tuple[Any, CogvoxError | None]:
     except CogvoxError as error:
         return None, error
     except Exception as error:
-        failure = CogvoxError(f"A worker failed with {type(error).__name__}: {error}\n{_RESUME}")
+        failure = CogvoxError(f"A worker failed with {type(error).__name__}: {error}\n{RESUME}")
         failure.add_note(traceback.format_exc())  # for Python and the UI; the command line omits it
         return None, failure
 

@@ -14,6 +14,7 @@ from upath import UPath
 from cogvox import __version__
 from cogvox.errors import CogvoxError
 from cogvox.storage.files import write_atomic
+from cogvox.tasks.fan_out import raise_if_given_up
 from cogvox.tasks.worker_settings import patience, require_version
 
 CONNECT_SECONDS = 10
@@ -42,6 +43,7 @@ def check_workers(client: Client, store: UPath | None) -> None:
     """Wait for a first worker; refuse workers with another cogvox or no access to `store`."""
     start = time.monotonic()
     while not client.nthreads():
+        raise_if_given_up(client)
         if time.monotonic() - start > patience():
             raise CogvoxError(
                 f"No worker joined {client.scheduler.address} in {patience():g} s. "
