@@ -23,7 +23,7 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.storage.files import Location, is_local, locate, write_atomic
-from cogvox.storage.turns import Turn
+from cogvox.storage.lock import OutputLock as Turn
 
 STORE = ".cogvox"
 CUBE = "cube.zarr"

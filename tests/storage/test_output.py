@@ -9,8 +9,8 @@ from uuid import uuid4
 import pytest
 
 from cogvox.errors import CogvoxError, InputError
+from cogvox.storage import lock as turns
 from cogvox.storage import output as output_module
-from cogvox.storage import turns
 from cogvox.storage.files import write_atomic
 from cogvox.storage.output import Output, current_run
 

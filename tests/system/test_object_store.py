@@ -32,7 +32,7 @@ WATCH_RENEWALS = """\
 import time
 from concurrent.futures import ThreadPoolExecutor
 from upath import UPath
-from cogvox.storage import turns
+from cogvox.storage import lock
 
 def renewals(count):
     seen = set()
@@ -41,11 +41,11 @@ def renewals(count):
         time.sleep(1)
 
 def wait():
-    with turns.Turn(UPath("s3://bucket/busy"), print) as second:
+    with lock.OutputLock(UPath("s3://bucket/busy"), print) as second:
         assert second.waited
 
-turns.RENEWAL_SECONDS, turns.SILENT_RENEWALS = 0.02, 10**6
-with ThreadPoolExecutor() as pool, turns.Turn(UPath("s3://bucket/busy"), print):
+lock.RENEWAL_SECONDS, lock.SILENT_RENEWALS = 0.02, 10**6
+with ThreadPoolExecutor() as pool, lock.OutputLock(UPath("s3://bucket/busy"), print):
     waiter = pool.submit(wait)
     renewals(1)
 waiter.result()

@@ -13,15 +13,15 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 from upath import UPath
 
-from cogvox.storage import turns
+from cogvox.storage import lock
 from cogvox.storage.files import write_atomic
-from cogvox.storage.turns import Turn
+from cogvox.storage.lock import OutputLock
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(turns, "RENEWAL_SECONDS", 0.05)
-    monkeypatch.setattr(turns, "SILENT_RENEWALS", 1000)
+    monkeypatch.setattr(lock, "RENEWAL_SECONDS", 0.05)
+    monkeypatch.setattr(lock, "SILENT_RENEWALS", 1000)
     return UPath(tmp_path)
 
 
@@ -33,7 +33,7 @@ def ended_pid():
 
 def leave_claim(folder, **changes):
     """The claim of this process with some changes, which nobody renews."""
-    with Turn(folder, pytest.fail):
+    with OutputLock(folder, pytest.fail):
         [path] = folder.glob("*.json")
         claim = json.loads(path.read_bytes())
     path.write_text(json.dumps(claim | changes))
@@ -45,7 +45,7 @@ def waits(folder):
         raise TimeoutError
 
     try:
-        with Turn(folder, give_up):
+        with OutputLock(folder, give_up):
             return False
     except TimeoutError:
         return True
@@ -65,8 +65,8 @@ def test_a_process_that_has_provably_ended_is_not_waited_for(folder, ended_pid):
 def test_a_pid_from_elsewhere_proves_nothing(folder, ended_pid, monkeypatch, elsewhere):
     claim = leave_claim(folder, pid=ended_pid, **elsewhere)
     assert waits(folder)
-    monkeypatch.setattr(turns, "SILENT_RENEWALS", 2)
-    with Turn(folder, print):
+    monkeypatch.setattr(lock, "SILENT_RENEWALS", 2)
+    with OutputLock(folder, print):
         assert not claim.exists()
 
 
@@ -74,14 +74,14 @@ def test_a_process_that_is_hidden_keeps_its_lock(folder, monkeypatch):
     def hidden(pid=None):
         raise psutil.NoSuchProcess(pid)
 
-    with Turn(folder, pytest.fail) as first:
+    with OutputLock(folder, pytest.fail) as first:
         monkeypatch.setattr(psutil, "Process", hidden)
         assert waits(folder)
         first.confirm()
 
 
 def test_renewals_keep_a_lock_and_so_does_being_suspended(folder, monkeypatch):
-    monkeypatch.setattr(turns, "SILENT_RENEWALS", 3)
+    monkeypatch.setattr(lock, "SILENT_RENEWALS", 3)
     process = subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE)
     path = leave_claim(folder, pid=process.pid)
     claim, looks, read = json.loads(path.read_bytes()), [], LocalFileSystem.cat_file
@@ -98,7 +98,7 @@ def test_renewals_keep_a_lock_and_so_does_being_suspended(folder, monkeypatch):
         return read(self, name)
 
     monkeypatch.setattr(LocalFileSystem, "cat_file", renew_then_suspend_then_kill)
-    with process, Turn(folder, print):
+    with process, OutputLock(folder, print):
         assert len(looks) == 200
 
 
@@ -108,8 +108,8 @@ def test_renewals_keep_a_lock_and_so_does_being_suspended(folder, monkeypatch):
 def test_a_claim_that_is_cut_short_or_old_dies_of_silence(folder, monkeypatch, content):
     (folder / "claim.json").write_bytes(content)
     assert waits(folder)
-    monkeypatch.setattr(turns, "SILENT_RENEWALS", 2)
-    with Turn(folder, print):
+    monkeypatch.setattr(lock, "SILENT_RENEWALS", 2)
+    with OutputLock(folder, print):
         assert not (folder / "claim.json").exists()
 
 
@@ -130,7 +130,7 @@ def test_a_claim_is_read_in_one_request(folder, monkeypatch):
     bucket = UPath(f"memory://{uuid4().hex}")
     leave_claim(bucket)
     monkeypatch.setattr(MemoryFileSystem, "open", expired)
-    with pytest.raises(TimeoutError, match=f"process {os.getpid()}"), Turn(bucket, stop):
+    with pytest.raises(TimeoutError, match=f"process {os.getpid()}"), OutputLock(bucket, stop):
         pass
 
 
@@ -151,8 +151,8 @@ def test_files_that_are_busy_as_on_windows(folder, ended_pid, monkeypatch):
     busy_twice(os, "replace")
     busy_twice(pathlib.Path, "unlink")
     busy_twice(LocalFileSystem, "cat_file")
-    with Turn(folder, print) as lock:
-        lock.confirm()
+    with OutputLock(folder, print) as held:
+        held.confirm()
     assert not list(folder.iterdir())
 
 
@@ -161,8 +161,8 @@ def test_a_claim_that_can_never_be_read_is_an_error_and_stays(folder, monkeypatc
         raise PermissionError(13, "Permission denied", name)
 
     claim = leave_claim(folder)
-    monkeypatch.setattr(turns, "SILENT_RENEWALS", 2)
+    monkeypatch.setattr(lock, "SILENT_RENEWALS", 2)
     monkeypatch.setattr(LocalFileSystem, "cat_file", refuse)
-    with pytest.raises(PermissionError), Turn(folder, print):
+    with pytest.raises(PermissionError), OutputLock(folder, print):
         pass
     assert claim.exists()

@@ -34,7 +34,7 @@ SILENT_RENEWALS = 24
 _UNNAMED = "whose lock file cannot be read"
 
 
-class Turn:
+class OutputLock:
     """Entering waits until no other run holds `folder`."""
 
     def __init__(self, folder: UPath, on_wait: Callable[[str], None]) -> None:
