@@ -26,6 +26,7 @@ from upath import UPath
 from cogvox.errors import CogvoxError, InputError
 from cogvox.storage.files import Location, is_local, locate, write_atomic
 from cogvox.storage.folders import children, copy_file, file_hashes, files_under, for_each, remove
+from cogvox.storage.lock import OutputLock
 from cogvox.storage.manifest import (
     CUBE,
     MANIFEST,
@@ -37,7 +38,6 @@ from cogvox.storage.manifest import (
 from cogvox.storage.old_output import old_files, replace_links
 from cogvox.storage.own_files import is_replaceable, refusal
 from cogvox.storage.publication import Publication
-from cogvox.storage.turns import Turn
 
 STORE = ".cogvox"
 README = "README.txt"
@@ -123,7 +123,7 @@ class Output:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn a full disk or a store that is away into a plain message."""
+        """OutputLock a full disk or a store that is away into a plain message."""
         try:
             yield
         except Exception as error:
@@ -136,8 +136,8 @@ class Output:
             ) from error
 
     @contextmanager
-    def turn(self, on_wait: Callable[[str], None]) -> Iterator[Turn]:
-        with Turn(self.store / "turns", on_wait) as self._turn:
+    def turn(self, on_wait: Callable[[str], None]) -> Iterator[OutputLock]:
+        with OutputLock(self.store / "turns", on_wait) as self._turn:
             yield self._turn
 
     @contextmanager

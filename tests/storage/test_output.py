@@ -11,7 +11,7 @@ from uuid import uuid4
 import pytest
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.storage import publication, turns
+from cogvox.storage import lock, publication
 from cogvox.storage.files import write_atomic
 from cogvox.storage.folders import files_under, remove
 from cogvox.storage.manifest import write_manifest
@@ -274,8 +274,8 @@ def test_a_killed_run_on_this_machine_is_not_waited_for(tmp_path):
 def test_a_run_that_fell_silent_elsewhere_loses_its_turn_and_cannot_publish(output, monkeypatch):
     def take_over():
         with monkeypatch.context() as patch:
-            patch.setattr(turns.socket, "gethostname", lambda: "another machine")
-            patch.setattr(turns, "SILENT_RENEWALS", 0.01)
+            patch.setattr(lock.socket, "gethostname", lambda: "another machine")
+            patch.setattr(lock, "SILENT_RENEWALS", 0.01)
             publish(Output(output.folder), "newer")
 
     with pytest.raises(CogvoxError, match="took over"):
