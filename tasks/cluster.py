@@ -3,11 +3,9 @@
 import os
 import re
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import dask
 from dask.system import cpu_count
@@ -22,7 +20,7 @@ from cogvox.tasks.fan_out import SCHEDULER_LOST
 from cogvox.tasks.job_queue import queued_client
 from cogvox.tasks.logs import silenced
 from cogvox.tasks.remote import check_workers, scheduler_client
-from cogvox.tasks.worker_settings import CONFIG, ONE_THREAD
+from cogvox.tasks.worker_settings import CONFIG, ONE_THREAD, patience
 
 WORKER_MEMORY = 2 * 2**30
 _ADDRESS = re.compile(r"(tcp|tls)://.*|[^/\\]+:\d+")
@@ -76,46 +74,31 @@ def _local_client(workers: int) -> Iterator[Client]:
             silence_logs=False,
         ) as local,
         Client(local, timeout=30) as client,
-        ExitStack() as running,
     ):
         keys = ("tls_ca_file", "tls_worker_cert", "tls_worker_key")
         orders = {
+            "workers": workers,
             "scheduler": local.scheduler_address,
             "keys": {key: getattr(security, key) for key in keys},
             "config": CONFIG,
             "path": [os.path.abspath(folder) for folder in sys.path],
         }
-        keepers = []
-        for _ in range(workers):
-            keepers.append(_Keeper(orders))
-            running.callback(keepers[-1].stop)
-        while len(client.nthreads()) < workers:
-            for keeper in keepers:
-                if keeper.deaths > 2:
-                    raise CogvoxError(f"A worker process cannot start: {keeper.last_words}")
-            time.sleep(0.05)
-        yield client
+        nannies = Child("cogvox.tasks.local_workers", orders, environment=os.environ | ONE_THREAD)
+        try:
+            _wait_for_workers(client, workers, nannies)
+            yield client
+        finally:
+            nannies.stop()
 
 
-class _Keeper:
-    """Keeps one worker process alive, replacing it if it crashes or runs out of memory."""
-
-    def __init__(self, orders: dict[str, Any]) -> None:
-        self.deaths = 0
-        self.last_words = ""
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep, args=[orders], daemon=True)
-        self._thread.start()
-
-    def _keep(self, orders: dict[str, Any]) -> None:
-        while not self._stopping.is_set():
-            child = Child("cogvox.tasks.local_worker", orders, environment=os.environ | ONE_THREAD)
-            while not self._stopping.wait(0.2) and child.process.poll() is None:
-                pass
-            self.last_words = child.last_words()
-            child.stop()
-            self.deaths += 1
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
+def _wait_for_workers(client: Client, workers: int, nannies: Child) -> None:
+    start = time.monotonic()
+    while (joined := len(client.nthreads())) < workers:
+        if nannies.process.poll() is not None:
+            raise CogvoxError(f"A worker process cannot start: {nannies.last_words()}")
+        if time.monotonic() - start > patience():
+            raise CogvoxError(
+                f"Only {joined} of {workers} worker processes started in {patience():g} s. Try "
+                "fewer with --workers, and check that no firewall blocks 127.0.0.1."
+            )
+        time.sleep(0.05)

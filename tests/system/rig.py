@@ -115,7 +115,7 @@ class Process(subprocess.Popen):
         workers = []
         for child in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.Error):
-                workers += [child] * ("cogvox.tasks.local_worker" in child.cmdline())
+                workers += [child] * ("--multiprocessing-fork" in child.cmdline())
         return workers
 
 

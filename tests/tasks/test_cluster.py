@@ -3,8 +3,10 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
 from distributed.comm import CommClosedError
@@ -12,6 +14,7 @@ from distributed.comm import CommClosedError
 from cogvox.errors import CogvoxError, InputError
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.job_queue import read_queue
+from tests.system.rig import until
 
 SCRIPT_WITHOUT_GUARD = """
 import signal
@@ -50,16 +53,41 @@ def test_a_users_script_leaves_nothing_behind_however_it_ends(tmp_path, ending):
         start_new_session=True,
     ) as script:
         first = script.stdout.readline()
-        [worker] = psutil.Process(script.pid).children()
+        descendants = psutil.Process(script.pid).children(recursive=True)
         # Interrupted while it hands a job over, Dask itself may raise.
         while not (tmp_path / "script.py.started").exists() and script.poll() is None:
             time.sleep(0.05)
         os.killpg(script.pid, ending)
         assert first + script.stdout.read() == b"[(21, 42)]\n"
-    while worker.is_running() and not psutil.wait_procs([worker], timeout=0.1)[0]:
-        if worker.status() == psutil.STATUS_ZOMBIE:
-            break
+    assert descendants
+    until(lambda: all(map(has_ended, descendants)), "every process has ended")
     assert not list(tmp_path.glob("cogvox-*"))
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize(
+    ("fault", "patience", "message"),
+    [
+        ("raise OSError('no room')", "5m", "A worker process cannot start: .*no room"),
+        ("import time; time.sleep(600)", "1s", "Only 0 of 1 worker processes started in 1 s"),
+    ],
+)
+def test_a_worker_that_fails_or_hangs_as_it_starts_is_an_error(
+    tmp_path, monkeypatch, fault, patience, message
+):
+    (tmp_path / "preload.py").write_text(fault)
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([str(tmp_path / "preload.py")]))
+    with (
+        dask.config.set({"cogvox.patience": patience}),
+        pytest.raises(CogvoxError, match=message),
+        dask_client(workers=1),
+    ):
+        pass
 
 
 @pytest.mark.parametrize(
