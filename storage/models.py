@@ -83,7 +83,7 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
 def _model_file(path: UPath) -> UPath:
     if path.is_dir():
         folder = path / FOLDER if (path / FOLDER).is_dir() else path
-        files = sorted(folder.glob(f"*{SUFFIX}"), key=str)
+        files = sorted(folder.glob(f"[!.]*{SUFFIX}"), key=str)
         if len(files) == 1:
             return files[0]
         choice = "".join(f"\n  {file}" for file in files) or f" a run writes them to {FOLDER}/."
@@ -91,5 +91,5 @@ def _model_file(path: UPath) -> UPath:
     for file in (path, path.with_name(path.name + SUFFIX)):
         if file.is_file():
             return file
-    others = [file.name for file in path.parent.glob(f"*{SUFFIX}")]
+    others = [file.name for file in path.parent.glob(f"[!.]*{SUFFIX}")]
     raise InputError(f"There is no model {path}.{suggest(path.name, others)}")

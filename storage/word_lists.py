@@ -184,8 +184,9 @@ def _matching(pattern: str) -> list[UPath]:
     path = locate(pattern)
     if "*" not in path.name:
         return [path]
-    # Excel leaves a lock file beside an open workbook.
-    if files := sorted(f for f in path.parent.glob(path.name) if not f.name.startswith("~$")):
+    found = path.parent.glob(path.name)
+    # Excel leaves a lock file beside an open workbook, and macOS a file of attributes beside any.
+    if files := sorted(file for file in found if not file.name.startswith(("~$", "._"))):
         return files
     raise InputError(f"No file matches {path}.")
 
