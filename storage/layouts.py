@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.storage.files import locate
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.patterns import list_files, match_files
+from cogvox.storage.patterns import list_files, match_files, path_text
 from cogvox.storage.repeats import PERSON_COLUMN
 from cogvox.study.labels import column_key, identifier
 
@@ -105,7 +106,7 @@ def _marked(name: str, match: re.Match[str]) -> str:
 
 def find_pattern(table: pd.DataFrame, folder: UPath, names: list[str]) -> tuple[str, list[str]]:
     """The pattern that the file names share, and the ID columns whose values stand in them."""
-    names = _past_realignment(table, names)
+    names = _past_realignment(table, [unicodedata.normalize("NFKC", name) for name in names])
     pieces = [_pieces(name) for name in names]
     spread = Counter(piece for found in pieces for piece in found)
     example = names[0].replace(_AFTER_PREFIX, "")
@@ -132,7 +133,7 @@ def find_pattern(table: pd.DataFrame, folder: UPath, names: list[str]) -> tuple[
     for template in filter(None, (_shared(templates), commonest)):
         for mark, field in zip((_ID, _SESSION), fields, strict=False):
             template = template.replace(mark, f"{{{field}}}")
-        pattern = f"{str(locate(folder)).rstrip('/')}/{template}"
+        pattern = f"{path_text(locate(folder)).rstrip('/')}/{template}"
         try:
             match_files(pattern, rows, Findings())
         except InputError as error:

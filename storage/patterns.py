@@ -58,7 +58,8 @@ def match_scans(
 def read_volume_ids(file: UPath) -> list[str]:
     """The IDs in a list with one a line, which may be the names of FSL-VBM's files."""
     lines = filter(None, map(str.strip, read_text(file).splitlines()))
-    return [re.sub(r"(_struc\w*)?(\.nii(\.gz)?)?$", "", line.split("/")[-1]) for line in lines]
+    names = (re.split(r"[/\\]", line)[-1] for line in lines)
+    return [re.sub(r"(_struc\w*)?(\.nii(\.gz)?)?$", "", name) for name in names]
 
 
 def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[str, str]:
@@ -97,7 +98,8 @@ def match_files(pattern: str, rows: pd.DataFrame, findings: Findings) -> dict[st
     for stray, name in strays.items():
         findings.strays[stray] = f"the file {name} belongs to no participant"
     findings.unmatched(rows.index.difference(list(files)), strays, lacking=f"no file {relative}")
-    return {id_: f"{str(folder).rstrip('/')}/{names[found[0]]}" for id_, found in files.items()}
+    root = path_text(folder).rstrip("/")
+    return {id_: f"{root}/{names[found[0]]}" for id_, found in files.items()}
 
 
 def _names_of(rows: pd.DataFrame, names: list[str], tokens: list[str]) -> set[str]:
@@ -113,7 +115,7 @@ def _names_of(rows: pd.DataFrame, names: list[str], tokens: list[str]) -> set[st
 def _files_in_column(folder: UPath, paths: pd.Series, findings: Findings) -> dict[str, str]:
     """For a pattern that is one column: its cells are paths, which may lead to any folder."""
     files = {id_: resolve(path, folder) for id_, path in paths.dropna().items()}
-    found = {id_: str(file) for id_, file in files.items() if file.is_file()}
+    found = {id_: path_text(file) for id_, file in files.items() if file.is_file()}
     if not found:
         raise InputError(
             f"No file in '{paths.name}' exists: {some(list(files.values()), shown=3)}."
@@ -126,12 +128,27 @@ def _files_in_column(folder: UPath, paths: pd.Series, findings: Findings) -> dic
 
 def resolve(path: str, folder: UPath) -> UPath:
     """A path as a user wrote it: a URL, absolute, or relative to a folder; with either slash."""
+    if re.search("[\b\t\n\f\r]", path):
+        raise InputError(
+            f"Cannot use the path {path!r}: between double quotes, a backslash and a letter stand "
+            "for another character. Write forward slashes, or put the path in single quotes."
+        )
     plain = path.replace("\\", "/")
     stands_alone = "://" in plain or os.path.isabs(os.path.expanduser(plain))
     try:
         return locate(plain if stands_alone else folder / plain)
     except ValueError as error:
         raise InputError(f"Cannot use the path '{path}': {error}") from None
+
+
+def path_text(path: UPath) -> str:
+    """A path with forward slashes, on Windows too. Patterns and scans hold paths in this form."""
+    return path.as_posix() if is_local(path) else str(path)
+
+
+def _is_hidden(name: str) -> bool:
+    """As is the `._S01.nii` that macOS leaves beside `S01.nii` on a shared disk or in a zip."""
+    return any(part.startswith(".") for part in name.split("/"))
 
 
 def split_pattern(pattern: str) -> tuple[UPath, str]:
@@ -145,14 +162,16 @@ def list_files(folder: UPath, pattern: str) -> list[str]:
     if is_local(folder):  # fsspec's listing would not follow links to folders
         wild = "".join(
             "*" if _is_field(token) else token if token in _WILDCARDS else glob.escape(token)
-            for token in TOKEN.split(pattern)
+            for token in TOKEN.split(unicodedata.normalize("NFC", pattern))
         )
+        wild = re.sub(r"[^\x00-\x7f]+", "*", wild)  # macOS may store é as e and an accent
         wild = re.sub(r"(?<=[^/])\*{2,}|\*{2,}(?!/)", "*", wild)
         found = glob.glob(wild, root_dir=folder.path, recursive="**/" in pattern)
         return sorted({name.replace("\\", "/") for name in found})
     root = folder.path.rstrip("/")
     folder.fs.invalidate_cache(root)
-    return sorted(path[len(root) + 1 :] for path in folder.fs.find(root))
+    names = (path[len(root) + 1 :] for path in folder.fs.find(root))
+    return sorted(name for name in names if _is_hidden(pattern) or not _is_hidden(name))
 
 
 def _is_field(token: str) -> bool:
@@ -176,7 +195,7 @@ def _expression(tokens: list[str], fields: list[str], *, given: bool) -> str:
     seen = set(fields) if given else set()
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         if not _is_field(token):
-            parts.append(_WILDCARDS.get(token, re.escape(token)))
+            parts.append(_WILDCARDS.get(token, re.escape(token.casefold() if given else token)))
             continue
         field = token[1:-1]
         value = f"(?:\\{fields.index(field) + 1})" if field in seen else "([^/]+)"

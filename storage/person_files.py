@@ -1,6 +1,7 @@
 """Whose file is whose, among the files and folders that a user gives a saved model."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +11,7 @@ from cogvox.errors import InputError
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.image_formats import IMAGE_ENDING, image_files
 from cogvox.storage.layouts import LAYOUTS, list_folder, pieces_of
-from cogvox.storage.patterns import TOKEN
+from cogvox.storage.patterns import TOKEN, path_text
 from cogvox.study.labels import column_key, identifier
 
 _TISSUE_PREFIX = re.compile(r"s?\d*_?(mwmwp[12]r|m?0?w(r?c|p)[12](r(?=sub-))?)_?(?=.)")
@@ -22,9 +23,10 @@ def files_by_id(
 ) -> dict[str, str]:
     """The files named like those of training, for a model that takes several of each person."""
     found: dict[str, str] = {}
-    for file in (file for path in paths for file in (_listed(path) if path.is_dir() else [path])):
-        id_ = _id_by_pattern(str(file), pattern, id_columns)
-        if id_ and found.setdefault(id_, str(file)) != str(file):
+    files = (file for path in paths for file in (_listed(path) if path.is_dir() else [path]))
+    for file in map(path_text, files):
+        id_ = _id_by_pattern(file, pattern, id_columns)
+        if id_ and found.setdefault(id_, file) != file:
             findings.problems.append(f"{found[id_]} and {file} both fit {pattern}. {_USE_A_STUDY}")
     if not found:
         raise InputError(f"The model needs files named like {pattern}. {_USE_A_STUDY}")
@@ -38,7 +40,7 @@ def images_by_id(
     files: list[str] = []
     for path in paths:
         if path.is_dir():
-            images = [str(file) for file in _listed(path) if IMAGE_ENDING.search(file.name)]
+            images = [path_text(file) for file in _listed(path) if IMAGE_ENDING.search(file.name)]
             chosen = [f for f in images if _id_by_pattern(f, pattern, id_columns)]
             if not (chosen := chosen or _commonest_kind(images)):
                 raise InputError(f"{path} holds no grey-matter maps (.nii, .nii.gz, .mgz or .img).")
@@ -46,7 +48,7 @@ def images_by_id(
                 findings.notes.append(f"Not used, as images of another kind: {some(others)}.")
             files += chosen
         else:
-            files.append(str(image_files(path)[0]))
+            files.append(path_text(image_files(path)[0]))
     if not files:
         raise InputError("The model needs each person's image. Give the files, or their folder.")
     ids = {f: _id_by_pattern(f, pattern, id_columns) or _id_by_name(f) for f in files}
@@ -88,6 +90,7 @@ def _id_by_name(file: str) -> str:
 
 def _id_by_pattern(file: str, pattern: str, id_columns: Sequence[str]) -> str | None:
     """Read the ID off a path that ends as the pattern does, or as its last part does."""
+    file, pattern = (unicodedata.normalize("NFC", text) for text in (file, pattern))
     wanted = ["id"] if "{id}" in pattern else list(map(column_key, id_columns))
     for ending in (pattern, pattern.rpartition("/")[2]):
         parts, places = [], {}

@@ -16,7 +16,7 @@ from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.participants import (
     read_participants,
 )
-from cogvox.storage.patterns import list_files, read_volume_ids, split_pattern
+from cogvox.storage.patterns import list_files, path_text, read_volume_ids, split_pattern
 from cogvox.storage.repeats import PERSON_COLUMN, VISIT_SUFFIX, ids_show_visits, person_column
 from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import TABLE_SUFFIXES, find_column, read_table, require_columns
@@ -40,7 +40,7 @@ def draft_study(
     targets: Sequence[str] = (),
     volume_ids: UPath | None = None,
 ) -> Draft:
-    draft = Draft(participants={"table": str(table_file)})
+    draft = Draft(participants={"table": path_text(table_file)})
     table = read_clinical_table(
         str(table_file), ClinicalTable(), Findings(), ids=(), expect=targets
     )
@@ -81,8 +81,8 @@ def _guess_images(
     draft: Draft, table: pd.DataFrame, images: UPath, volume_ids: UPath | None
 ) -> list[str]:
     """`images` is a folder, or a pattern with `*` or `{id}`."""
-    if re.search("[*{]", str(images)):
-        folder, pattern = split_pattern(str(images))
+    if re.search("[*{]", path_text(images)):
+        folder, pattern = split_pattern(path_text(images))
         names = list_files(folder, pattern)
     else:
         folder, names = images, layouts.list_folder(images)
@@ -118,7 +118,7 @@ def _guess_merged(
         )
     name = layouts.MERGED.fullmatch(image.name)
     smoothed = bool(name and name["smoothed"])
-    draft.features = {"images": str(image), "volume_ids": str(volume_ids)}
+    draft.features = {"images": path_text(image), "volume_ids": path_text(volume_ids)}
     draft.features |= {"smoothing_fwhm": 0 if smoothed else 8, "voxel_size": 4}
     draft.guesses.append(f"{image.name} holds {'' if smoothed else 'un'}smoothed grey-matter maps.")
     listed = read_volume_ids(volume_ids)
@@ -133,11 +133,11 @@ def _guess_feature_table(draft: Draft, table: pd.DataFrame, file: UPath) -> list
     if not texts:
         raise nothing_matches(file.name, table.iloc[:, 0].dropna(), texts)
     ours = layouts.id_column(table, layouts.pieces_of(texts), source=file.name)
-    draft.name, draft.features = "measures", {"table": str(file), "id": theirs}
+    draft.name, draft.features = "measures", {"table": path_text(file), "id": theirs}
     draft.guesses.append(f"{file.name} is a table of features, with IDs in '{theirs}'.")
     right = file.with_name(re.sub("(?<![a-z])lh(?![a-z])", "rh", file.name))
     if right != file and right.is_file():
-        draft.features = {"table": [str(file), str(right)]}
+        draft.features = {"table": [path_text(file), path_text(right)]}
         draft.guesses.append(f"{right.name} is its other hemisphere.")
     visit = layouts.session_column(table, ours)
     if visit == find_column(table, "VISCODE") and find_column(measures, adni.VISIT):

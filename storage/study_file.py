@@ -11,7 +11,7 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.files import Location, locate, read_text
-from cogvox.storage.patterns import resolve
+from cogvox.storage.patterns import path_text, resolve
 from cogvox.study.inputs import FEATURE_KINDS
 from cogvox.study.section import Section
 from cogvox.study.settings import Study
@@ -120,4 +120,4 @@ def _with_absolute_paths(value: Any, folder: UPath, *, is_path: bool = False) ->
         return {k: _with_absolute_paths(v, folder, is_path=is_path) for k, v in value.items()}
     if isinstance(value, tuple):
         return tuple(_with_absolute_paths(item, folder, is_path=is_path) for item in value)
-    return str(resolve(value, folder)) if is_path and isinstance(value, str) else value
+    return path_text(resolve(value, folder)) if is_path and isinstance(value, str) else value

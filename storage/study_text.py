@@ -68,7 +68,10 @@ def _relative(path: object, folder: UPath) -> object:
         return [_relative(item, folder) for item in path]
     if "://" in str(path) or not is_local(folder):
         return path
-    relative = os.path.relpath(str(path), folder.path).replace(os.sep, "/")
+    try:
+        relative = os.path.relpath(str(path), folder.path).replace(os.sep, "/")
+    except ValueError:  # on another drive or share
+        return path
     return path if relative.startswith("../../") else relative
 
 

@@ -1,3 +1,5 @@
+from pathlib import PureWindowsPath
+from unicodedata import normalize
 from uuid import uuid4
 
 import nibabel as nib
@@ -10,7 +12,8 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.findings import Findings
-from cogvox.storage.patterns import match_files
+from cogvox.storage.patterns import match_files, path_text, read_volume_ids
+from cogvox.storage.person_files import files_by_id
 from tests.storage.lab import cohort, people, reasons, refusal, touch
 
 
@@ -90,3 +93,32 @@ def test_a_column_may_hold_whole_paths(tmp_path):
     paths = ["a\\b\\x.nii", f"{tmp_path}/y.nii", "gone.nii", None]
     found = match(tmp_path, "{file}", ["S1", "S2", "S3", "S4"], file=paths)
     assert found == {"S1": "a/b/x.nii", "S2": "y.nii"}
+
+
+@pytest.mark.parametrize(("typed", "stored"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_an_accent_matches_however_it_is_stored(tmp_path, typed, stored):
+    name = normalize(stored, "été/Zoë_größe.nii")
+    touch(tmp_path, [name])
+    pattern = normalize(typed, "*é/{id}_größe.nii")
+    assert match(tmp_path, pattern, [normalize(typed, "Zoë")]) == {normalize(typed, "Zoë"): name}
+    assert list(files_by_id([UPath(tmp_path)], pattern, ["id"], Findings())) == ["Zoë"]
+
+
+def test_what_macos_leaves_beside_a_map_is_no_map(tmp_path):
+    for folder in (UPath(tmp_path), UPath(f"memory://{uuid4().hex}")):
+        touch(folder, ["S1.nii", "._S1.nii"])
+        assert match(str(folder), "*{id}.nii", ["S1"]) == {"S1": "S1.nii"}
+
+
+def test_a_windows_path_becomes_text_with_forward_slashes():
+    class Local(PureWindowsPath):
+        protocol = ""
+
+    assert path_text(Local(r"C:\gm\{id}.nii")) == "C:/gm/{id}.nii"
+    assert path_text(Local(r"\\lab\share\gm")) == "//lab/share/gm"
+
+
+def test_backslashes_that_users_type(tmp_path):
+    assert "forward slashes" in refusal(tmp_path, features=r'table = "data\thickness.csv"')
+    (tmp_path / "order.txt").write_text("D:\\struc\\S1_struc.nii.gz\n")
+    assert read_volume_ids(UPath(tmp_path / "order.txt")) == ["S1"]
