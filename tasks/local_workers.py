@@ -10,8 +10,11 @@ import sys
 from typing import Any
 
 from cogvox.tasks.child import follow_parent
+from cogvox.tasks.tls import isolate_tls_failures
 
-gc.set_threshold(30_000)  # frequent collections slow the imports; each worker runs this line too
+# Each worker runs these two lines as well.
+gc.set_threshold(30_000)  # frequent collections slow the imports
+isolate_tls_failures()
 
 
 async def keep_workers(orders: dict[str, Any]) -> None:

@@ -7,6 +7,9 @@ import dask
 from dask.utils import parse_timedelta
 
 from cogvox.errors import CogvoxError
+from cogvox.tasks.tls import isolate_tls_failures
+
+isolate_tls_failures()  # here, since the driver, the scheduler and every worker import this module
 
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
