@@ -5,7 +5,7 @@ SYNC = $(UV) sync --quiet --locked --python "$$($(PYTHON) -c 'import sys; print(
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-system test-t1 lint bench bench-t1 bench-studies bench-commands
+.PHONY: demo test test-system test-t1 test-windows lint bench bench-t1 bench-studies bench-commands
 .PHONY: calibration accuracy env env-t1
 
 demo: env
@@ -20,6 +20,11 @@ test-system: env
 
 test-t1: env-t1
 	$(ONE_THREAD) .venv-t1/bin/pytest -q -m '' tests/segmentation
+
+# Wine, MinGW's C compiler and micromamba on PATH. Windows Python is left in build/windows.
+test-windows: env
+	tests/windows/install.sh $(UV)
+	$(ONE_THREAD) $(BIN)/pytest -q tests/windows/under_wine.py
 
 lint: env
 	$(BIN)/ruff check .

@@ -1,0 +1,8 @@
+/* Wheels built with Rust need ProcessPrng from bcryptprimitives.dll, which Wine 8 lacks. */
+#include <windows.h>
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size)
+{
+    return RtlGenRandom(data, size);
+}
