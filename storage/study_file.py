@@ -1,6 +1,7 @@
 """Reading a study file."""
 
 import re
+import sys
 import tomllib
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
@@ -19,6 +20,7 @@ from cogvox.study.settings import Study
 MAX_BYTES = 2**20
 _UNION_MEMBER = re.compile(r"(constrained-)?str|.*\[.*\]")  # as pydantic names them in errors
 _MINUS_SIGN = re.compile(r"(?<=[=\[, ])−(?=\d)")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[1-9¹²³]", re.IGNORECASE)
 _PATH_KEYS = {
     *FEATURE_KINDS,
     *("mask", "volume_ids", "standard_sphere", "visits", "image", "labels"),
@@ -50,6 +52,11 @@ def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Stud
         problems = list(
             study.conflicts((study.analysis.inference or ()) if estimators is None else estimators)
         )
+        problems += [
+            f"features: the name '{name}' is reserved on Windows. Choose another."
+            for name in study.features  # each names a folder
+            if sys.platform == "win32" and _WINDOWS_DEVICE.fullmatch(name)
+        ]
     if problems:
         raise InputError(*(f"{file.name}: {problem}" for problem in problems))
     return study

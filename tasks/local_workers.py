@@ -7,6 +7,7 @@ again unless it has a `__main__` guard, write to the terminal, and print traceba
 import asyncio
 import gc
 import sys
+from contextlib import suppress
 from typing import Any
 
 from cogvox.tasks.child import follow_parent
@@ -22,6 +23,7 @@ async def keep_workers(orders: dict[str, Any]) -> None:
     from distributed import Nanny, Security
 
     sys.path[:] = orders["path"]  # so that the user's own estimators can be imported
+    _allow_open_files(64 * orders["workers"])
     dask.config.set(orders["config"])
     dask.config.set(
         {
@@ -44,6 +46,16 @@ async def keep_workers(orders: dict[str, Any]) -> None:
             await nanny.finished()
 
     await asyncio.gather(*(keep_one() for _ in range(orders["workers"])))
+
+
+def _allow_open_files(count: int) -> None:
+    """macOS allows 256 at first, and each nanny holds many pipes, locks and sockets."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count), hard))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import nibabel as nib
 import numpy as np
 import pytest
@@ -77,6 +79,13 @@ def test_layouts_are_recognised(tmp_path, layout, ids):
     assert study.participants.roles == {"diagnosis": "DX", "age": "Age", "sex": "Sex"}
     assert (study.participants.controls, study.analysis.targets) == ("CN", ("MMSE",))
     assert layout.split()[-1] in result.output and "The target is 'MMSE'" in result.output
+
+
+def test_ids_are_found_in_names_whose_accents_macos_took_apart(tmp_path):
+    table = people().assign(ID=[f"Zoë{i:02}" for i in range(24)])
+    touch(tmp_path / "maps", [normalize("NFD", f"mwp1{id_}.nii") for id_ in table["ID"]])
+    _, cohort = written(tmp_path, init(tmp_path, table, tmp_path / "maps"))
+    assert len(cohort.table) == 24
 
 
 def test_sessions_become_rows_of_one_person(tmp_path):

@@ -1,4 +1,5 @@
 from pathlib import PureWindowsPath
+from types import SimpleNamespace
 from unicodedata import normalize
 from uuid import uuid4
 
@@ -11,9 +12,13 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from cogvox.errors import InputError
+from cogvox.storage import study_file
 from cogvox.storage.findings import Findings
+from cogvox.storage.models import load_model
 from cogvox.storage.patterns import match_files, path_text, read_volume_ids
 from cogvox.storage.person_files import files_by_id
+from cogvox.storage.word_lists import read_word_lists
+from cogvox.study.fluency import FluencyFeatures
 from tests.storage.lab import cohort, people, reasons, refusal, touch
 
 
@@ -122,3 +127,18 @@ def test_backslashes_that_users_type(tmp_path):
     assert "forward slashes" in refusal(tmp_path, features=r'table = "data\thickness.csv"')
     (tmp_path / "order.txt").write_text("D:\\struc\\S1_struc.nii.gz\n")
     assert read_volume_ids(UPath(tmp_path / "order.txt")) == ["S1"]
+
+
+def test_windows_can_make_no_folder_for_a_feature_set_called_con(tmp_path, monkeypatch):
+    more = '[features.con]\ntable = "measures.csv"'
+    assert "con" in cohort(tmp_path, more=more).tables
+    monkeypatch.setattr(study_file, "sys", SimpleNamespace(platform="win32"))
+    assert "'con' is reserved on Windows" in refusal(tmp_path, more=more)
+
+
+def test_what_macos_leaves_beside_a_model_or_word_lists_is_neither(tmp_path):
+    touch(tmp_path, ["._model.npz", "._lists.csv"])
+    with pytest.raises(InputError, match="folder with 0 models"):
+        load_model(tmp_path)
+    with pytest.raises(InputError, match="No file matches"):
+        read_word_lists(FluencyFeatures(fluency=f"{tmp_path}/*.csv"))
