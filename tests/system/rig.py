@@ -115,7 +115,8 @@ class Process(subprocess.Popen):
         workers = []
         for child in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.Error):
-                workers += [child] * ("--multiprocessing-fork" in child.cmdline())
+                if "cogvox.tasks.local_workers" in child.cmdline():
+                    workers += [p for p in child.children() if "spawn_main" in str(p.cmdline())]
         return workers
 
 
