@@ -24,7 +24,7 @@ test-t1: env-t1
 # Wine, MinGW's C compiler and micromamba on PATH. Windows Python is left in build/windows.
 test-windows: env
 	tests/windows/install.sh $(UV)
-	$(ONE_THREAD) $(BIN)/pytest -q tests/windows/under_wine.py
+	$(ONE_THREAD) $(BIN)/pytest -q --basetemp build/windows-tests tests/windows/under_wine.py
 
 lint: env
 	$(BIN)/ruff check .

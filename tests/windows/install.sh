@@ -19,8 +19,8 @@ if [ ! -e $root/ready ]; then
     # Before Python 3.13, Dask's clock for Windows spins for ever under Wine.
     micromamba create --yes --quiet --prefix "$PWD/$drive/python" --platform win-64 \
         --override-channels --channel conda-forge python=3.13
-    # Python can do without these two, and Wine lacks what they call.
-    rm $drive/python/DLLs/_wmi.pyd
+    # Python can do without these, and Wine crashes on each.
+    rm $drive/python/DLLs/_wmi.pyd $drive/python/DLLs/_tkinter.pyd
     echo 'import _winapi; del _winapi.CopyFile2' >$drive/python/Lib/sitecustomize.py
     cp --remove-destination $drive/python/ucrtbase.dll $drive/windows/system32/
     $wine 'C:\python\python.exe' -m venv 'C:\venv'

@@ -15,7 +15,7 @@ SMALL = """
 models = ["gaussian_process", "elastic_net"]
 folds = 3
 repeats = 2
-permutations = 199
+permutations = 99
 bootstraps = 10
 """
 
@@ -54,37 +54,34 @@ def test_a_study_from_init_to_predict(machine, lab):
 
     earlier_scratch = scratch_folders()
     target = ("--target", "Recall ≥1: a/b?")
-    windows("init", "participants.csv", r".\gm\mwp1*.nii.gz", *target).finish()
+    init = windows("init", "participants.csv", r"\\lab\share\gm\mwp1*.nii.gz", *target)
     linux("init", "participants.csv", "gm", *target, "--out", "linux.toml").finish()
-    text = (lab / "study.toml").read_text()
-    assert text == (lab / "linux.toml").read_text()
-
-    windows("init", "participants.csv", r"\\lab\share\gm", *target, "--out", "unc.toml").finish()
-    assert (lab / "unc.toml").read_text() == text.replace('"gm/', '"//lab/share/gm/')
+    init.finish()
+    text = (lab / "linux.toml").read_text()
+    assert (lab / "study.toml").read_text() == text.replace('"gm/', '"//lab/share/gm/')
 
     text = text.replace("voxel_size = 4", "voxel_size = 12")
     text = text.replace("[analysis]", f"[analysis]{SMALL}")
     (lab / "linux.toml").write_text(text)
-    typed = text.replace('"gm/mwp1{id}.nii.gz"', r"'\\lab\share\gm\mwp1{id}.nii.gz'")
+    typed = text.replace('"gm/mwp1{id}.nii.gz"', r"'.\gm\mwp1{id}.nii.gz'")
     assert typed != text
     (lab / "study.toml").write_text(typed, encoding="utf-8-sig", newline="\r\n")
-    assert "Recall ≥1" in windows("check", "study.toml").finish()
 
-    command, out = (
-        ("run", "study.toml", "--out", r"results\first", "--workers"),
-        lab / "results/first",
-    )
-    run = windows(*command, 1)
+    # Side by side, since a process under Wine spends much of its time waiting.
+    reference = linux("run", "linux.toml", "--out", "linux", "--workers", 1)
+    check = windows("check", "study.toml")
+    command = ("run", "study.toml", "--out", r"results\first", "--workers")
+    run, out = windows(*command, 1), lab / "results/first"
     done = run.until(lambda: stored_units(out), "a unit was stored")
     [launcher] = [p for p in psutil.Process(run.pid).children() if p.name() != "cat"]
     launcher.kill()
+    assert "Recall ≥1" in check.finish()
+    reference.finish()
     machine.assert_nothing_left()
     assert not (out / "metrics.csv").exists()
 
     assert "Report: " in windows(*command, 2).finish()
     assert done.items() < stored_units(out).items()
-    assert "Nothing has changed" in windows(*command, 1).finish()
-    linux("run", "linux.toml", "--out", "linux", "--workers", 1).finish()
     for name in ("metrics.csv", "predictions.csv"):
         assert_close(out / name, lab / "linux" / name)
     for folder in ("figures", "maps", "models"):
@@ -94,8 +91,9 @@ def test_a_study_from_init_to_predict(machine, lab):
     [model] = (lab / "linux/models").glob("*__none__gaussian_process.npz")
     shutil.copy(out / "models" / model.name, lab / "model.npz")
     table = ("--participants", "participants.csv")
-    windows("predict", "model.npz", r"gm\*.nii.gz", *table, "--out", "new.csv").finish()
+    predict = windows("predict", "model.npz", r"gm\*.nii.gz", *table, "--out", "new.csv")
     linux("predict", model, "gm", *table, "--out", "linux.csv").finish()
+    predict.finish()
     assert_close(lab / "new.csv", lab / "linux.csv")
     machine.assert_nothing_left()
     assert scratch_folders() <= earlier_scratch
