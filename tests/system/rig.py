@@ -138,6 +138,7 @@ class Machine:
             "HOME": str(self.home),
             "TMPDIR": str(self.scratch),
             "MPLCONFIGDIR": os.environ.get("MPLCONFIGDIR", str(Path.home() / ".cache/matplotlib")),
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
             "COGVOX_TEST_MARK": self._mark,
         }
 
