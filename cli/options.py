@@ -1,6 +1,5 @@
 """What the commands that run a study have in common."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -19,9 +18,3 @@ Cluster = Annotated[
     ),
 ]
 Keep = Annotated[int, typer.Option(min=1, help="How many runs the output folder keeps.")]
-
-
-def ignore_prefect_profile() -> None:
-    """Keep Prefect from reading or creating ~/.prefect, unless the user has named a server."""
-    if not os.environ.get("PREFECT_API_URL"):
-        os.environ["PREFECT_HOME"] = os.devnull

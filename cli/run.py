@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cogvox.cli.options import Cluster, Keep, Out, StudyFile, Workers, ignore_prefect_profile
+from cogvox.cli.options import Cluster, Keep, Out, StudyFile, Workers
 from cogvox.flows.request import KEPT_RUNS
 
 Quick = Annotated[
@@ -27,8 +27,9 @@ def run(
     """Run a study. The same command resumes or extends it."""
     from cogvox.cli.terminal import Terminal
     from cogvox.flows import run_study
+    from cogvox.flows.server import keep_prefect_to_itself, private_server
 
-    ignore_prefect_profile()
+    keep_prefect_to_itself(private_server())
     signal.signal(signal.SIGINT, _interrupt_once)
     try:
         with Terminal() as terminal:

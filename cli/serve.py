@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cogvox.cli.options import Cluster, Keep, Out, StudyFile, Workers, ignore_prefect_profile
+from cogvox.cli.options import Cluster, Keep, Out, StudyFile, Workers
 from cogvox.flows.request import KEPT_RUNS, Request
 
 
@@ -22,7 +22,6 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 4200,
 ) -> None:
     """Serve a study in the Prefect UI: on a schedule, and with a form for more permutations."""
-    ignore_prefect_profile()
     from cogvox.flows.serve import serve_study
 
     request = Request(study, out, workers, cluster, keep=keep, announce=_log)

@@ -1,8 +1,8 @@
 """Pointing Prefect at a server for a while, quietly, and without changing any profile."""
 
+import logging
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
@@ -12,8 +12,6 @@ from prefect import get_client, settings
 from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 
 from cogvox.errors import CogvoxError
 from cogvox.flows.server import OwnServer
@@ -26,28 +24,32 @@ HEARTBEAT_SECONDS = 30
 @contextmanager
 def connected(server: OwnServer | None) -> Iterator[None]:
     """Use `server`, or else the one at PREFECT_API_URL."""
-    address = f"{server.wait()}/api" if server else os.environ["PREFECT_API_URL"]
+    address = f"{server.address}/api" if server else os.environ["PREFECT_API_URL"]
     updates: dict[Any, Any] = {
         settings.PREFECT_API_URL: address,
         settings.PREFECT_FLOWS_HEARTBEAT_FREQUENCY: HEARTBEAT_SECONDS,
         settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False,
     }
     if server:
+        server.wait()
         _bypass_proxies()
-        updates[settings.PREFECT_API_AUTH_STRING] = server.login
+        updates |= {
+            settings.PREFECT_API_AUTH_STRING: server.login,
+            settings.PREFECT_LOGGING_TO_API_ENABLED: server.keeps_history,
+            # Prefect stores a failed run's exception, even when it is told to store no results.
+            settings.PREFECT_LOCAL_STORAGE_PATH: server.child.scratch / "storage",
+        }
     elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates[settings.PREFECT_API_AUTH_STRING] = login
     # The logs of runs still reach the server.
-    with silenced("prefect", "EventsWorker", "APILogWorker"), settings.temporary_settings(updates):
+    with silenced("prefect"), settings.temporary_settings(updates):
         if not server:
             _check(address)
         try:
             yield
         finally:
-            # In a thread, because in a notebook's event loop these would only return coroutines.
-            with ThreadPoolExecutor(1) as pool:
-                for service in (EventsWorker, APILogWorker):
-                    pool.submit(service.drain_all, timeout=5, at_exit=False)
+            for handler in logging.getLogger("prefect.flow_runs").handlers:
+                handler.flush()
 
 
 def watch_for_silence() -> None:

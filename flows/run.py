@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cogvox.flows.request import KEPT_RUNS, Announce, Request, unheard
-from cogvox.flows.server import starting_server
+from cogvox.flows.server import private_server
 from cogvox.progress import Progress, unwatched
 
 if TYPE_CHECKING:
@@ -45,22 +45,22 @@ def run_study(
         Told how far each stage is, and given lines such as the time estimate.
     """
     request = Request(study, out, workers, cluster, quick, keep, estimators, progress, announce)
-    with starting_server() as server:
-        inputs = request.read_inputs()
+    server = private_server()
+    inputs = request.read_inputs()
 
-        # Imported only now, while the server starts, so that bad input is reported sooner.
-        from prefect import flow, tags
+    # Imported only now, while the server starts, so that bad input is reported sooner.
+    from prefect import flow, tags
 
-        from cogvox.flows.connection import TAG, connected, watch_for_silence
-        from cogvox.flows.stages import run_stages
-        from cogvox.storage import open_results
+    from cogvox.flows.connection import TAG, connected, watch_for_silence
+    from cogvox.flows.stages import run_stages
+    from cogvox.storage import open_results
 
-        @flow(name="cogvox study", persist_result=False)
-        def study_flow() -> None:
-            run_stages(request, inputs=inputs, artifacts=server is None)
+    @flow(name="cogvox study", persist_result=False)
+    def study_flow() -> None:
+        run_stages(request, inputs=inputs, artifacts=server is None)
 
-        with connected(server), tags(TAG):
-            if server is None:
-                watch_for_silence()
-            study_flow()
+    with connected(server), tags(TAG):
+        if server is None:
+            watch_for_silence()
+        study_flow()
     return open_results(out)

@@ -26,7 +26,7 @@ from cogvox.digest import digest
 from cogvox.errors import CogvoxError, InputError
 from cogvox.flows.connection import HEARTBEAT_SECONDS, TAG, connected, watch_for_silence
 from cogvox.flows.request import Request
-from cogvox.flows.server import starting_server
+from cogvox.flows.server import lasting_server
 from cogvox.flows.stages import run_stages
 from cogvox.storage.files import locate
 from cogvox.storage.output import Output
@@ -41,7 +41,7 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
     os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # in each run's process
     out = Output(request.out).folder
     name = f"{out.name}-{digest(str(out))[:6]}"
-    with starting_server(home=homes / name, port=port) as server:
+    with lasting_server(homes / name, port) as server:
         study, _ = request.read_inputs()
         with connected(server):
             watch_for_silence()
@@ -60,7 +60,7 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
                 runner.add_flow(permutations, name=name, tags=[TAG]),
             ]
             signal.signal(signal.SIGINT, runner.handle_sigterm)  # cancels any run, then stops
-            address = server.wait() if server else os.environ["PREFECT_API_URL"]
+            address = server.address if server else os.environ["PREFECT_API_URL"]
             for line in _welcome(address, server.login if server else None, ids, schedule):
                 request.announce(line)
             asyncio.run(runner.start())

@@ -22,8 +22,9 @@ def test_listeners_are_on_loopback_and_refuse_a_client_without_the_secret(machin
     worker.send_signal(signal.SIGSTOP)  # holds the run where it is
     assert {address.ip for address in machine.listeners()} == {"127.0.0.1"}
 
-    [ready] = machine.scratch.glob("cogvox-*/port-*")
-    api = f"http://127.0.0.1:{ready.name.removeprefix('port-')}/api"
+    [server] = [p for p in machine.processes() if "cogvox.flows.server_process" in p.cmdline()]
+    [port] = [s.laddr.port for s in server.net_connections() if s.status == psutil.CONN_LISTEN]
+    api = f"http://127.0.0.1:{port}/api"
     with httpx.Client(trust_env=False, timeout=60) as stranger:
         assert stranger.post(f"{api}/flow_runs/filter").status_code == 401
         sockets = psutil.Process(run.pid).net_connections()
