@@ -30,7 +30,7 @@ def save_to_cache(home: Path) -> None:
 
 def _cached() -> Path:
     caches = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(caches or Path.home() / ".cache", "cogvox", f"prefect-{version('prefect')}.db")
+    return Path(caches or Path.home() / ".cache", "cogvox", f"empty-{version('prefect')}.db")
 
 
 def _copy(source: Path, target: Path) -> bool:

@@ -66,7 +66,11 @@ def private_server() -> OwnServer | None:
 
 @cache
 def _private_server() -> OwnServer:
-    settings = {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
+    settings = {
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+        # Or the cached database would tell later servers that it has the blocks.
+        "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+    }
     server = _start(None, _free_port(0), _new_login(), settings, ["--no-services", "--no-ui"])
     atexit.register(server.child.stop)
     return server
