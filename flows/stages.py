@@ -1,13 +1,10 @@
 """The stages of a run, in order. Each is a Prefect task; the many jobs within are Dask's."""
 
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-
 from distributed import Client
-from prefect import get_run_logger, task
-from prefect.cache_policies import NO_CACHE
+from prefect import get_run_logger
 
 from cogvox.flows.artifacts import progress_artifacts, result_artifacts
+from cogvox.flows.control import stage
 from cogvox.flows.request import Request
 from cogvox.progress import Progress
 from cogvox.storage.cube import prune_cubes
@@ -16,15 +13,13 @@ from cogvox.storage.units import DamagedUnits, prune_units
 from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
+from cogvox.tasks.ad_hoc import MorePermutations, check_permutations
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
-from cogvox.tasks.schedule import MorePermutations, Schedule, schedule_study
+from cogvox.tasks.schedule import Schedule, schedule_study
 from cogvox.tasks.segment import segment_cohort
 from cogvox.tasks.units import compute_units, discard_damaged_units
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 def run_stages(
@@ -44,6 +39,7 @@ def run_stages(
     output = Output(request.out)
     store = output.store
     study, cohort = inputs or stage("read inputs", request.read_inputs)()
+    check_permutations(study, cohort, output.folder, request.estimators, more)
     with (
         output.explained(),
         output.turn(lambda who: announce(f"Waiting for another run here, {who}.")) as turn,
@@ -67,7 +63,7 @@ def run_stages(
             cube = stage("build cube", build_cube)(client, study, cohort, store, progress=progress)
             for attempts_left in (1, 0):
                 schedule = stage("schedule", schedule_study)(
-                    study, cohort, cube, store, estimators=request.estimators, more=more
+                    study, cohort, cube, store, request.estimators, more, output.folder
                 )
                 for line in schedule.notes * attempts_left:
                     announce(line)
@@ -104,19 +100,3 @@ def _prune(output: Output, keep: int) -> None:
     needs = output.prune(keep)
     prune_units(output.store, {folder for run in needs for folder in run["unit_folders"]})
     prune_cubes(output.store, {output.store / "cubes" / run["cube"] for run in needs})
-
-
-def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """A function as a Prefect task. Its arguments stay out of Prefect, which would walk them all.
-
-    Nothing is cached here: a run resumes from what is in storage, never from Prefect's state.
-    """
-
-    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
-        def call() -> Result:
-            return function(*args, **kwargs)
-
-        return call()
-
-    return run
