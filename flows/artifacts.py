@@ -1,11 +1,14 @@
 """What a run shows in the Prefect UI: its progress, its results table and its figures."""
 
 import base64
+import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from uuid import UUID
 
 import httpx
+from bs4 import BeautifulSoup, SoupStrainer
 from prefect.artifacts import (
     create_image_artifact,
     create_markdown_artifact,
@@ -16,13 +19,15 @@ from prefect.artifacts import (
 from upath import UPath
 
 from cogvox.progress import Progress
+from cogvox.report.record import Record
 from cogvox.report.summary import headline_table, plain_answers
 from cogvox.storage import open_results
-from cogvox.storage.output import current_run
 
 UPDATE_SECONDS = 2
 FIGURE_BYTES = 8 * 2**20
 """For all the figures of a run, since they are kept in Prefect's database."""
+_DRAWING = re.compile(rb"<svg.*?</svg>", re.DOTALL)
+"""Most of a report, and slow to parse."""
 
 
 def progress_artifacts(also: Progress) -> Progress:
@@ -49,13 +54,27 @@ def progress_artifacts(also: Progress) -> Progress:
 
 def result_artifacts(out: UPath) -> None:
     results = open_results(out)
-    answers = "\n\n".join([*plain_answers(results), f"The report is `{out / 'report.html'}`."])
-    create_markdown_artifact(answers, key="answers", description="Answers")
+    limits = Record.model_validate_json(results.attrs["record"]).departures
+    lines = [*plain_answers(results), *limits, f"The report is `{out / 'report.html'}`."]
+    create_markdown_artifact("\n\n".join(lines), key="answers", description="Answers")
     table = headline_table(results).to_dict("records")
     create_table_artifact(table, key="metrics", description="Metrics")
     room = FIGURE_BYTES
-    for figure in sorted(current_run(out).glob("figures/*.svg"), key=str):
-        content = base64.b64encode(figure.read_bytes()).decode()
-        if len(content) <= room:
-            room -= len(content)
-            create_image_artifact(f"data:image/svg+xml;base64,{content}", description=figure.stem)
+    for name, title, caption in _captions(out / "report.html"):
+        with suppress(FileNotFoundError):
+            content = base64.b64encode((out / "figures" / f"{name}.svg").read_bytes()).decode()
+            if len(content) <= room:
+                room -= len(content)
+                key = "-".join(re.findall("[a-z0-9]+", title.lower())) or None
+                image = f"data:image/svg+xml;base64,{content}"
+                create_image_artifact(image, key=key, description=caption)
+
+
+def _captions(report: UPath) -> Iterator[tuple[str, str, str]]:
+    """The file name, title and whole caption of each figure, in the report's order."""
+    with suppress(FileNotFoundError):
+        only = SoupStrainer("figure")
+        page = BeautifulSoup(_DRAWING.sub(b"", report.read_bytes()), "html.parser", parse_only=only)
+        for figure in page.select("figure[id]:has(figcaption)"):
+            caption = figure.select("figcaption")[0]
+            yield str(figure["id"]), caption.select("b")[0].text, caption.text

@@ -14,11 +14,13 @@ from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 
 from cogvox.errors import CogvoxError
+from cogvox.flows.control import STOPPED_EVENT
 from cogvox.flows.server import OwnServer
 from cogvox.tasks.logs import silenced
 
 TAG = "cogvox"
 HEARTBEAT_SECONDS = 30
+_ENDS = ("Completed", "Failed", "Cancelled", "Crashed", "Suspended")
 
 
 @contextmanager
@@ -61,8 +63,8 @@ def watch_for_silence() -> None:
             match_related={"prefect.resource.id": f"prefect.tag.{TAG}"},
             after={"prefect.flow-run.heartbeat"},
             expect={
-                f"prefect.flow-run.{event}"
-                for event in ("heartbeat", "Completed", "Failed", "Cancelled", "Crashed")
+                STOPPED_EVENT,
+                *(f"prefect.flow-run.{event}" for event in ("heartbeat", *_ENDS)),
             },
             for_each={"prefect.resource.id"},
             posture=Posture.Proactive,
@@ -76,8 +78,11 @@ def watch_for_silence() -> None:
     )
     # Some accounts may start runs but not make automations.
     with get_client(sync_client=True) as client, suppress(httpx.HTTPStatusError):
-        if not client.read_automations_by_name(automation.name):
+        if not (made := client.read_automations_by_name(automation.name)):
             client.create_automation(automation)
+        elif STOPPED_EVENT not in getattr(made[0].trigger, "expect", [STOPPED_EVENT]):  # of 0.2.0
+            automation.enabled = made[0].enabled
+            client.update_automation(made[0].id, automation)
 
 
 def _check(address: str) -> None:

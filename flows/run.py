@@ -1,8 +1,10 @@
 """Running a study once, from Python or the command line."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from cogvox.errors import CogvoxError
 from cogvox.flows.request import KEPT_RUNS, Announce, Request, unheard
 from cogvox.flows.server import private_server
 from cogvox.progress import Progress, unwatched
@@ -50,17 +52,34 @@ def run_study(
 
     # Imported only now, while the server starts, so that bad input is reported sooner.
     from prefect import flow, tags
+    from prefect.exceptions import Abort, Pause
+    from prefect.states import State
 
     from cogvox.flows.connection import TAG, connected, watch_for_silence
+    from cogvox.flows.control import STOPPED, failed, obeying_the_ui
     from cogvox.flows.stages import run_stages
     from cogvox.storage import open_results
 
+    errors: list[CogvoxError] = []
+
     @flow(name="cogvox study", persist_result=False)
-    def study_flow() -> None:
-        run_stages(request, inputs=inputs, artifacts=server is None)
+    def study_flow() -> State | None:
+        try:
+            with nullcontext() if server else obeying_the_ui():
+                run_stages(request, inputs=inputs, artifacts=server is None)
+        except CogvoxError as error:
+            errors.append(error)
+            return failed(error)
+        return None
 
     with connected(server), tags(TAG):
         if server is None:
             watch_for_silence()
-        study_flow()
+        try:
+            state = study_flow(return_state=True)
+        except (Abort, Pause):
+            raise CogvoxError(STOPPED) from None
+        if errors:
+            raise errors[0]
+        state.result()  # raises any other error
     return open_results(out)

@@ -1,16 +1,13 @@
 """Finished units, kept so that nothing is computed twice.
 
     units/<digest>/<series>/<first>-<after last>.npz
-    units/<digest>/requests.json
 
 The digest covers all that decides an analysis's numbers. A series is its repeats, its bootstraps
 or its permutations within one choice of strata. A file is written once, whole; files may overlap,
-and then agree. requests.json has the number of permutations that were added ad hoc, by the column
-of their strata.
+and then agree.
 """
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,7 +35,6 @@ SCHEMA = {
     "metrics": "(unit, metric) permutations, which store nothing else",
 }
 _SEAL_BYTES = 32
-_REQUESTS = "requests.json"
 _FILE = re.compile(r"(\d+)-(\d+)\.npz")
 
 
@@ -116,22 +112,6 @@ def discard_damaged(folder: UPath) -> None:
 
 def unit_folder(store: UPath, name: str) -> UPath:
     return store / "units" / name
-
-
-def read_requests(folder: UPath) -> dict[str | None, int]:
-    folder.fs.invalidate_cache()
-    try:
-        return dict(json.loads((folder / _REQUESTS).read_bytes()))
-    except FileNotFoundError:
-        return {}
-    except ValueError:
-        raise CogvoxError(
-            f"{folder / _REQUESTS} is damaged. Delete it, and ask for its permutations again."
-        ) from None
-
-
-def write_requests(folder: UPath, requests: dict[str | None, int]) -> None:
-    write_atomic(folder / _REQUESTS, json.dumps(list(requests.items())).encode())
 
 
 def stored_series(folder: UPath) -> set[str]:

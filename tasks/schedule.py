@@ -7,27 +7,17 @@ from typing import Any
 
 from upath import UPath
 
-from cogvox.errors import InputError, suggest
+from cogvox.digest import digest
 from cogvox.storage.cube import Cube
-from cogvox.storage.units import read_requests, unit_folder
-from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
+from cogvox.tasks.ad_hoc import AdHoc, MorePermutations, plan_ad_hoc
 from cogvox.tasks.blocks import Block, cut_blocks
 from cogvox.tasks.fingerprints import run_digest, series_name, unit_folders
 from cogvox.tasks.workload import HELD_BYTES, NullSize, Workload
 from cogvox.validation.analyses import Analysis, design_notes, list_analyses
 from cogvox.validation.cost import worker_megabytes
 from cogvox.validation.plans import Kind
-
-
-@dataclass(frozen=True)
-class MorePermutations:
-    target: str
-    model: str
-    number: int
-    strata: str | None = None
-    """A column to permute within; by default the study's own choice."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +28,7 @@ class Schedule:
     missing: list[Block]
     nulls: list[dict[str | None, NullSize]]
     """For each analysis, the null distributions that it will have, by their strata."""
-    new_requests: dict[str, dict[str | None, int]]
-    """By folder, all its ad hoc permutations, where this run adds to them."""
+    ad_hoc: AdHoc
     digest: str
     """The same for two runs that would publish the same results."""
 
@@ -53,7 +42,7 @@ class Schedule:
 
     @property
     def notes(self) -> list[str]:
-        return design_notes(self.workload.analyses)
+        return [*design_notes(self.workload.analyses), *self.ad_hoc.notes]
 
     @property
     def worker_megabytes(self) -> int:
@@ -86,30 +75,25 @@ def schedule_study(
     store: UPath,
     estimators: Mapping[str, Any] | None = None,
     more: MorePermutations | None = None,
+    out: UPath | None = None,
 ) -> Schedule:
+    """`out` is the output folder, which records the permutations that were added on request."""
     # Workers read features from the cube, so the analyses travel without them.
     analyses = list_analyses(study, replace(cohort, scans={}, tables={}), estimators)
     workload = Workload(analyses, unit_folders(analyses, cube), cube, store)
-    extended = _extended(analyses, more) if more else []
-    lacking, nulls, new_requests = {}, [], {}
+    ad_hoc = plan_ad_hoc(analyses, workload.folders, out, more)
+    lacking, nulls = {}, []
     # Two analyses can be the same under different names, and then share a folder.
     claimed: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for number, (analysis, folder) in enumerate(zip(analyses, workload.folders, strict=True)):
-        requests = read_requests(unit_folder(store, folder))
-        if more and folder in {workload.folders[chosen] for chosen in extended}:
-            strata = more.strata or analysis.strata
-            if set(analysis.null(strata).within) == set(analysis.null(analysis.strata).within):
-                strata = analysis.strata  # the study's own test is within these already
-            requests[strata] = requests.get(strata, 0) + more.number
-            new_requests[folder] = requests
-        nulls.append(_null_sizes(analysis, requests))
+        nulls.append(_null_sizes(analysis, ad_hoc.numbers(analysis, folder)))
         for kind, strata, name, count in _wanted(analysis, nulls[-1]):
             stored = set().union(*workload.series(number, name).spans())
             if absent := set(range(count)) - stored - claimed[folder, name]:
                 claimed[folder, name] |= absent
                 lacking[number, kind, strata] = absent
-    blocks, digest = cut_blocks(workload, lacking), run_digest(workload, nulls)
-    return Schedule(study, cohort, workload, blocks, nulls, new_requests, digest)
+    blocks, shown = cut_blocks(workload, lacking), digest(run_digest(workload, nulls), ad_hoc.notes)
+    return Schedule(study, cohort, workload, blocks, nulls, ad_hoc, shown)
 
 
 def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str | None, NullSize]:
@@ -119,7 +103,6 @@ def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str
     sizes = {
         strata: NullSize(planned.get(strata, 0), requests.get(strata, 0))
         for strata in (*planned, *requests)
-        if strata is None or strata in people.table
     }
     return {strata: size for strata, size in sizes.items() if sum(size)}
 
@@ -133,24 +116,6 @@ def _wanted(
     for strata, size in nulls.items():
         name = series_name("permutation", analysis.null(strata).shuffle)
         yield "permutation", strata, name, sum(size)
-
-
-def _extended(analyses: list[Analysis], more: MorePermutations) -> list[int]:
-    """The analyses that an ad hoc request means: its target and model, on everyone."""
-    if not 1 <= more.number <= MAX_UNITS:
-        raise InputError(f"Ask for 1 to {MAX_UNITS:,} permutations, not {more.number}.")
-    chosen = {
-        n: a
-        for n, a in enumerate(analyses)
-        if a.population.subset == "all" and not a.is_negative_control
-    }
-    for label, asked in (("target", more.target), ("model", more.model)):
-        known = list(dict.fromkeys(analysis.labels[label] for analysis in chosen.values()))
-        if asked not in known:
-            listed = f"{', '.join(known)}.{suggest(asked, known)}"
-            raise InputError(f"The study has no {label} '{asked}'; it has {listed}")
-        chosen = {n: a for n, a in chosen.items() if a.labels[label] == asked}
-    return list(chosen)
 
 
 def _roughly(seconds: float) -> str:

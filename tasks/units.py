@@ -5,7 +5,7 @@ from functools import partial
 from distributed import Client
 
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.units import discard_damaged, unit_folder, write_requests
+from cogvox.storage.units import discard_damaged, unit_folder
 from cogvox.tasks.blocks import Block
 from cogvox.tasks.fan_out import fan_out
 from cogvox.tasks.fingerprints import series_name
@@ -21,8 +21,7 @@ def compute_units(client: Client, schedule: Schedule, *, progress: Progress = un
     """Ad hoc permutations are noted once they are stored, so that a retry only completes them."""
     if schedule.missing:
         _compute_blocks(client, schedule, progress)
-    for folder, requests in schedule.new_requests.items():
-        write_requests(unit_folder(schedule.workload.store, folder), requests)
+    schedule.ad_hoc.save()
 
 
 def _compute_blocks(client: Client, schedule: Schedule, progress: Progress) -> None:

@@ -17,10 +17,11 @@ from cogvox.storage import open_results
 from cogvox.storage.cohort import read_cohort
 from cogvox.storage.study_file import read_study
 from cogvox.storage.synthetic import write_synthetic_study
+from cogvox.tasks.ad_hoc import MorePermutations
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
-from cogvox.tasks.schedule import MorePermutations, schedule_study
+from cogvox.tasks.schedule import schedule_study
 from cogvox.tasks.units import compute_units
 
 BASELINES = ("demographics", "site", "demographics+site", "mean")
@@ -54,7 +55,7 @@ class Lab:
         study, store = read_study(self.file), UPath(self.folder / store)
         cohort = read_cohort(study)
         cube = build_cube(self.client, study, cohort, store)
-        return schedule_study(study, cohort, cube, store, **options)
+        return schedule_study(study, cohort, cube, store, out=store, **options)
 
     def compute(self, **options):
         """Which units were missing: by model and kind, their numbers."""

@@ -10,6 +10,7 @@ import xarray as xr
 from cogvox.report.run import ALPHA, ReportedAnalysis, Run
 from cogvox.report.wording import (
     METRIC_NAMES,
+    counted,
     estimate,
     listed,
     measure,
@@ -62,11 +63,13 @@ def score_cells(
         "p": "",
     }
     if group == "all" and not analysis.silent:
-        null, tested = analysis.null, run.test(analysis, analysis.null)
-        if null.within:
-            shown = tested if intervals else tested | {"ci_low": np.nan}
-            cells[f"{METRIC_NAMES[main]} {null.group}"] = estimate(shown)
-        cells[f"p {null.group}" if null.within else "p"] = p_text(tested["p_value"])
+        for null in (analysis.null, *(null for null in analysis.ran.nulls[1:] if null.requested)):
+            tested = run.test(analysis, null)
+            if null.within:
+                shown = tested if intervals else tested | {"ci_low": np.nan}
+                cells[f"{METRIC_NAMES[main]} {null.group}"] = estimate(shown)
+            size = f" ({counted(null.permutations, 'permutation')})" if null.requested else ""
+            cells[f"p {null.group}" if null.within else "p"] = p_text(tested["p_value"]) + size
     for name, row in others.items():
         shown = row if intervals else row | {"ci_low": np.nan}
         cells[METRIC_NAMES[name]] = estimate(shown, in_units=name in _IN_UNITS)
@@ -86,6 +89,22 @@ def answers(run: Run) -> Iterator[tuple[str, str]]:
             for own in corrected:
                 if own.features == lead.features:
                     yield _question(run, own), _corrected_answer(run, own)
+        yield from _requested_answers(run, target)
+
+
+def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
+    for analysis in run.where(target=target):
+        for null in analysis.ran.nulls:
+            if null.requested:
+                found = run.test(analysis, null)
+                place = null.group if null.within else "over everyone"
+                result = f"{_score(found)} {place}, {p_phrase(found['p_value'])}"
+                yield (
+                    f"{target} shuffled {place}, on request ({run.label(analysis)})",
+                    f"{NO_SIGNAL if analysis.silent else result}, from "
+                    f"{counted(null.permutations, 'permutation')}, of which "
+                    f"{null.requested:,} on request.",
+                )
 
 
 def _question(run: Run, lead: ReportedAnalysis) -> str:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from cogvox.errors import InputError
 from cogvox.models.fixed_effects import FixedEffects
 from cogvox.validation.coding import fill_values, filled
 from cogvox.validation.confounds import AppliedCorrection
 from cogvox.validation.plans import Shuffle
-from cogvox.validation.population import Population
+from cogvox.validation.population import MIN_PEOPLE, Population
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,30 @@ class Null:
     def group(self) -> str:
         """The name of its statistic among the results' groups."""
         return f"within {' and '.join(self.within)}" if self.within else "all"
+
+    def check_groups(self, people: Population, setting: str) -> None:
+        """Refuse groups so small that most people would keep their own score."""
+        rows = self._rows(people).drop_duplicates("cluster")
+        sharing = rows.duplicated("stratum", keep=False).sum()
+        if sharing < max(len(rows) / 2, MIN_PEOPLE):
+            who = "people" if people.sample.family is None else "families"
+            raise InputError(
+                f"{setting}: shuffling {people.name} {self.group} leaves almost nobody to exchange "
+                f"scores with, since only {sharing} of {people.sample.clusters} {who} share a "
+                "group. Name a column of a few groups, such as the site or the diagnosis."
+            )
+
+    def check_scores(self, people: Population) -> None:
+        if self._rows(people).groupby("stratum")["y"].nunique().max() < 2:
+            raise InputError(
+                f"{people.name} does not vary {self.group}, so shuffling it there changes "
+                "nothing. Name another column."
+            )
+
+    def _rows(self, people: Population) -> pd.DataFrame:
+        sample = people.sample
+        rows = pd.DataFrame(dict(stratum=self.shuffle.strata, cluster=sample.cluster, y=sample.y))
+        return rows[rows["stratum"] >= 0]
 
 
 def _strata(people: Population, columns: tuple[str, ...]) -> np.ndarray | None:
