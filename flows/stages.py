@@ -69,7 +69,7 @@ def run_stages(
                     announce(line)
                 if output.shows(digest=schedule.digest, quick=request.quick):
                     announce("Nothing has changed since the last run.")
-                    return
+                    break
                 announce(schedule.describe(max(1, sum(client.nthreads().values()))))
                 try:
                     _compute_and_publish(client, schedule, output, request, progress)
