@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 from pathlib import Path
 
 from cogvox.digest import digest
@@ -22,7 +21,7 @@ def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -
         lasting_server(homes / key, port) as server,
     ):
         site = server.address if server else _site(users_server() or "")
-        leave_address(f"{site} on {socket.gethostname()}" if server else site)
+        leave_address(site)
         keep_prefect_to_itself(server)
 
         from cogvox.flows.connection import connected
