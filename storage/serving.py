@@ -40,7 +40,7 @@ def _is_renewed(folder: UPath) -> bool:
         folder.fs.invalidate_cache()
         with suppress(OSError):  # a claim may be replaced while it is read
             for claim in folder.glob("*.json"):
-                content = claim.read_bytes()
+                content = claim.fs.cat_file(claim.path)
                 if first.setdefault(claim.name, content) != content:
                     return True
         time.sleep(turns.RENEWAL_SECONDS / 10)

@@ -18,6 +18,7 @@ CHROMIUM = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-quic",
+    "--disable-3d-apis",  # without a graphics card, a run's timeline keeps a core busy
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 NIGHTLY = ("--cron", "0 2 29 2 *")  # so that no tick comes during the test
@@ -53,7 +54,8 @@ class Served:
     def __init__(self, machine, page, study, *options):
         self.machine, self.page, self.study, self.out = machine, page, study, machine.folder / "out"
         self.command = ("cogvox", "serve", study, "--out", self.out, "--port", 0, "--workers", 1)
-        self.process = machine.start(*self.command, *options)
+        eager = {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": 5}
+        self.process = machine.start(*self.command, *options, env=eager)
         self.until(lambda: "Ctrl-C" in self.process.printed, "it served")
         self.site, self.password, self.deployment, self.form = (
             re.search(rf"{label}: +(\S+)", self.process.printed)[1]
@@ -99,7 +101,7 @@ class Served:
                 break
         assert response.value.ok, response.value.text()
         run = response.value.json()["id"]
-        page.goto("about:blank")  # a run's page keeps a core busy with its drawing
+        page.goto("about:blank")  # which does not poll the server
         return run
 
     def choose(self, run, item, button):
