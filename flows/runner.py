@@ -20,6 +20,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.runner import Runner
 from prefect.schedules import Schedule
 from prefect.states import Cancelled, Crashed, State
+from prefect.types.entrypoint import EntrypointType
 from pydantic import Field
 
 from cogvox.flows.connection import HEARTBEAT_SECONDS, TAG, watch_for_silence
@@ -67,7 +68,11 @@ def _deploy(runner: Runner, served: Flow[Any, Any], title: str, key: str) -> Any
         if any(other.name == name for other in others):
             name += f" ({_allowed(key)})"
     tags = list(dict.fromkeys([TAG, *(old.tags if old else ())]))
-    return runner.add_flow(served, name=name, tags=tags, version=key, **kept)
+    # Prefect makes a file's path relative, which on Windows fails between drives.
+    by_module = EntrypointType.MODULE_PATH
+    return runner.add_flow(
+        served, name=name, tags=tags, version=key, entrypoint_type=by_module, **kept
+    )
 
 
 def _allowed(name: str) -> str:

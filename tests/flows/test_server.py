@@ -33,6 +33,7 @@ PUBLIC = {
     "prefect.runtime",
     "prefect.schedules",
     "prefect.states",
+    "prefect.types.entrypoint",
 }
 
 
