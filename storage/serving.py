@@ -22,7 +22,7 @@ def only_server(output: Output, announce: Callable[[str], None]) -> Iterator[Cal
         if _is_renewed(folder):
             where = f", at {address.read_text()}" if address.exists() else ""
             raise CogvoxError(
-                f"{output.folder} is being served already{where}, by {holder}. Use that, or stop it."
+                f"{output.folder} is being served already{where}, by {holder}. Use or stop that."
             )
         announce(f"Waiting to be sure that an earlier `cogvox serve` has ended: {holder}.")
 

@@ -5,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -69,6 +70,11 @@ class Served:
     def until(self, condition, what):
         return self.process.until(condition, what)
 
+    def workers(self):
+        """Without the run's own process, which is started in the same way."""
+        runs = psutil.Process(self.process.pid).children()
+        return [worker for worker in self.process.workers() if worker not in runs]
+
     def api(self, path, body=None):
         method, login = "GET" if body is None else "POST", tuple(self.password.split(":"))
         options = {"json": body, "auth": login, "trust_env": False, "timeout": PATIENCE}
@@ -116,14 +122,14 @@ class Served:
         """Wait for a state, which the page must show, with no worker left."""
         self.until(lambda: self.state(run) in (state, "Completed", "Failed", "Crashed"), state)
         assert self.state(run) == state, self.log(run)
-        self.until(lambda: not self.process.workers(), "the workers had stopped")
+        self.until(lambda: not self.workers(), "the workers had stopped")
         self.page.goto(f"{self.site}/v2/runs/flow-run/{run}")
         expect(self.page.get_by_text(state, exact=True).first).to_be_visible()
 
     def hold_after_a_unit(self):
         """So that the run cannot end by itself."""
         done = stored_units(self.out)
-        [worker] = self.until(self.process.workers, "it was at work")
+        [worker] = self.until(self.workers, "it was at work")
         self.until(lambda: len(stored_units(self.out)) > len(done), "a unit was stored")
         worker.suspend()
 
@@ -265,7 +271,7 @@ def schedules_outlive_a_kill(served):
         page.get_by_role("button", name="Save").click()  # hourly, as the dialog offers
 
     run = served.submit(served.form, 100_000)
-    served.until(served.process.workers, "it was at work")
+    served.until(served.workers, "it was at work")
     served.process.kill()
     served.machine.assert_nothing_left()
     restarted = Served(served.machine, page, served.study, *NIGHTLY)
@@ -287,7 +293,7 @@ def a_tick_says_what_a_new_row_voids(served):
     deployment = served.deployment.rpartition("/")[2]
     often = [{"schedule": {"interval": 15}}]
     served.api(f"deployments/{deployment}/schedules", often)
-    served.until(served.process.workers, "the schedule had ticked")
+    served.until(served.workers, "the schedule had ticked")
     served.api(f"deployments/{deployment}/pause_deployment", {})
     served.until(lambda: "The report is" in served.process.printed, "it had finished")
     assert metrics(served.out)["n"].max() == 41
