@@ -43,6 +43,8 @@ def connected(server: OwnServer | None) -> Iterator[None]:
         }
     elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates[settings.PREFECT_API_AUTH_STRING] = login
+    for sender in ("EventsWorker", "APILogWorker"):  # their loggers warn of any backlog at exit
+        logging.getLogger(sender).setLevel(logging.ERROR)
     # The logs of runs still reach the server.
     with silenced("prefect"), settings.temporary_settings(updates):
         if not server:

@@ -52,7 +52,7 @@ def run_study(
 
     # Imported only now, while the server starts, so that bad input is reported sooner.
     from prefect import flow, tags
-    from prefect.exceptions import Abort, Pause
+    from prefect.exceptions import Abort, FailedRun, Pause
     from prefect.states import State
 
     from cogvox.flows.connection import TAG, connected, watch_for_silence
@@ -76,10 +76,9 @@ def run_study(
         if server is None:
             watch_for_silence()
         try:
-            state = study_flow(return_state=True)
+            study_flow()
         except (Abort, Pause):
             raise CogvoxError(STOPPED) from None
-        if errors:
-            raise errors[0]
-        state.result()  # raises any other error
+        except FailedRun:
+            raise errors[0] from None
     return open_results(out)
