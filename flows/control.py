@@ -13,7 +13,7 @@ import httpx
 from prefect import get_client, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
-from prefect.exceptions import Abort, ObjectNotFound, Pause, TerminationSignal
+from prefect.exceptions import ObjectNotFound, Pause, TerminationSignal
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Failed, State
 
@@ -42,7 +42,7 @@ def stage(name: str, function: Callable[Arguments, Result]) -> Callable[Argument
             # Prefect would call a stop a crash, and bury a plain message in a traceback.
             try:
                 results.append(function(*args, **kwargs))
-            except (Abort, KeyboardInterrupt, TerminationSignal) as stop:
+            except (Pause, KeyboardInterrupt, TerminationSignal) as stop:
                 endings.append(stop)
                 return Cancelled(message="Stopped. Finished work is kept.")
             except CogvoxError as error:
@@ -67,24 +67,24 @@ def failed(error: CogvoxError) -> State:
 
 @contextmanager
 def obeying_the_ui() -> Iterator[None]:
-    """Interrupt the block, with `Abort` or `Pause`, once this run is paused, cancelled or deleted.
+    """Interrupt the block, with `Pause`, once this run is paused, cancelled or deleted.
 
     Prefect itself pauses only between tasks, and takes a paused run to have no process to cancel.
     """
     if threading.current_thread() is not threading.main_thread():  # no other can be interrupted
         yield
         return
-    over, is_asked = threading.Event(), threading.Event()
+    over = threading.Event()
+    stops: list[Pause] = []
 
     def watch() -> None:
-        if _wait_for_stop(over):
-            is_asked.set()
+        if stop := _wait_for_stop(over):
+            stops.append(stop)
             _thread.interrupt_main()
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if is_asked.is_set():
-            is_asked.clear()
-            raise Abort(STOPPED)
+        if stops:
+            raise stops.pop()
         if callable(usual):
             usual(number, frame)
 
@@ -93,7 +93,7 @@ def obeying_the_ui() -> Iterator[None]:
     watcher.start()
     try:
         yield
-    except (Abort, Pause):
+    except Pause:
         get_run_logger().info(STOPPED)
         emit_event(STOPPED_EVENT, {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}"})
         raise
@@ -103,15 +103,15 @@ def obeying_the_ui() -> Iterator[None]:
             signal.signal(signal.SIGINT, usual)
 
 
-def _wait_for_stop(over: threading.Event) -> bool:
-    """Whether the run was told to stop before it was `over`."""
+def _wait_for_stop(over: threading.Event) -> Pause | None:
+    """`Pause` ends a flow's process and leaves its state alone, whatever that is."""
     with get_client(sync_client=True) as client:
         while not over.wait(POLL_SECONDS):
             with suppress(httpx.HTTPError):  # the work goes on while the server is away
                 try:
                     state: Any = client.read_flow_run(flow_run.id).state
                 except ObjectNotFound:
-                    return True
+                    return Pause()
                 # A run is called crashed after a silence, as when a laptop sleeps.
                 if over.is_set() or state.is_running() or state.is_crashed():
                     continue
@@ -120,5 +120,5 @@ def _wait_for_stop(over: threading.Event) -> bool:
                         continue  # whatever started the run will end it
                     state = Cancelled()
                     client.set_flow_run_state(flow_run.id, state, force=True)
-                return True
-    return False
+                return Pause(state=state)
+    return None

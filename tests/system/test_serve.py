@@ -2,6 +2,7 @@
 
 import re
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -52,6 +53,8 @@ def webhook():
 
 
 class Served:
+    held = None
+
     def __init__(self, machine, page, study, *options):
         self.machine, self.page, self.study, self.out = machine, page, study, machine.folder / "out"
         self.command = ("cogvox", "serve", study, "--out", self.out, "--port", 0, "--workers", 1)
@@ -123,6 +126,9 @@ class Served:
         self.until(lambda: self.state(run) in (state, "Completed", "Failed", "Crashed"), state)
         assert self.state(run) == state, self.log(run)
         self.until(lambda: not self.workers(), "the workers had stopped")
+        if self.held:
+            with suppress(psutil.NoSuchProcess):
+                self.held.resume()  # or it could not heed the signal to end
         self.page.goto(f"{self.site}/v2/runs/flow-run/{run}")
         expect(self.page.get_by_text(state, exact=True).first).to_be_visible()
 
@@ -132,6 +138,7 @@ class Served:
         [worker] = self.until(self.workers, "it was at work")
         self.until(lambda: len(stored_units(self.out)) > len(done), "a unit was stored")
         worker.suspend()
+        self.held = worker
 
     def picture(self, name):
         self.page.screenshot(path=self.machine.folder / f"{name}.png", full_page=True)
