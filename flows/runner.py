@@ -60,6 +60,7 @@ def _deploy(runner: Runner, served: Flow[Any, Any], title: str, key: str) -> Any
         others = client.read_deployments(
             flow_filter=FlowFilter(name=FlowFilterName(any_=[served.name]))
         )
+    kept: dict[str, Any]
     # 0.2.0 had the key as the name.
     if old := next((other for other in others if key in (other.version, other.name)), None):
         name, kept = old.name, {"paused": old.paused, "schedules": kept_schedules(old.schedules)}
@@ -109,8 +110,8 @@ def _flows(request: Request, study: Study) -> list[Flow[Any, State | None]]:
     updates = f"Bring the results in `{out}` up to date with the study's files."
     adds = f"Add permutations to a null distribution, and update the results in `{out}`."
     return [
-        flow(whole, name="cogvox study", description=updates, persist_result=False),
-        flow(permutations, name="cogvox permutations", description=adds, persist_result=False),
+        flow(name="cogvox study", description=updates, persist_result=False)(whole),
+        flow(name="cogvox permutations", description=adds, persist_result=False)(permutations),
     ]
 
 
