@@ -1,8 +1,8 @@
 """Pointing Prefect at a server for a while, quietly, and without changing any profile."""
 
+import logging
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
@@ -12,42 +12,48 @@ from prefect import get_client, settings
 from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 
 from cogvox.errors import CogvoxError
+from cogvox.flows.control import STOPPED_EVENT
 from cogvox.flows.server import OwnServer
 from cogvox.tasks.logs import silenced
 
 TAG = "cogvox"
 HEARTBEAT_SECONDS = 30
+_ENDS = ("Completed", "Failed", "Cancelled", "Crashed", "Suspended")
 
 
 @contextmanager
 def connected(server: OwnServer | None) -> Iterator[None]:
     """Use `server`, or else the one at PREFECT_API_URL."""
-    address = f"{server.wait()}/api" if server else os.environ["PREFECT_API_URL"]
+    address = f"{server.address}/api" if server else os.environ["PREFECT_API_URL"]
     updates: dict[Any, Any] = {
         settings.PREFECT_API_URL: address,
         settings.PREFECT_FLOWS_HEARTBEAT_FREQUENCY: HEARTBEAT_SECONDS,
         settings.PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: False,
     }
     if server:
+        server.wait()
         _bypass_proxies()
-        updates[settings.PREFECT_API_AUTH_STRING] = server.login
+        updates |= {
+            settings.PREFECT_API_AUTH_STRING: server.login,
+            settings.PREFECT_LOGGING_TO_API_ENABLED: server.keeps_history,
+            # Prefect stores a failed run's exception, even when it is told to store no results.
+            settings.PREFECT_LOCAL_STORAGE_PATH: server.child.scratch / "storage",
+        }
     elif login := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates[settings.PREFECT_API_AUTH_STRING] = login
+    for sender in ("EventsWorker", "APILogWorker"):  # their loggers warn of any backlog at exit
+        logging.getLogger(sender).setLevel(logging.ERROR)
     # The logs of runs still reach the server.
-    with silenced("prefect", "EventsWorker", "APILogWorker"), settings.temporary_settings(updates):
+    with silenced("prefect"), settings.temporary_settings(updates):
         if not server:
             _check(address)
         try:
             yield
         finally:
-            # In a thread, because in a notebook's event loop these would only return coroutines.
-            with ThreadPoolExecutor(1) as pool:
-                for service in (EventsWorker, APILogWorker):
-                    pool.submit(service.drain_all, timeout=5, at_exit=False)
+            for handler in logging.getLogger("prefect.flow_runs").handlers:
+                handler.flush()
 
 
 def watch_for_silence() -> None:
@@ -59,8 +65,8 @@ def watch_for_silence() -> None:
             match_related={"prefect.resource.id": f"prefect.tag.{TAG}"},
             after={"prefect.flow-run.heartbeat"},
             expect={
-                f"prefect.flow-run.{event}"
-                for event in ("heartbeat", "Completed", "Failed", "Cancelled", "Crashed")
+                STOPPED_EVENT,
+                *(f"prefect.flow-run.{event}" for event in ("heartbeat", *_ENDS)),
             },
             for_each={"prefect.resource.id"},
             posture=Posture.Proactive,
@@ -74,8 +80,11 @@ def watch_for_silence() -> None:
     )
     # Some accounts may start runs but not make automations.
     with get_client(sync_client=True) as client, suppress(httpx.HTTPStatusError):
-        if not client.read_automations_by_name(automation.name):
+        if not (made := client.read_automations_by_name(automation.name)):
             client.create_automation(automation)
+        elif STOPPED_EVENT not in getattr(made[0].trigger, "expect", [STOPPED_EVENT]):  # of 0.2.0
+            automation.enabled = made[0].enabled
+            client.update_automation(made[0].id, automation)
 
 
 def _check(address: str) -> None:

@@ -1,10 +1,12 @@
 """Running a study once, from Python or the command line."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from cogvox.errors import CogvoxError
 from cogvox.flows.request import KEPT_RUNS, Announce, Request, unheard
-from cogvox.flows.server import starting_server
+from cogvox.flows.server import private_server
 from cogvox.progress import Progress, unwatched
 
 if TYPE_CHECKING:
@@ -45,22 +47,38 @@ def run_study(
         Told how far each stage is, and given lines such as the time estimate.
     """
     request = Request(study, out, workers, cluster, quick, keep, estimators, progress, announce)
-    with starting_server() as server:
-        inputs = request.read_inputs()
+    server = private_server()
+    inputs = request.read_inputs()
 
-        # Imported only now, while the server starts, so that bad input is reported sooner.
-        from prefect import flow, tags
+    # Imported only now, while the server starts, so that bad input is reported sooner.
+    from prefect import flow, tags
+    from prefect.exceptions import Abort, FailedRun, Pause
+    from prefect.states import State
 
-        from cogvox.flows.connection import TAG, connected, watch_for_silence
-        from cogvox.flows.stages import run_stages
-        from cogvox.storage import open_results
+    from cogvox.flows.connection import TAG, connected, watch_for_silence
+    from cogvox.flows.control import STOPPED, failed, obeying_the_ui
+    from cogvox.flows.stages import run_stages
+    from cogvox.storage import open_results
 
-        @flow(name="cogvox study", persist_result=False)
-        def study_flow() -> None:
-            run_stages(request, inputs=inputs, artifacts=server is None)
+    errors: list[CogvoxError] = []
 
-        with connected(server), tags(TAG):
-            if server is None:
-                watch_for_silence()
+    @flow(name="cogvox study", persist_result=False)
+    def study_flow() -> State | None:
+        try:
+            with nullcontext() if server else obeying_the_ui():
+                run_stages(request, inputs=inputs, artifacts=server is None)
+        except CogvoxError as error:
+            errors.append(error)
+            return failed(error)
+        return None
+
+    with connected(server), tags(TAG):
+        if server is None:
+            watch_for_silence()
+        try:
             study_flow()
+        except (Abort, Pause):
+            raise CogvoxError(STOPPED) from None
+        except FailedRun:
+            raise errors[0] from None
     return open_results(out)

@@ -47,7 +47,9 @@ def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Stud
         ) from None
     problems = list(_section_problems(Study, document, ""))
     if not problems:
-        study = with_paths(Study.model_validate(document), lambda p: path_text(resolve(p, file.parent)))
+        study = with_paths(
+            Study.model_validate(document), lambda p: path_text(resolve(p, file.parent))
+        )
         problems = list(
             study.conflicts((study.analysis.inference or ()) if estimators is None else estimators)
         )
