@@ -16,7 +16,7 @@ test: env
 
 # PostgreSQL, SeaweedFS, Chromium, R, docker-compose, kubectl and strace on PATH; root for namespaces.
 test-system: env
-	$(ONE_THREAD) $(BIN)/pytest -q -m system --ignore tests/segmentation
+	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile -m system --ignore tests/segmentation
 
 test-t1: env-t1
 	$(ONE_THREAD) .venv-t1/bin/pytest -q -m '' tests/segmentation

@@ -299,6 +299,6 @@ def _new_id() -> str:
 
 def _read(path: UPath) -> dict[str, Any] | None:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.fs.cat_file(path.path))  # one request, as a run may replace it
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None

@@ -20,6 +20,7 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import CogvoxError
 from cogvox.storage.files import write_atomic
+from cogvox.storage.folders import children, remove
 
 FORMAT = 1
 SCHEMA = {
@@ -114,11 +115,7 @@ def unit_folder(store: UPath, name: str) -> UPath:
     return store / "units" / name
 
 
-def stored_series(folder: UPath) -> set[str]:
-    folder.fs.invalidate_cache()
-    return {path.name for path in folder.glob("*")}
-
-
 def prune_units(store: UPath, keep: set[str]) -> None:
-    for name in stored_series(store / "units") - keep:
-        store.fs.rm(unit_folder(store, name).path, recursive=True)
+    for folder in children(store / "units"):
+        if folder.name not in keep:
+            remove(folder)
