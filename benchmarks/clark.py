@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from benchmarks.measure import Row, cpu_seconds
 from cogvox.models.clark_ensemble import COMBINATIONS, ClarkEnsemble
-from cogvox.validation.metrics import auc
+from cogvox.outcomes.ranking import auc
 
 TRAINING = 145
 SCENARIOS = {"few strong": (250, 5, 0.9), "many weak": (250, 60, 0.45), "narrow": (18, 5, 0.8)}

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.measure import Row, cpu_seconds
+from cogvox.crossval.engine import cross_validate
+from cogvox.crossval.joint import Adjustment
+from cogvox.crossval.resampling import Resampler
+from cogvox.preprocessing.coding import Coding
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.terms import Column
 from cogvox.synthetic.cohort import synthetic_features
-from cogvox.validation.coding import Coding
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.joint import Adjustment
-from cogvox.validation.learner import Learner
-from cogvox.validation.plans import Sample
-from cogvox.validation.predictors import FeatureSet, Predictors
-from cogvox.validation.terms import Column
+from simulations.studies import learner_of
 
 COLUMNS = ("Age", "Sex", "Education")
 SIZES = ((806, 29_852), (200, 5_000))
@@ -29,12 +29,14 @@ def of_size(people, voxels) -> Iterator[Row]:
     coding = Coding.of(table, COLUMNS)
     clinical = {n: Column(coding.places(table, n), bool(own)) for n, own in coding.levels.items()}
     person, is_control = np.arange(people), (table["DX"] == "CN").to_numpy(float)
-    sample = Sample(table["RAVLT_immediate"].to_numpy(float), person, is_control=is_control)
+    resampler = Resampler(table["RAVLT_immediate"].to_numpy(float), person, is_control=is_control)
     predictors = Predictors((FeatureSet(X),), person, clinical)
 
     def seconds(model, adjustment):
-        learners = [Learner(model, adjustment)]
-        return cpu_seconds(lambda: cross_validate(sample, predictors, learners, "repeat", [0])) / 10
+        learners = [learner_of(model, adjustment)]
+        return (
+            cpu_seconds(lambda: cross_validate(resampler, predictors, learners, "repeat", [0])) / 10
+        )
 
     uses = {
         "with age, sex and education": Adjustment(COLUMNS),

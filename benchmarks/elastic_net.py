@@ -15,13 +15,13 @@ from sklearn.model_selection import PredefinedSplit
 from benchmarks.glmnet import cv_glmnet
 from benchmarks.measure import Row, cpu_seconds
 from benchmarks.oasis import oasis_problems
+from cogvox.crossval.engine import cross_validate
+from cogvox.crossval.resampling import Resampler
 from cogvox.models import ElasticNetRegressor
+from cogvox.models.folds import stratified_folds
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
 from cogvox.synthetic.cohort import synthetic_features
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.folds import stratified_folds
-from cogvox.validation.learner import Learner
-from cogvox.validation.plans import Sample
-from cogvox.validation.predictors import FeatureSet, Predictors
+from simulations.studies import learner_of
 
 TRAINED = 725
 SCORE = "RAVLT_immediate"
@@ -72,7 +72,13 @@ def full_size(*, seed) -> Iterator[Row]:
     def unit_seconds(kind, count=3):
         person = np.arange(len(scores))
         predictors = Predictors((FeatureSet(everyone),), person)
-        arguments = Sample(scores, person), predictors, [Learner("elastic_net")], kind, range(count)
+        arguments = (
+            Resampler(scores, person),
+            predictors,
+            [learner_of("elastic_net")],
+            kind,
+            range(count),
+        )
         return cpu_seconds(lambda: cross_validate(*arguments), runs=1) / count
 
     work = "Elastic net, per fold inside a study"

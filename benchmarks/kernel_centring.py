@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.metrics import r2_score
 
 from benchmarks.oasis import oasis_problems
+from cogvox.models.folds import stratified_folds
 from cogvox.models.kernel_rvr import TOLERANCE
 from cogvox.models.linear import moments, reciprocal
 from cogvox.models.relevance import find_relevance
 from cogvox.synthetic.cohort import synthetic_features
-from cogvox.validation.folds import stratified_folds
 
 REPEATS, FOLDS = 3, 10
 

@@ -61,9 +61,8 @@ def check(
 
 
 def _people(checked: "Checked") -> Iterator[str]:
-    from cogvox.clinical.scores import known_range
+    from cogvox.crossval.analyses import design_notes
     from cogvox.study.cohort import UNUSED, rows_lacking_a_target
-    from cogvox.validation.analyses import design_notes
 
     cohort = checked.cohort
     yield f"{cohort.headcount}."
@@ -77,19 +76,11 @@ def _people(checked: "Checked") -> Iterator[str]:
     yield from cohort.notes
     yield from design_notes(checked.analyses)
 
-    populations = {analysis.inputs[:2]: analysis.population for analysis in checked.analyses}
+    populations = {analysis.inputs[:2]: analysis.rows for analysis in checked.analyses}
     for (target, subset), people in populations.items():
-        y = people.sample.y
-        spread = f"mean {y.mean():.3g}, SD {y.std():.3g}"
-        if classes := cohort.classes.get(target):
-            spread = " and ".join(
-                f"{(y == value).sum()} are '{name}'" for value, name in enumerate(classes)
-            )
-        elif limits := known_range(target):
-            floor, ceiling = ((y == limit).mean() for limit in limits)
-            spread += f"; {floor:.0%} at the floor, {ceiling:.0%} at the ceiling"
+        spread = people.outcome.describe(people.y)
         among = "" if subset == "all" else f" in {subset}"
-        yield f"{target}{among}: {people.sample.people} people; {spread}."
+        yield f"{target}{among}: {people.resampler.people} people; {spread}."
 
 
 def _reasons(excluded: "pd.DataFrame") -> Iterator[str]:

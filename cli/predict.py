@@ -31,6 +31,7 @@ def predict(
     """Predict for new people with a saved model, each with a 90% interval."""
     from cogvox.cli.terminal import Terminal
     from cogvox.errors import InputError
+    from cogvox.report.wording import counted
     from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.models import load_model
     from cogvox.storage.own_files import refuse_others_files, write_own_files
@@ -51,10 +52,8 @@ def predict(
     if flagged := (table["flags"] != "").sum():
         typer.echo(f"{flagged} of {len(table)} rows are flagged: see the column flags.", err=True)
     card = saved.card
-    what = f"The probability of '{card.classes[1]}'" if card.classes else card.labels["target"]
-    terminal.say(f"{what} for {len(table)} row{'s' * (len(table) > 1)}: {file}")
-    if card.classes and card.cuts:
-        terminal.say(
-            f"A row is called '{card.classes[1]}' from a probability of {card.cuts[0]:.3g}."
-        )
+    what = card.outcome.what_is_predicted(card.labels["target"])
+    terminal.say(f"{what} for {counted(len(table), 'row')}: {file}")
+    if rule := card.outcome.calling_rule(card.cuts):
+        terminal.say(rule)
     terminal.say(card.purpose)

@@ -19,7 +19,7 @@ def validate(
         metrics = external_validation.validate(
             saved, study, out, workers=workers, progress=terminal.progress
         )
-    everyone = metrics_table(metrics).iloc[0].drop("group")
+    everyone = metrics_table(saved.card.outcome, metrics).iloc[0].drop("group")
     terminal.table(everyone.rename_axis("metric").reset_index(name="value [95% CI]"))
     terminal.say("Rows flagged: {flagged}. Left out: {excluded}.".format_map(metrics.attrs))
     terminal.say(f"Report: {locate(out) / 'report.html'}")

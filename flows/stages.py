@@ -16,7 +16,6 @@ from cogvox.storage.output import Output
 from cogvox.storage.study_identity import EFFORT, refuse_another_study, study_identity
 from cogvox.storage.units import DamagedUnits, prune_units
 from cogvox.study.cohort import Cohort
-from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import MorePermutations, check_permutations
 from cogvox.tasks.cluster import dask_client
@@ -61,7 +60,7 @@ def run_stages(
         if request.cluster:
             announce(f"Waiting for a worker from {request.cluster}.")
         with dask_client(workers=request.workers, cluster=request.cluster, store=store) as client:
-            if any(isinstance(features, T1Features) for features in study.features.values()):
+            if study.needs_segmentation:
                 said = cohort.notes
                 cohort = stage("segment", segment_cohort)(
                     client, study, cohort, store, progress=progress

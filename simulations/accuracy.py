@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.oasis import oasis_problems
-from cogvox.validation.engine import cross_validate, each_unit, unit_metrics
-from cogvox.validation.learner import Learner
-from cogvox.validation.plans import Sample
-from simulations.studies import predictors_of
+from cogvox.crossval.engine import cross_validate, each_unit
+from cogvox.crossval.resampling import Resampler
+from simulations.studies import learner_of, predictors_of
 
 MODELS = ("elastic_net", "kernel_rvr", "rvr", "gaussian_process", "stack")
 REPEATS, COHORTS = 5, 50
@@ -17,11 +16,14 @@ REPEATS, COHORTS = 5, 50
 
 def scores(X, y, models, repeats):
     """Each model's r and Q², averaged over repeats."""
-    sample, learners = Sample(y, np.arange(len(y))), [Learner(model) for model in models]
-    predictors = predictors_of(X, sample.person)
-    computed = cross_validate(sample, predictors, learners, "repeat", range(repeats))
+    resampler, learners = Resampler(y, np.arange(len(y))), [learner_of(model) for model in models]
+    predictors = predictors_of(X, resampler.person)
+    computed = cross_validate(resampler, predictors, learners, "repeat", range(repeats))
     return {
-        model: np.mean([unit_metrics(y, unit, sample.weights)[:2] for unit in each_unit(units)], 0)
+        model: np.mean(
+            [resampler.outcome.score(y, unit, resampler.weights)[:2] for unit in each_unit(units)],
+            0,
+        )
         for model, units in zip(models, computed, strict=True)
     }
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogvox.inference.performance import interval, narrowed
-from cogvox.validation.engine import METHOD_VERSION
+from cogvox.crossval.engine import METHOD_VERSION
+from cogvox.inference.intervals import interval, narrowed
 from simulations import confounded
 from simulations.studies import Scenario, run_study
 
@@ -27,10 +27,14 @@ SCENARIOS = {
 OTHER_DESIGNS = {
     "no signal, rescans": Scenario(signal=False, rescans=True),
     "signal, rescans": Scenario(signal=True, rescans=True),
-    "no signal, classes": Scenario(signal=False, two_valued=True),
-    "signal, classes": Scenario(signal=True, two_valued=True),
+    "no signal, classes": Scenario(signal=False, classes=2),
+    "signal, classes": Scenario(signal=True, classes=2),
 }
-CELLS = SCENARIOS | OTHER_DESIGNS
+THREE_CLASSES = {
+    "no signal, three classes": Scenario(signal=False, classes=3),
+    "signal, three classes": Scenario(signal=True, classes=3),
+}
+CELLS = SCENARIOS | OTHER_DESIGNS | THREE_CLASSES
 UNITS = {"repeats": 5, "permutations": 39, "bootstraps": 40}
 """Far fewer than a study's defaults, which can only make intervals and tests rougher."""
 CONFOUNDED_UNITS = {"repeats": 2, "permutations": 19, "bootstraps": 20}
@@ -50,13 +54,15 @@ def findings(studies, scenario):
             np.column_stack(studies[f"{metric}_{name}"].tolist())[..., None]
             for name in ("bootstraps", "unrefitted")
         )
-        resampled = narrowed(refitted, unrefitted, (metric,))
-        low, high = interval(value, resampled, (metric,))[..., 0]
+        metrics = [scenario.outcome.metric(metric)]
+        resampled = narrowed(refitted, unrefitted, metrics)
+        low, high = interval(value, resampled, metrics)[..., 0]
         studies[f"{metric}_ci_low"], studies[f"{metric}_ci_high"] = low, high
         studies[f"{metric}_error"] = resampled[..., 0].std(axis=0, ddof=1)
     headline = scenario.metrics[0]
     found = {"studies": len(studies), f"true {headline}": studies[f"{headline}_truth"].mean()}
-    for prefix, label in (("", ""), ("paper_", " (paper)")):
+    variants = {"": ""} | ({"paper_": " (paper)"} if scenario.outcome.is_in_papers else {})
+    for prefix, label in variants.items():
         for metric in scenario.metrics:
             truth = studies[f"{metric}_truth"].mean()
             low, high = (studies[f"{metric}_{prefix}ci_{end}"] for end in ("low", "high"))
@@ -154,6 +160,8 @@ def _jobs():
         "elastic-net": (500, MODELS[1:], SCENARIOS),
         "other-designs": (300, MODELS[:1], OTHER_DESIGNS),
         "other-designs-elastic-net": (100, MODELS[1:], OTHER_DESIGNS),
+        "three-classes": (300, MODELS[:1], THREE_CLASSES),
+        "three-classes-elastic-net": (50, MODELS[1:], THREE_CLASSES),
         "confounded": (100, MODELS, confounded.DESIGNS),
     }
     for option, (default, *_) in groups.items():

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
+from cogvox.crossval.analyses import list_analyses
+from cogvox.crossval.engine import cross_validate
 from cogvox.inference.comparisons import compare
+from cogvox.inference.performance import null_metrics
 from cogvox.inference.results import assess_analysis
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
-from cogvox.validation.analyses import list_analyses
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.predictors import FeatureSet, Predictors
 
 PEOPLE, FEATURES, SITES = 100, 1000, 4
 _fixed = np.random.default_rng(0)
@@ -126,23 +127,24 @@ def run_study(model, design, seed, *, repeats, permutations, bootstraps):
     """A flat record of each correction's estimate and p, and of the gain over the baseline."""
     table, X = design.draw(PEOPLE, np.random.default_rng([seed, 14]))
     analyses = analyses_of(model, design, table, seed)
-    people = analyses[0].population
-    main, gain = ("auc", "auc") if people.sample.two_valued else ("r", "q2")
+    people = analyses[0].rows
+    main, gain = people.outcome.headline.name, people.outcome.compared[0].name
 
     def assessed(analysis, *, permutations=0, bootstraps=0):
         predictors = Predictors(
             (FeatureSet(X),) * len(analysis.sets),
-            people.sample.person,
+            people.resampler.person,
             people.clinical(analysis.learner.columns),
             analysis.applied.covariates(people),
         )
 
         def units(kind, count, **shuffle):
-            arguments = people.sample, predictors, [analysis.learner], kind, range(count)
+            arguments = people.resampler, predictors, [analysis.learner], kind, range(count)
             return cross_validate(*arguments, **shuffle)[0] if count else None
 
-        null = units("permutation", permutations, shuffle=analysis.null(None).shuffle)
-        nulls = {None: null["metrics"]} if null else {}
+        shuffle = analysis.null(None).shuffle
+        null = units("permutation", permutations, shuffle=shuffle)
+        nulls = {None: null_metrics(people.resampler, null, shuffle.strata)} if null else {}
         return assess_analysis(
             analysis, units("repeat", repeats), units("bootstrap", bootstraps), nulls
         )
@@ -160,6 +162,6 @@ def run_study(model, design, seed, *, repeats, permutations, bootstraps):
         joint = [analysis for analysis in analyses if analysis.adds_to][-1]
         [baseline] = (a for a in analyses if a.model == joint.adds_to)
         pair = (assessed(analysis, bootstraps=bootstraps) for analysis in (joint, baseline))
-        difference, _, _, _, p, _ = compare(*pair, gain)
+        difference, _, _, _, p = compare(*pair, gain)
         record |= {"baseline_gain": float(difference), "baseline_p": float(p)}
     return record

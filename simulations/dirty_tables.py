@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from cogvox.crossval.engine import cross_validate, each_unit
+from cogvox.crossval.rows import AnalysisRows
 from cogvox.errors import InputError
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
 from cogvox.storage.cohort import read_cohort
 from cogvox.storage.study_file import read_study
 from cogvox.study.settings import Study
-from cogvox.validation.engine import cross_validate, each_unit, unit_metrics
-from cogvox.validation.learner import Learner
-from cogvox.validation.population import Population
-from cogvox.validation.predictors import FeatureSet, Predictors
+from simulations.studies import learner_of
 
 MARKERS = {
     "normal": lambda z, rng: (2.5 + 0.2 * z).round(3),
@@ -106,14 +106,14 @@ def write_study(folder, people, features, *, participants="", table="", analysis
 
 def performance(study, cohort, *, limits=True):
     """The r and Q² of a Gaussian process in one 10-fold cross-validation."""
-    people = Population(study, cohort, study.analysis.targets[0], "all")
-    values = cohort.tables["regions"].to_numpy(np.float32)[people.rows]
+    people = AnalysisRows(study, cohort, study.analysis.targets[0], "all")
+    values = cohort.tables["regions"].to_numpy(np.float32)[people.positions]
     features = FeatureSet(values, may_be_missing=True, real={} if limits else None)
-    sample, learners = people.sample, [Learner("gaussian_process")]
+    resampler, learners = people.resampler, [learner_of("gaussian_process")]
     (units,) = cross_validate(
-        sample, Predictors((features,), sample.person), learners, "repeat", [0]
+        resampler, Predictors((features,), resampler.person), learners, "repeat", [0]
     )
-    return unit_metrics(sample.y, each_unit(units)[0], sample.weights)[:2]
+    return resampler.outcome.score(resampler.y, each_unit(units)[0], resampler.weights)[:2]
 
 
 def r_of(study_file):

@@ -3,24 +3,32 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from cogvox.inference.comparisons import compare
+from cogvox.crossval.engine import cross_validate
+from cogvox.crossval.fold_data import OutcomeData
+from cogvox.crossval.learner import Learner
+from cogvox.crossval.model_spec import ModelSpec
+from cogvox.crossval.models import BASELINE, MEAN, MODELS
+from cogvox.crossval.resampling import Resampler
+from cogvox.inference.comparisons import compare, paper_comparison
 from cogvox.inference.paper_variants import paper_variants
-from cogvox.inference.performance import assess
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.folds import visit_weights
-from cogvox.validation.learner import Learner
-from cogvox.validation.lesson import Lesson
-from cogvox.validation.metrics import classification_metrics, cut_points, regression_metrics
-from cogvox.validation.plans import Sample
-from cogvox.validation.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.inference.performance import assess, null_metrics
+from cogvox.models.folds import visit_weights
+from cogvox.outcomes import outcome_of
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
 
 PEOPLE, FEATURES, NEW_PEOPLE = 100, 300, 1000
 _RECORDED = (
     *("value", "bootstraps", "unrefitted", "p_value"),
     *("paper_ci_low", "paper_ci_high", "paper_p_value"),
 )
+_CHECKED = {
+    0: ("r", "q2", "mae"),
+    2: ("auc", "brier", "accuracy"),
+    3: ("auc", "brier", "balanced_accuracy"),
+}
+_THRESHOLDS = {2: [0.43], 3: [-0.13, 0.84]}
+"""About a third are cases; or 45% are healthy, 35% mildly impaired and 20% demented."""
 _fixed = np.random.default_rng(0)
 _NEIGHBOURS = np.linalg.cholesky(0.7 ** np.abs(np.subtract.outer(*[np.arange(FEATURES)] * 2))).T
 _FACTORS = 0.3 * _fixed.normal(size=(5, FEATURES))
@@ -31,14 +39,18 @@ _ATROPHY = np.exp(-(((np.arange(FEATURES) % 100 - 50) / 6) ** 2))
 class Scenario:
     signal: bool
     ceiling: bool = False
-    two_valued: bool = False
+    classes: int = 0
     rescans: bool = False
     """Whether every other person has a second row, much like their first."""
 
     @property
+    def outcome(self):
+        return outcome_of("y", tuple(map(str, range(self.classes))), "youden")
+
+    @property
     def metrics(self):
         """Those that are checked."""
-        return ("auc", "brier", "accuracy") if self.two_valued else ("r", "q2", "mae")
+        return _CHECKED[self.classes]
 
     def draw(self, people, rng):
         """Each row's person and score, and two sets of features that are exactly as informative."""
@@ -50,8 +62,8 @@ class Scenario:
         )
         if self.ceiling:  # like the MMSE: whole numbers, a quarter of people at 30, a long tail
             y = np.clip(np.round(31.3 - 3 * np.exp(-0.75 * y)), 0, 30)
-        if self.two_valued:  # about a third are cases
-            y = (y > 0.43).astype(float)
+        if self.classes:
+            y = np.digitize(y, _THRESHOLDS[self.classes]).astype(float)
         sets = [
             (
                 rng.normal(size=(people, FEATURES)) @ _NEIGHBOURS
@@ -71,6 +83,13 @@ class Scenario:
         return person, rescanned(y), [rescanned(X) for X in sets]
 
 
+def learner_of(model, *settings):
+    """`model` is a name, or a scikit-learn estimator."""
+    if not isinstance(model, str):
+        return Learner(ModelSpec.of_estimator(str(model), model), *settings)
+    return Learner((MODELS | {"mean": MEAN, "baseline": BASELINE})[model], *settings)
+
+
 def predictors_of(X, person):
     return Predictors((FeatureSet(X),), person)
 
@@ -81,37 +100,40 @@ def performance_on_new_people(model, scenario, rng):
     person, y, (X, _) = scenario.draw(trained + NEW_PEOPLE, rng)
     weights, new = visit_weights(person), person >= trained
     fold = TrainingFold(predictors_of(X[~new], person[~new]), weights[~new])
-    lesson = Lesson.of(fold, y[~new], (0,))
-    learned = Learner(model).learn(lesson, two_valued=scenario.two_valued)
-    linear = learned.linear()
-    predicted = X[new] @ linear.coef + linear.intercept
-    if not scenario.two_valued:
-        return regression_metrics(y[new], predicted, weights[new])
-    slope, intercept = learned.logistic
-    cuts = cut_points(lesson.y, learned.held_out(), fold.weights)
-    return classification_metrics(y[new], expit(slope * predicted + intercept), cuts, weights[new])
+    outcome = scenario.outcome
+    fit = learner_of(model).fit(OutcomeData.of(outcome, fold, y[~new], (0,)))
+    linears = [response.linear() for response in fit.responses]
+    scores = np.column_stack([X[new] @ own.coef + own.intercept for own in linears])
+    unit = {"predicted": outcome.predict(scores, fit.link), "cuts": fit.cuts}
+    names = (metric.name for metric in outcome.metrics)
+    return dict(zip(names, outcome.score(y[new], unit, weights[new]), strict=True))
 
 
 def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
     """A flat record of one study's estimates, resamples, tests and comparisons."""
     rng = np.random.default_rng([seed, scenario.signal, scenario.ceiling])
     person, y, (first, second) = scenario.draw(PEOPLE, rng)
-    sample = Sample(y, person, two_valued=scenario.two_valued, seed=seed)
+    resampler = Resampler(y, person, scenario.outcome, seed=seed)
 
     def analyse(name, X, permutations):
         def units(kind, count):
             predictors = predictors_of(X, person)
-            return cross_validate(sample, predictors, [Learner(name)], kind, range(count))[0]
+            return cross_validate(resampler, predictors, [learner_of(name)], kind, range(count))[0]
 
         repeated = units("repeat", repeats)
-        nulls = {"none": units("permutation", permutations)["metrics"]} if permutations else {}
+        nulls = (
+            {"none": null_metrics(resampler, units("permutation", permutations))}
+            if permutations
+            else {}
+        )
         everyone = {"all": np.ones(len(y), bool)}
-        found = assess(sample, repeated, units("bootstrap", bootstraps), nulls, everyone)
-        predictions = (("repeat", "row"), repeated["predicted"])
+        found = assess(resampler, repeated, units("bootstrap", bootstraps), nulls, everyone)
+        each = scenario.outcome.columns(repeated["predicted"], repeated["cuts"])
+        predictions = (("repeat", "row"), each["predicted"])
         return repeated, found.assign(observed=("row", y), repeat_predicted=predictions)
 
     repeated, found = analyse(model, first, permutations)
-    found = found.merge(paper_variants(sample, repeated, draws=199))
+    found = found.merge(paper_variants(resampler, repeated, draws=199))
     truth = performance_on_new_people(model, scenario, rng)
     record = {}
     for metric in scenario.metrics:
@@ -122,8 +144,11 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
         "equal": analyse(model, second, 0),
         "mean": analyse("mean", first, 0),
     }.items():
-        compared = compare(found, other, "auc" if scenario.two_valued else "q2")
-        difference, error, _, _, p, paper_p = map(float, compared)
+        metric = scenario.outcome.compared[0]
+        difference, error, _, _, p = map(float, compare(found, other, metric.name))
+        paper_p = (
+            paper_comparison(found, other, metric) if scenario.outcome.is_in_papers else np.nan
+        )
         record |= {f"{rival}_difference": difference, f"{rival}_error": error}
         record |= {f"{rival}_p_value": p, f"{rival}_paper_p_value": paper_p}
     return record

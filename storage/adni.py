@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_score
 from cogvox.storage.cells import to_numbers
 from cogvox.storage.tables import find_column
 from cogvox.study.labels import canonical
+from cogvox.study.scores import known_score
 
 PERSON, VISIT, DATE, QUALITY = "RID", "VISCODE2", "EXAMDATE", "OVERALLQC"
 PTID = re.compile(r"\d{3}_S_0*(\d+)", re.IGNORECASE)

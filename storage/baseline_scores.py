@@ -8,13 +8,13 @@ import pandas as pd
 from cogvox.clinical.baseline import BASELINE_WINDOW
 from cogvox.clinical.conversion import baseline_months
 from cogvox.clinical.courses import DECIMALS, Course
-from cogvox.clinical.scores import known_range, known_score
 from cogvox.clinical.timing import UNDATED, why_not_baseline
 from cogvox.storage.cells import to_numbers
 from cogvox.storage.findings import Findings
 from cogvox.storage.tables import find_column
 from cogvox.storage.visits import DatedTable, History
 from cogvox.study.inputs import Participants
+from cogvox.study.scores import known_range, known_score
 
 MOST_COLUMNS = 300
 """Of a wider table, the rest are taken for features, unless they are known scores or targets."""

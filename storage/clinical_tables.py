@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_score, ravlt_columns, ravlt_summaries
 from cogvox.errors import InputError, suggest
 from cogvox.storage import adni, redcap
 from cogvox.storage.cells import as_text, numbers, to_numbers
@@ -18,6 +17,7 @@ from cogvox.storage.stacks import read_stacked
 from cogvox.storage.tables import find_column, require_columns
 from cogvox.study.inputs import ClinicalTable
 from cogvox.study.labels import NUMBER, canonical
+from cogvox.study.scores import known_score, ravlt_columns, ravlt_summaries
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _COMPARISONS |= {"≤": operator.le, "≥": operator.ge}

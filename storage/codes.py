@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_range
+from cogvox.preprocessing.limits import Limits, Real
 from cogvox.storage.cells import to_numbers
 from cogvox.storage.findings import some
 from cogvox.study.inputs import RealValues, real_by_column
-from cogvox.validation.limits import Limits, Real
+from cogvox.study.scores import known_range
 
 _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(2, 7)]
 _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 999.9]

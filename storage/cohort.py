@@ -13,7 +13,8 @@ from cogvox.storage.codes import (
     third_class_problems,
 )
 from cogvox.storage.covariates import covariate_notes
-from cogvox.storage.feature_sets import read_feature_sets
+from cogvox.storage.feature_sets import FeatureData, read_feature_sets
+from cogvox.storage.features.kind import Participation
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.leaks import leaks
 from cogvox.storage.likeness import check_likeness
@@ -26,10 +27,9 @@ from cogvox.storage.repeats import copied_rows, refuse_unnamed_repeats
 from cogvox.storage.table_quality import far_cell_notes, far_cells, without_failed_rows
 from cogvox.storage.targets import (
     note_recoded_groups,
+    read_classes,
     read_measure,
     read_target,
-    refuse_coded_groups,
-    two_classes,
 )
 from cogvox.storage.visits import read_conversion
 from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
@@ -50,7 +50,15 @@ def read_cohort(study: Study) -> Cohort:
         findings.notes.append("The table's `conversion` is replaced by that of the visit history.")
         table = table.drop(columns=derived)
     listed = as_spelled(table, [name for name in study.columns if name not in derived], findings)
-    data = read_feature_sets(study.features, listed, people, findings, roles=study.columns)
+    data = read_feature_sets(study.features, Participation(listed, people, study.columns), findings)
+    return checked_cohort(study, listed, data, findings)
+
+
+def checked_cohort(
+    study: Study, listed: pd.DataFrame, data: FeatureData, findings: Findings
+) -> Cohort:
+    """From the participants' rows, as text, and their features, however those were read."""
+    people, targets = study.participants, list(study.analysis.targets)
     measured = without_failed_rows(study, data.tables, data.ids, findings)
     table = with_covariates(listed.loc[measured], people, findings)
     table = _with_targets(table, targets, findings)
@@ -70,9 +78,9 @@ def read_cohort(study: Study) -> Cohort:
     if table.empty:
         reasons = rows_left_out(findings.excluded_table(table.index))["reason"].value_counts().index
         raise InputError(f"Every row is excluded, most often for {some(reasons, shown=3)}.")
-    for target, (_, one) in classes.items():
-        is_one = table[target].map(canonical) == canonical(one)
-        table[target] = is_one.astype(float).where(table[target].notna())
+    for target, own in classes.items():
+        codes = {canonical(label): float(code) for code, label in enumerate(own)}
+        table[target] = table[target].map(canonical, na_action="ignore").map(codes).astype(float)
     _check_leakage(table, tables, study, findings)
     findings.raise_problems()
     cells = far_cells(study, tables)
@@ -110,7 +118,7 @@ def read_scans(study: Study) -> Cohort:
     rows = read_participants(people, findings, expect=study.columns)
     rows = as_spelled(rows, study.columns, findings)
     images = {name: s for name, s in study.features.items() if isinstance(s, ImageFeatures)}
-    data = read_feature_sets(images, rows, people, findings)
+    data = read_feature_sets(images, Participation(rows, people), findings)
     table = rows.loc[data.ids].sort_index()
     if people.person and people.person not in table:
         table[people.person] = table.index
@@ -194,8 +202,8 @@ def _check_leakage(
 
 def _check_design(
     table: pd.DataFrame, listed: pd.DataFrame, study: Study, findings: Findings
-) -> dict[str, tuple[str, str]]:
-    """Check the study's labels and folds against the rows. Returns the two-valued targets.
+) -> dict[str, tuple[str, ...]]:
+    """Check the study's labels and folds against the rows. Returns the targets' classes.
 
     A label need only be among all who are `listed`: controls have no conversion, for example.
     """
@@ -226,16 +234,11 @@ def _check_design(
     for target in analysis.targets:
         if target in table:
             with findings.collecting():
-                refuse_coded_groups(table[target], study)
-                controls = people.controls if target == people.diagnosis else None
-                pair = two_classes(
-                    table[target], findings, positive=analysis.positive, controls=controls
-                )
-                if pair:
-                    classes[target] = pair
+                if own := read_classes(table[target], study, findings):
+                    classes[target] = own
                 else:
                     note_recoded_groups(table, target, people, findings)
-    known = [label for pair in classes.values() for label in pair]
+    known = [label for own in classes.values() if len(own) == 2 for label in own]
     if analysis.positive and canonical(analysis.positive) not in map(canonical, known):
         found = f"the labels are {some(known)}" if known else "no target has two classes"
         findings.problems.append(

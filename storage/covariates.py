@@ -9,7 +9,7 @@ from cogvox.study.settings import Study
 
 
 def covariate_notes(
-    study: Study, table: pd.DataFrame, classes: Mapping[str, tuple[str, str]]
+    study: Study, table: pd.DataFrame, classes: Mapping[str, tuple[str, ...]]
 ) -> Iterator[str]:
     """A code that is read as a quantity, or a second spelling of the controls, shows here."""
     corrections = study.corrections.values()

@@ -10,7 +10,9 @@ from cogvox.errors import InputError
 from cogvox.imaging.space import VoxelSpace
 from cogvox.prediction.model import SavedModel
 from cogvox.storage.cube import StoredFeatures, open_cube
-from cogvox.storage.new_people import InCube, counterparts, table_rows
+from cogvox.storage.features.kind import Form
+from cogvox.storage.model_settings import saved_kind
+from cogvox.storage.new_people import InCube, counterparts
 
 _INSTEAD = "Give that cohort's study file, or its maps, in place of the cube."
 
@@ -18,15 +20,17 @@ _INSTEAD = "Give that cohort's study file, or its maps, in place of the cube."
 def read_cube_people(model: SavedModel, path: UPath) -> tuple[list[str], dict[str, Any]]:
     """Their IDs, and all the model's feature sets but word lists, which no cube holds."""
     sets = open_cube(path).sets
-    kinds = {name: "images" if stored.space_settings else "table" for name, stored in sets.items()}
-    cards = [card for card in model.card.sets if card.kind != "fluency"]
+    forms: dict[str, Form] = {
+        name: "scans" if own.space_settings else "tables" for name, own in sets.items()
+    }
+    cards = [card for card in model.card.sets if saved_kind(card).form != "word_lists"]
     features: dict[str, Any] = {}
-    for name, theirs in counterparts(cards, kinds, path).items():
+    for name, theirs in counterparts(cards, forms, path).items():
         stored, saved = sets[theirs], model.sets[name]
         if saved.space:
             features[name] = InCube(stored, _columns(saved.space, stored))
         else:
-            features[name] = table_rows(saved, pd.DataFrame(stored.read(), columns=stored.names()))
+            features[name] = pd.DataFrame(stored.read(), columns=stored.names())
     if not sets:
         raise InputError(f"{path} holds no features. Give the word lists themselves.")
     return next(iter(sets.values())).variable("subject").tolist(), features

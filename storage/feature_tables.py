@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_range
 from cogvox.errors import InputError
 from cogvox.storage import adni, redcap
 from cogvox.storage.cells import is_numeric, numbers
@@ -21,6 +20,7 @@ from cogvox.storage.tables import require_columns
 from cogvox.storage.targets import read_measure
 from cogvox.study.inputs import Participants, TableFeatures
 from cogvox.study.labels import column_key
+from cogvox.study.scores import known_range
 from cogvox.study.section import as_list
 
 _BOOKKEEPING = {"column1", "unnamed0", "index", "visit", "session", "viscode", "imageuid"}

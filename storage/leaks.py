@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import gives_away, known_score
+from cogvox.preprocessing.limits import Limits
 from cogvox.storage.findings import some
 from cogvox.study.labels import column_key
-from cogvox.validation.limits import Limits
+from cogvox.study.scores import gives_away, known_score
 
 NEAR_COPY = 0.95
 """The correlation with the target from which a column is taken for a copy of it."""

@@ -1,88 +1,154 @@
-"""New people from what is on a command line: maps, folders, tables, word lists or a cube."""
+"""New people from what is on a command line: maps, folders, tables, word lists or a cube.
+
+The inputs are turned into what a study has, rows and settings, and then read as a study's are.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.prediction.model import SavedModel, SavedSet
+from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import Card, SetCard
+from cogvox.storage.features.kind import Participation, kind_of
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.given_files import GivenFiles, read_by_id, read_measures
-from cogvox.storage.model_settings import PER_PERSON
-from cogvox.storage.new_covariates import read_covariates
-from cogvox.storage.new_people import NewPeople, table_rows, training_settings
+from cogvox.storage.given_files import GivenFiles, read_by_id
+from cogvox.storage.model_settings import saved_kind
+from cogvox.storage.new_people import NewPeople, read_new_people, training_settings
 from cogvox.storage.person_files import files_by_id, images_by_id, owners
-from cogvox.study.cohort import Scan
-from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.inputs import Features, Participants
-from cogvox.study.section import as_list
+from cogvox.storage.tables import find_column, require_columns
+from cogvox.study.inputs import Participants
+from cogvox.study.labels import identifier
+from cogvox.study.section import FeatureSettings, as_list
 
 ById = dict[str, Any]
-"""Everyone's file, row or word lists, under the name that the input gives them."""
+"""Something of everyone's, under the name that the input gives them."""
+
+
+class _Found(NamedTuple):
+    """Who has a feature set, and how to read it."""
+
+    columns: dict[str, ById]
+    """For the participants' rows: where each person's data are."""
+    settings: FeatureSettings | None
+    """They name those columns. None if the one column holds the data themselves."""
 
 
 def people_of_inputs(
     model: SavedModel, paths: Sequence[UPath], participants: UPath | None
 ) -> NewPeople:
     """The cube, or else the model's first feature set, says who they are and in what order."""
-    given, findings = GivenFiles.sort(model.card, paths, participants), Findings()
+    card, findings = model.card, Findings()
+    given = GivenFiles.sort(card, paths, participants)
     names: list[str] = []
-    features: dict[str, Any] = {}
+    at_hand: dict[str, Any] = {}
     if given.cube:
         from cogvox.storage.cube_people import read_cube_people  # slow to import
 
-        names, features = read_cube_people(model, given.cube)
+        names, at_hand = read_cube_people(model, given.cube)
     with training_settings(model) as trained:
-        found = {}
-        for name in [name for name in trained if name not in features]:
+        found: dict[str, _Found] = {}
+        for own in [own for own in card.sets if own.name not in at_hand]:
             with findings.collecting():
-                found[name] = _parts(
-                    model.card, model.sets[name].card, trained[name], given, findings
-                )
+                find = _FINDERS[kind_of(trained[own.name]).given_as]
+                found[own.name] = find(card, own, trained[own.name], given, findings)
         findings.raise_problems()
-        names = names or list(next((parts[0] for parts in found.values()), []))
+        names = names or list(next((c for own in found.values() for c in own.columns.values()), []))
         if not model.sets and given.per_person:
             names = list(images_by_id(given.per_person, "{id}", (), findings))
-        rows = _participant_rows(model.card, given.participants, names, findings)
-        for name, parts in found.items():
+        rows = _participant_rows(card, given.participants, names, findings)
+        for name, (columns, settings) in found.items():
             with findings.collecting():
-                own = [_aligned(name, part, names, rows.index, findings) for part in parts]
-                features[name] = _features(model.sets[name], trained[name], own, rows.index)
-    covariates = read_covariates(model, rows, {}, findings)
-    findings.raise_problems()
-    return NewPeople(covariates, features, findings.notes)
+                own_rows = {
+                    column: _aligned(name, part, names, rows.index, findings)
+                    for column, part in columns.items()
+                }
+                if settings:
+                    rows = rows.assign(**own_rows)
+                else:
+                    [at_hand[name]] = own_rows.values()
+        findings.raise_problems()
+        features = {name: own.settings for name, own in found.items() if own.settings}
+        of = Participation(rows, Participants(table="-", id="id"))
+        return read_new_people(model, features, of, findings, at_hand=at_hand)
 
 
-def _parts(
-    card: Card, own: SetCard, settings: Features, given: GivenFiles, findings: Findings
-) -> list[ById]:
-    """A set has several parts if it takes several files of a person, as of two hemispheres."""
-    if isinstance(settings, FluencyFeatures):
-        return [_word_lists(card, settings, given.word_lists, findings)]
-    if own.kind == "table":
-        return [read_measures(card, own, given.measures[own.name], findings)]
-    alone = own.space and sum(other.kind in PER_PERSON for other in card.sets) == 1
+def _files(
+    card: Card, own: SetCard, settings: FeatureSettings, given: GivenFiles, findings: Findings
+) -> _Found:
+    """A set may take several files of a person, as of two hemispheres."""
+    alone = own.space and sum(saved_kind(other).given_as == "files" for other in card.sets) == 1
     find = images_by_id if alone else files_by_id
-    patterns = as_list(own.settings[own.kind])
-    return [find(given.per_person, pattern, card.id_columns, findings) for pattern in patterns]
+    patterns = own.settings[own.kind]
+    columns = {
+        _column(card, own, part): find(given.per_person, pattern, card.id_columns, findings)
+        for part, pattern in enumerate(as_list(patterns))
+    }
+    listed = tuple(f"{{{column}}}" for column in columns)
+    update = {own.kind: listed[0] if isinstance(patterns, str) else listed}
+    return _Found(columns, settings.model_copy(update=update))
+
+
+def _tables(
+    card: Card, own: SetCard, settings: FeatureSettings, given: GivenFiles, findings: Findings
+) -> _Found:
+    """Tables may share out the model's columns, the people, or both."""
+    if not (paths := given.measures[own.name]):
+        raise InputError(
+            f"{own.name}: no table among the inputs has the model's columns {some(own.columns)}."
+        )
+    ids = [own.settings["id"]] if own.settings["id"] else card.id_columns
+    read = [read_by_id(path, ids, own.settings["missing"], expect=own.columns) for path in paths]
+    tables, id_columns = [table for table, _ in read], read[0][1].id_columns
+    _refuse_disagreement(own, tables)
+    keys = pd.concat(
+        table[require_columns(table, id_columns)].set_axis(id_columns, axis=1) for table in tables
+    )
+    keys = keys[~keys.index.map(identifier).duplicated()]
+    on = {_column(card, own, part): theirs for part, theirs in enumerate(id_columns)}
+    update = {own.kind: tuple(map(str, paths)), "on": on, "id": None}
+    columns = {ours: keys[theirs].to_dict() for ours, theirs in on.items()}
+    return _Found(columns, settings.model_copy(update=update))
+
+
+def _refuse_disagreement(own: SetCard, tables: list[pd.DataFrame]) -> None:
+    """Unless the model was trained on two files that use one heading for two measures."""
+    for first, second in combinations([table.rename(index=identifier) for table in tables], 2):
+        both = first.index.intersection(second.index)
+        for name in own.columns if len(both) else ():
+            ours, theirs = find_column(first, name), find_column(second, name)
+            if ours and theirs and f"{name} (2)" not in own.columns:
+                torn = first.loc[both, ours].compare(second.loc[both, theirs]).index
+                if len(torn):
+                    raise InputError(
+                        f"{own.name}: the tables disagree on {some(torn)}. Give each value once."
+                    )
 
 
 def _word_lists(
-    card: Card, settings: FluencyFeatures, files: list[UPath], findings: Findings
-) -> ById:
+    card: Card, own: SetCard, settings: Any, given: GivenFiles, findings: Findings
+) -> _Found:
+    """Only reading them tells whose they are."""
     from cogvox.storage.word_lists import read_word_lists  # slow to import
 
-    if not files:
+    if not given.word_lists:
         raise InputError("The model needs each person's word lists. Give their file.")
-    first, *more = map(str, files)
-    settings = settings.model_copy(update={"fluency": first})
+    first, *more = map(str, given.word_lists)
+    settings = settings.model_copy(update={own.kind: first})
     lists = read_word_lists(settings, more=more, row_ids=card.id_columns, borrowed=True)
     findings.notes += lists.notes
-    return lists.people
+    return _Found({own.name: lists.people}, None)
+
+
+_FINDERS = {"files": _files, "tables": _tables, "word_lists": _word_lists}
+
+
+def _column(card: Card, own: SetCard, part: int) -> str:
+    return f"cogvox_set{card.sets.index(own)}_part{part}"
 
 
 def _participant_rows(
@@ -97,7 +163,7 @@ def _participant_rows(
                 "--participants."
             )
         return pd.DataFrame(index=pd.Index(names, dtype=object))
-    table = read_by_id(path, card.id_columns, card.missing, expect=card.columns)
+    table, _ = read_by_id(path, card.id_columns, card.missing, expect=card.columns)
     if not names:
         return table
     found = owners(names, table.index)
@@ -127,20 +193,3 @@ def _aligned(
     if others := sorted(part.keys() - keys):
         findings.notes.append(f"Left out, as they have only {name}: {some(others)}.")
     return [part[key] for key in keys]
-
-
-def _features(saved: SavedSet, settings: Features, parts: list[list[Any]], ids: pd.Index) -> Any:
-    if saved.space:
-        return list(map(Scan, parts[0]))
-    name, kind = saved.card.name, saved.card.kind
-    if kind not in PER_PERSON:
-        return parts[0]
-    from cogvox.storage.feature_sets import read_feature_sets  # slow to import
-
-    # As a study would read them from a table that lists each row's files.
-    rows = pd.DataFrame({f"file{n}": part for n, part in enumerate(parts)}, ids, dtype=object)
-    listed = settings.model_copy(update={kind: tuple(f"{{{column}}}" for column in rows)})
-    findings = Findings()
-    data = read_feature_sets({name: listed}, rows, Participants(table="-", id="id"), findings)
-    findings.raise_problems()
-    return table_rows(saved, data.tables[name].loc[ids])

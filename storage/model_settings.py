@@ -7,31 +7,24 @@ from typing import Any
 import numpy as np
 from upath import UPath
 
-from cogvox.prediction.model import Arrays, SavedSet
+from cogvox.prediction.model import Arrays, SavedSet, under
+from cogvox.prediction.schema import Card, SetCard
 from cogvox.segmentation.maps import MAP_KINDS
+from cogvox.storage.features import FeatureKind, kind_of
 from cogvox.storage.files import locate, write_atomic
 from cogvox.storage.image_formats import naming
 from cogvox.storage.patterns import split_pattern
 from cogvox.storage.word_vectors import model_by_hash
 from cogvox.study.cohort import Scan
-from cogvox.study.inputs import FEATURE_KINDS, Features
+from cogvox.study.section import FEATURE_SETTINGS, FeatureSettings
 
-PER_PERSON = ("images", "t1", "stats", "surface")
-"""The kinds of feature set that have files for each person."""
-_OF_THE_COHORT = {"mask", "volume_ids", "where", "on", "date", "id_pattern", "overrules", "drop"}
-_ATTACHED = ("schemes", "spellings", "standard_sphere")
 _NIFTI_HEADER_BYTES = 348
 
 
-def kind_of(settings: Features) -> str:
-    return next(key for key, kind in FEATURE_KINDS.items() if isinstance(settings, kind))
-
-
-def portable(settings: Features) -> tuple[dict[str, Any], Arrays]:
+def portable(settings: FeatureSettings) -> tuple[dict[str, Any], Arrays]:
     """The settings without the training cohort's paths, and the other files that they name."""
-    kind = kind_of(settings)
     files: Arrays = {}
-    fields = settings.model_dump(mode="json", exclude=_OF_THE_COHORT)
+    fields = settings.model_dump(mode="json", exclude=set(settings.of_the_cohort))
 
     def attach(path: str) -> str:
         name = f"files/{len(files)}{''.join(locate(path).suffixes[-2:])}"
@@ -39,19 +32,22 @@ def portable(settings: Features) -> tuple[dict[str, Any], Arrays]:
         return name
 
     def without_folder(pattern: str) -> str:
-        return split_pattern(pattern)[1] if kind in PER_PERSON and "{" in pattern else "{id}"
+        names_files = kind_of(settings).given_as == "files" and "{" in pattern
+        return split_pattern(pattern)[1] if names_files else "{id}"
 
     if fields.get("model_folder"):
         fields["model_folder"] = model_by_hash(fields["model_folder"])
-    fields[kind] = _each(without_folder, fields[kind])
-    return fields | {key: _each(attach, fields[key]) for key in _ATTACHED if key in fields}, files
+    fields[settings.key] = _each(without_folder, fields[settings.key])
+    return fields | {key: _each(attach, fields[key]) for key in settings.attached}, files
 
 
-def restored(saved: SavedSet, scratch: UPath) -> Features:
-    """The settings of training, with the files that they name unpacked under `scratch`."""
-    fields = saved.card.settings
-    if saved.card.kind == "fluency":  # a model that names no rule learned its words unaccented
-        fields = {"accents": "ignore"} | fields
+def saved_kind(card: SetCard) -> FeatureKind:
+    """With the settings of training, whose attached files are still in the model."""
+    return kind_of(FEATURE_SETTINGS[card.kind](**card.settings))
+
+
+def restored(saved: SavedSet, scratch: UPath) -> FeatureSettings:
+    """Settings that read just what the model takes, with their files unpacked under `scratch`."""
 
     def unpack(name: str) -> str:
         content = saved.arrays[name].tobytes()
@@ -59,8 +55,18 @@ def restored(saved: SavedSet, scratch: UPath) -> Features:
         write_atomic(path, content)
         return str(path)
 
-    unpacked = {key: _each(unpack, fields[key]) for key in _ATTACHED if key in fields}
-    return FEATURE_KINDS[saved.card.kind](**fields | unpacked)
+    kind, fields = saved_kind(saved.card), saved.card.settings
+    unpacked = {key: _each(unpack, fields[key]) for key in kind.settings.attached}
+    return type(kind.settings)(**{**fields, **unpacked, **kind.asking_for(saved)})
+
+
+def restored_extractors(card: Card, arrays: Arrays) -> dict[str, Any]:
+    states = (under(f"sets/{number}/extractor", arrays) for number in range(len(card.sets)))
+    return {
+        own.name: saved_kind(own).restored_extractor(state)
+        for own, state in zip(card.sets, states, strict=True)
+        if state
+    }
 
 
 def _each(change: Any, paths: Any) -> Any:

@@ -8,14 +8,18 @@ import json
 import zipfile
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import ARRAYS, FORMAT, Card, upgraded
 from cogvox.storage.files import Location, locate, write_atomic
+from cogvox.storage.model_settings import restored_extractors
 
 FOLDER = "models"
 SUFFIX = ".npz"
@@ -27,12 +31,12 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 def write_model(path: UPath, model: SavedModel) -> SavedModel:
     """Returns the model as saved. Raises `CogvoxError` if skops cannot save its estimator."""
     members = {}
-    if model.estimator is not None:
+    if model.estimators:
         from cogvox.storage.estimators import dump_estimator, holds_training_rows
 
-        members[_ESTIMATOR] = dump_estimator(model.estimator)
+        members[_ESTIMATOR] = dump_estimator(list(model.estimators))
         holds = {"holds_training_rows": holds_training_rows(members[_ESTIMATOR])}
-        model = SavedModel(model.card.model_copy(update=holds), model.arrays, model.estimator)
+        model = replace(model, card=model.card.model_copy(update=holds))
     for name, array in model.arrays.items():
         assert ARRAYS.keys() & name.split("/"), name
         np.save(stream := io.BytesIO(), array, allow_pickle=False)
@@ -46,8 +50,70 @@ def write_model(path: UPath, model: SavedModel) -> SavedModel:
     return model
 
 
-def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
-    """A file under a run's `models/`. `trusted` names further types that its estimator may use."""
+class Model(SavedModel):
+    """A saved model, as `load_model` returns it.
+
+    Attributes
+    ----------
+    card
+        What it is: `card.labels` names its target, features and model, `card.people` says how many
+        it was trained on, and `card.expected` has its cross-validated metrics.
+
+    Examples
+    --------
+    >>> model = cogvox.load_model("out/models/MMSE__all__regions__none__gaussian_process.npz")
+    >>> model.card.labels["target"]
+    'MMSE'
+    """
+
+    def predict(self, inputs: Any, *, participants: Any = None) -> pd.DataFrame:
+        """Predict for new people, as `cogvox predict` does.
+
+        Parameters
+        ----------
+        inputs : path, list of paths, DataFrame or array of shape (people, features)
+            Maps, scans, folders, tables, word lists, a cube or a study file. A DataFrame has the
+            model's features by name, and IDs as its index. An array has them in the model's order.
+        participants : path or DataFrame, optional
+            Age and the other covariates, matched by ID. They may be among `inputs` instead.
+
+        Returns
+        -------
+        DataFrame
+            A row for each person, with `id`, `predicted`, its 90% interval `low` and `high`, and
+            `flags`. A model of classes adds the class that a row is `called`. `attrs["notes"]`
+            has any remarks on the whole.
+
+        Examples
+        --------
+        >>> model = cogvox.load_model("out/models/MMSE__all__regions__none__gaussian_process.npz")
+        >>> list(model.predict("regions.csv"))[:5]
+        ['id', 'predicted', 'low', 'high', 'flags']
+        """
+        from cogvox.tasks.prediction import predict  # which may segment scans, or stream a cube
+
+        return predict(self, inputs, participants=participants)
+
+
+def load_model(path: Location, *, trusted: Sequence[str] = ()) -> Model:
+    """Open a model that a run saved. Nothing in it is unpickled.
+
+    Parameters
+    ----------
+    path : path or URL
+        A file under a run's `models/`.
+    trusted : list of str
+        For your own estimator: the full names of its types from outside scikit-learn and NumPy.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> model = cogvox.load_model("out/models/MMSE__all__regions__none__gaussian_process.npz")
+    >>> predictions = model.predict("regions.csv", participants="people.csv")
+    """
     file = _model_file(locate(path))
     try:
         with file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
@@ -64,13 +130,15 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> SavedModel:
                 for name in archive.namelist()
                 if name.endswith(".npy")
             }
-            estimator = None
+            estimators: list[Any] = []
             if _ESTIMATOR in archive.namelist():
                 from cogvox.storage.estimators import load_estimator
 
-                estimator = load_estimator(archive.read(_ESTIMATOR), file, trusted)
+                stored = load_estimator(archive.read(_ESTIMATOR), file, trusted)
+                estimators = stored if fields["format"] >= 3 else [stored]
         fields, arrays = upgraded(fields, arrays)
-        model = SavedModel(Card.model_validate(fields), arrays, estimator)
+        card = Card.model_validate(fields)
+        model = Model(card, arrays, estimators, restored_extractors(card, arrays))
         _ = model.sets  # now, so that a missing part is blamed on the file
     except (*_DAMAGE, MemoryError) as error:
         raise InputError(

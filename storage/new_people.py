@@ -13,31 +13,21 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.prediction.model import SavedModel, SavedSet
 from cogvox.prediction.schema import SetCard
+from cogvox.storage.feature_sets import read_feature_sets
+from cogvox.storage.features.kind import Form, Participation, as_floats, kind_of
 from cogvox.storage.findings import Findings, some
-from cogvox.storage.model_settings import kind_of, restored
+from cogvox.storage.model_settings import restored, saved_kind
 from cogvox.storage.new_covariates import read_covariates
 from cogvox.storage.participants import read_participants
 from cogvox.storage.stacks import read_stacked
 from cogvox.storage.tables import find_column
-from cogvox.study.inputs import Features, Participants, merged_real
+from cogvox.study.inputs import Participants, merged_real
 from cogvox.study.labels import column_key, identifier
+from cogvox.study.section import FeatureSettings
 from cogvox.study.settings import Study
 
 if TYPE_CHECKING:
     from cogvox.storage.cube import StoredFeatures
-
-_LEARNED_WITH = {
-    "images": (),
-    "t1": ("tissue", "maps"),
-    "table": ("columns", "drop"),
-    "stats": ("measure",),
-    "surface": (),
-    "fluency": (
-        *("tasks", "scores", "schemes", "spellings", "clusters", "linkage"),
-        *("frequency_of", "strict_letters", "snafu", "accents"),
-    ),
-}
-"""The settings in which the model overrules a new study, as they decide what a feature means."""
 
 
 @dataclass(frozen=True)
@@ -59,81 +49,105 @@ class NewPeople:
 
 
 @contextmanager
-def training_settings(model: SavedModel) -> Iterator[dict[str, Features]]:
+def training_settings(model: SavedModel) -> Iterator[dict[str, FeatureSettings]]:
     """Each feature set's settings, which ask for just the features that the model takes."""
     with tempfile.TemporaryDirectory() as scratch:
-        yield {
-            name: restored(saved, UPath(scratch)).model_copy(update=_asking_for(saved))
-            for name, saved in model.sets.items()
-        }
-
-
-def _asking_for(saved: SavedSet) -> dict[str, Any]:
-    if saved.card.kind == "fluency":
-        tasks = saved.arrays["extractor/tasks"].tolist()
-        return {"tasks": tuple(task for task in tasks if task.rpartition("_")[0] not in tasks)}
-    return {"columns": tuple(saved.card.columns)} if saved.card.kind == "table" else {}
+        yield {name: restored(saved, UPath(scratch)) for name, saved in model.sets.items()}
 
 
 def counterparts(
-    cards: Sequence[SetCard], kinds: Mapping[str, str], source: object
+    cards: Sequence[SetCard], forms: Mapping[str, Form], source: object
 ) -> dict[str, str]:
-    """For each of the model's sets, the one of its name, or else the only one of its kind."""
-
-    def family(kind: str) -> str:
-        return {"t1": "images", "stats": "table", "surface": "table"}.get(kind, kind)
-
+    """For each of the model's sets, the one of its name, or else the only one of its form."""
     found = {}
     for card in cards:
-        alike = [name for name, kind in kinds.items() if family(kind) == family(card.kind)]
+        alike = [name for name, form in forms.items() if form == saved_kind(card).form]
         if card.name not in alike and len(alike) != 1:
             raise InputError(
                 f"The model needs the feature set '{card.name}' ({card.kind}), but {source} has "
-                f"{some(list(kinds))}. Add the set under that name."
+                f"{some(list(forms))}. Add the set under that name."
             )
         found[card.name] = card.name if card.name in alike else alike[0]
     return found
 
 
 def study_features(
-    model: SavedModel, study: Study, trained: Mapping[str, Features]
-) -> dict[str, Features]:
+    model: SavedModel, study: Study, trained: Mapping[str, FeatureSettings]
+) -> dict[str, FeatureSettings]:
     """A study's files, to be read as the model's were, under the model's names."""
-    kinds = {name: kind_of(settings) for name, settings in study.features.items()}
+    forms = {name: kind_of(settings).form for name, settings in study.features.items()}
     features = {}
-    for name, theirs in counterparts(model.card.sets, kinds, "the study").items():
-        kept = _LEARNED_WITH[kinds[theirs]] if kinds[theirs] == kind_of(trained[name]) else ()
-        update = {key: getattr(trained[name], key) for key in kept}
-        if kinds[theirs] == kind_of(trained[name]) == "table":
-            vouched = model.sets[name].card.settings.get("real", {})
-            update["real"] = merged_real(study.real(theirs), vouched)
-        features[name] = study.features[theirs].model_copy(update=update)
+    for name, theirs in counterparts(model.card.sets, forms, "the study").items():
+        ours, settings = trained[name], study.features[theirs]
+        if settings.key == ours.key:
+            update = {key: getattr(ours, key) for key in kind_of(ours).learned_with}
+            if ours.declared_real:
+                update["real"] = merged_real(settings.declared_real, ours.declared_real)
+            settings = settings.model_copy(update=update)
+        features[name] = settings
     return features
 
 
 def people_of_study(model: SavedModel, study: Study) -> NewPeople:
     """All who have the model's features, with or without a score."""
-    from cogvox.storage.feature_sets import read_feature_sets  # slow to import
-
     findings, people = Findings(), study.participants
     rows = in_file_order(read_participants(people, findings), people)
     with training_settings(model) as trained:
-        data = read_feature_sets(study_features(model, study, trained), rows, people, findings)
+        features = study_features(model, study, trained)
+        return read_new_people(model, features, Participation(rows, people), findings)
+
+
+def read_new_people(
+    model: SavedModel,
+    features: Mapping[str, FeatureSettings],
+    of: Participation,
+    findings: Findings,
+    *,
+    at_hand: Mapping[str, Any] | None = None,
+) -> NewPeople:
+    """Read them as a study's features are read. `at_hand` has further sets, row for row."""
+    data = read_feature_sets(features, of, findings)
     findings.raise_problems()
     excluded = findings.excluded_table(data.ids)
     if data.ids.empty:
         raise InputError(f"Every row is excluded: {some(excluded['reason'].unique(), shown=3)}.")
-    ours = excluded["id"].isin(rows.index)
-    for reason, ids in excluded[ours].groupby("reason")["id"]:
-        findings.notes.append(f"Left out, with {reason}: {some(list(ids), shown=20)}.")
+    ours = excluded["id"].isin(of.rows.index)
+    reasons = [
+        f"Left out, with {reason}: {some(list(ids), shown=20)}."
+        for reason, ids in excluded[ours].groupby("reason")["id"]
+    ]
+    if at_hand and reasons:
+        raise InputError(*reasons)
+    findings.notes += reasons
     if len(others := excluded.loc[~ours, "id"]):
-        findings.notes.append(f"Not among the study's participants: {some(list(others))}.")
-    covariates = read_covariates(model, rows.loc[data.ids], people.roles, findings)
-    findings.raise_problems()
+        findings.notes.append(f"Not among the participants: {some(list(others))}.")
     by_id: dict[str, Mapping[str, Any]] = {**data.scans, **data.word_lists}
-    features: dict[str, Any] = {n: [found[id_] for id_ in data.ids] for n, found in by_id.items()}
-    features |= {n: table_rows(model.sets[n], t.loc[data.ids]) for n, t in data.tables.items()}
-    return NewPeople(covariates, features, findings.notes)
+    return new_people(
+        model,
+        of.rows.loc[data.ids],
+        {name: [found[id_] for id_ in data.ids] for name, found in by_id.items()}
+        | {name: table.loc[data.ids] for name, table in data.tables.items()}
+        | dict(at_hand or {}),
+        of.people.roles,
+        findings,
+    )
+
+
+def new_people(
+    model: SavedModel,
+    rows: pd.DataFrame,
+    features: Mapping[str, Any],
+    roles: Mapping[str, str],
+    findings: Findings,
+) -> NewPeople:
+    """Where every way to a saved model ends. `features` follow `rows`, whose roles are `roles`."""
+    covariates = read_covariates(model, rows, roles, findings)
+    findings.raise_problems()
+    as_trained = {
+        name: _table_rows(model.sets[name], own) if isinstance(own, pd.DataFrame) else own
+        for name, own in features.items()
+    }
+    return NewPeople(covariates, as_trained, findings.notes)
 
 
 def in_file_order(rows: pd.DataFrame, people: Participants) -> pd.DataFrame:
@@ -145,7 +159,7 @@ def in_file_order(rows: pd.DataFrame, people: Participants) -> pd.DataFrame:
     return rows.iloc[np.argsort([place.get(identifier(i), 0) for i in rows.index], kind="stable")]
 
 
-def table_rows(saved: SavedSet, table: pd.DataFrame) -> np.ndarray:
+def _table_rows(saved: SavedSet, table: pd.DataFrame) -> np.ndarray:
     """The model's columns in its order, as the cube would hold them."""
     card = saved.card
     if not card.columns and table.shape[1] != card.width:
@@ -159,4 +173,4 @@ def table_rows(saved: SavedSet, table: pd.DataFrame) -> np.ndarray:
         if table.columns.intersection(own).empty:
             raise InputError(f"{card.name}: the model needs the measures {some(card.columns)}.")
         table = table.reindex(columns=own)  # a column that is empty for everyone was dropped
-    return table.to_numpy(np.float32, na_value=np.nan)
+    return as_floats(table)

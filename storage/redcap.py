@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cogvox.clinical.scores import known_score
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.tables import find_column
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import column_key
+from cogvox.study.scores import known_score
 
 
 def event_column(table: pd.DataFrame) -> str | None:

@@ -1,9 +1,9 @@
 """results.zarr: all that a run found, as labelled arrays that plain xarray opens.
 
 The root has the variables of `SCHEMA`. Its children are the tables `comparisons`, `regions`,
-`excluded`, `participants`, `findings`, `misses` and `intervals`, along `row`;
+`excluded`, `participants`, `findings`, `misses`, `intervals` and `confusion`, along `row`;
 `conversion/<analysis>`; and by feature set `quality`, `mean_maps`, `fluency` and `components`. The
-attribute `record` is what ran, as the JSON of `cogvox.report.record.Record`.
+attribute `record` is what ran, as the JSON of `cogvox.results.record.Record`.
 """
 
 from contextlib import suppress
@@ -25,9 +25,11 @@ NAME = "results.zarr"
 _METRICS, _GROUPS = ("analysis", "metric"), ("analysis", "group", "metric")
 _NULLS, _MAP = ("analysis", "strata", "metric"), ("analysis", "feature")
 SCHEMA: dict[str, tuple[tuple[str, ...], str]] = {
-    "observed": (("analysis", "id"), "the score, or 0 and 1 for two classes"),
+    "observed": (("analysis", "id"), "the score, or the class's place among the classes"),
     "predicted": (("analysis", "id"), "out of fold, mean over repeats"),
     "repeat_predicted": (("analysis", "repeat", "id"), "out of fold"),
+    "estimates": (("analysis", "quantity", "id"), "further predictions, such as probabilities"),
+    "repeat_estimates": (("analysis", "quantity", "repeat", "id"), "the same, in each repeat"),
     "n": (("analysis", "group"), "people"),
     "value": (_GROUPS, "pooled over a repeat's folds, then averaged over repeats"),
     "ci_low": (_GROUPS, "95% interval, from refitted bootstraps"),

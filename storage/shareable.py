@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from upath import UPath
 
 from cogvox.storage.patterns import TOKEN
 from cogvox.storage.study_file import with_paths
+from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 
 _START = r"(?<![^\s'\"(])"
@@ -25,6 +27,13 @@ def shareable_study(study: Study, home: UPath | None = None) -> Study:
         return path.removeprefix(inside if inside and path.startswith(inside) else _folder(path))
 
     return with_paths(study, shortened)
+
+
+def shareable_cohort(study: Study, cohort: Cohort) -> Cohort:
+    """With no absolute path in its notes, or in its reasons for leaving anyone out."""
+    shareable = without_folders(study)
+    excluded = cohort.excluded.assign(reason=cohort.excluded["reason"].map(shareable))
+    return replace(cohort, excluded=excluded, notes=tuple(map(shareable, cohort.notes)))
 
 
 def without_folders(study: Study) -> Callable[[str], str]:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import pandas as pd
 from upath import UPath
 
-from cogvox.clinical.scores import SCORES, known_score
 from cogvox.errors import InputError
 from cogvox.storage import adni, layouts, redcap
 from cogvox.storage.cells import is_numeric, to_numbers
 from cogvox.storage.clinical_tables import read_clinical_table, with_ravlt_summaries
 from cogvox.storage.feature_sets import read_feature_sets
+from cogvox.storage.features.kind import Participation
 from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.participants import (
     read_participants,
@@ -20,8 +20,10 @@ from cogvox.storage.patterns import list_files, path_text, read_volume_ids, spli
 from cogvox.storage.repeats import PERSON_COLUMN, VISIT_SUFFIX, ids_show_visits, person_column
 from cogvox.storage.study_text import Draft, as_toml
 from cogvox.storage.tables import TABLE_SUFFIXES, find_column, read_table, require_columns
-from cogvox.study.inputs import FEATURE_KINDS, ClinicalTable, Participants
+from cogvox.study.inputs import ClinicalTable, Participants
 from cogvox.study.labels import NORMAL, SITE_NAMES, canonical, column_key, identifier
+from cogvox.study.scores import SCORES, known_score
+from cogvox.study.section import settings_type
 
 _ROLES = {
     "diagnosis": ("dxbl", "diagnosis", "dx", "researchgroup", "group", "cdr", "cdglobal"),
@@ -155,10 +157,8 @@ def _rows_with_features(draft: Draft) -> pd.DataFrame:
     findings = Findings()
     people = Participants.model_validate(draft.participants)
     rows = read_participants(people, findings)
-    kind = next(kind for key, kind in FEATURE_KINDS.items() if key in draft.features)
-    data = read_feature_sets(
-        {draft.name: kind.model_validate(draft.features)}, rows, people, findings
-    )
+    settings = settings_type(draft.features).model_validate(draft.features)
+    data = read_feature_sets({draft.name: settings}, Participation(rows, people), findings)
     findings.raise_problems()
     return rows.loc[data.ids]
 

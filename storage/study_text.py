@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from upath import UPath
 
 from cogvox.storage.files import is_local
-from cogvox.study.inputs import FEATURE_KINDS
+from cogvox.study.section import FEATURE_SETTINGS
 
 Settings = dict[str, object]
 
@@ -53,7 +53,7 @@ def render(draft: Draft, folder: UPath) -> str:
     for title, settings in sections.items():
         lines += ["", f"[{title}]"]
         for key, value in settings.items():
-            is_path = key in (*FEATURE_KINDS, "volume_ids")
+            is_path = key in (*FEATURE_SETTINGS, "volume_ids")
             line = f"{key} = {as_toml(_relative(value, folder) if is_path else value)}"
             commented = key in _COMMENTS and not (key == "id" and title != "participants")
             lines.append(f"{line:<30}  # {_COMMENTS[key]}" if commented else line)

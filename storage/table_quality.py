@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
+from cogvox.preprocessing.limits import FEWEST_ROWS, Limits, fills_row
 from cogvox.storage.codes import CODES
 from cogvox.storage.findings import Findings, some
 from cogvox.study.cohort import CELL_COLUMNS, FAILED
 from cogvox.study.inputs import RealValues, real_by_column
 from cogvox.study.settings import Study
-from cogvox.validation.limits import FEWEST_ROWS, Limits, fills_row
 
 MOST_FAILED = 0.2
 """More rows than this share are no accident, and the user must say what they are."""

@@ -1,14 +1,17 @@
-"""Targets as numbers or as two classes."""
+"""Targets as numbers or as classes."""
+
+import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.scores import known_range, known_score
 from cogvox.errors import InputError
 from cogvox.storage.cells import is_numeric, labels, numbers, to_numbers
 from cogvox.storage.findings import Findings, some
 from cogvox.study.inputs import Participants
-from cogvox.study.labels import canonical, column_key
+from cogvox.study.labels import by_severity, canonical, column_key
+from cogvox.study.scores import known_range, known_score
 from cogvox.study.settings import Study
 
 _USUALLY_NEGATIVE = {
@@ -16,6 +19,20 @@ _USUALLY_NEGATIVE = {
     *("cn", "nc", "nl", "hc", "control", "controls", "normal", "healthy"),
 }
 _USUALLY_POSITIVE = {"progressive", "pmci", "converter", "ad", "dementia", "demented", "patient"}
+MOST_CLASSES = 12
+_NO_VALUE = re.compile(
+    r"\W+|un(known|k|sure|clear|determined|defined)|miss(ing)?|n[ad]|nan|null|pending|tbd|refused"
+    r"|not(known|done|available|applicable|assessed|recorded|given)"
+)
+_SYNONYMS = (
+    {"cn", "nc", "nl", "hc", "normal", "control", "controls", "healthy"},
+    {"ad", "alzheimer", "alzheimers", "alzheimersdisease"},
+    {"dementia", "demented"},
+    {"m", "male", "man"},
+    {"f", "female", "woman"},
+    {"y", "yes", "true"},
+    {"n", "no", "false"},
+)
 
 
 def read_target(column: pd.Series, findings: Findings) -> pd.Series:
@@ -57,28 +74,73 @@ def _outside(score: str) -> str:
     return "outside its range of {:g} to {:g}".format(*known_range(score) or ())
 
 
-def refuse_coded_groups(values: pd.Series, study: Study) -> None:
-    """A target that names three or more groups is no quantity, even in numeric codes."""
-    name, people = str(values.name), study.participants
-    levels = [
-        canonical(v) if values.dtype == float else v for v in sorted(values.dropna().unique())
-    ]
-    settings = _grouping_settings(values, study)
-    if len(levels) <= 2 or not settings:
-        return
-    if name == people.person or name in people.id_columns:
+def read_classes(values: pd.Series, study: Study, findings: Findings) -> tuple[str, ...]:
+    """The labels of 0, 1 and so on if the target is classified, and none if it is a score.
+
+    Numbers are classes if they take two values, or if the study declares that they name groups.
+    """
+    name, is_number, people = str(values.name), values.dtype == float, study.participants
+    levels = [canonical(v) if is_number else v for v in sorted(values.dropna().unique())]
+    if len(levels) < 2:
+        found = f"is {levels[0]} for everyone" if levels else "has no value for anyone"
+        raise InputError(f"The target {name} {found} in the study, so there is nothing to predict.")
+    controls = people.controls if name == people.diagnosis else None
+    if len(levels) == 2:
+        if is_number and known_score(name):
+            return ()
+        ordered = levels if is_number else sorted(levels, key=canonical)
+        return _two_classes(name, ordered, study.analysis.positive, controls, findings)
+
+    declared = _grouping_settings(values, study)
+    if is_number and not declared:
+        return ()
+    if name in (people.person, people.family, *people.id_columns):
         raise InputError(f"The target {name} identifies people or rows. Choose another target.")
-    declared = " and ".join(settings)
-    quantity = (
-        f" If it is a quantity, such as CDR, do not declare it as {declared}, or copy it to a "
-        "column of another name and make that the target."
-    )
-    raise InputError(
-        f"The target {name} is declared as {declared}, so its values name groups. It has "
-        f"{len(levels)} labels, {some(levels)}, and cogvox can classify only two. "
-        f"{_keep_two(name, levels)} List a code for no value under `missing`."
-        + (quantity if values.dtype == float else "")
-    )
+    quantity = ""
+    if is_number:
+        quantity = (
+            f" Its numbers are taken for codes, as it is declared as {' and '.join(declared)}. If "
+            "it is a quantity, such as CDR, copy it to a column of another name and make that the "
+            "target."
+        )
+    _refuse_unlikely_classes(name, levels, quantity)
+    ordered = levels if is_number else by_severity(levels)
+    ordered.sort(key=lambda label: controls is None or canonical(label) != canonical(controls))
+    listed = some(ordered, shown=MOST_CLASSES)
+    findings.notes.append(f"{name} is predicted as {len(levels)} classes: {listed}.{quantity}")
+    return tuple(ordered)
+
+
+def _refuse_unlikely_classes(name: str, levels: list[str], advice: str) -> None:
+    """A second spelling, or a word for no value, must not become a class of its own."""
+    if len(levels) > MOST_CLASSES:
+        raise InputError(
+            f"The target {name} has {len(levels)} labels, {some(levels)}; expected a score, or at "
+            f"most {MOST_CLASSES} classes. Merge some, or keep some with `where`.{advice}"
+        )
+    words = {label: column_key(label) for label in levels}
+    if vacant := [label for label, word in words.items() if _NO_VALUE.fullmatch(word)]:
+        codes = ", ".join(f'"{label}"' for label in vacant)
+        raise InputError(
+            f"The target {name} has the label {some(vacant)}, which seems to stand for no value. "
+            f'Add missing = {{ "{name}" = [{codes}] }} under [participants]; if it is a class, '
+            "rename it."
+        )
+    for first, second in combinations(levels, 2):
+        if any({words[first], words[second]} <= alike for alike in _SYNONYMS) or (
+            words[first] == words[second]
+            and words[first].isalpha()
+            and _only_spacing(first, second)
+        ):
+            raise InputError(
+                f"The target {name} has the labels '{first}' and '{second}', which seem to mean "
+                "the same. Spell them alike; if they are two classes, rename one."
+            )
+
+
+def _only_spacing(first: str, second: str) -> bool:
+    """`non-demented` and `nondemented`, but not `MCI+` and `MCI-`."""
+    return not any(label.endswith(("+", "-", "−")) for label in (first, second))
 
 
 def _grouping_settings(values: pd.Series, study: Study) -> list[str]:
@@ -111,34 +173,13 @@ def note_recoded_groups(
         if len(pairs) > 2 and pairs[target].is_unique and pairs[column].is_unique:
             findings.notes.append(
                 f"{target} has one value for each group of {column}, and is predicted as a "
-                "quantity. If its values are only codes, keep two groups with `where`."
+                f"quantity. If its values are only codes, make {column} the target."
             )
 
 
-def _keep_two(name: str, levels: list[str]) -> str:
-    return (
-        f'Keep two with where = {{ "{name}" = ["{levels[0]}", "{levels[1]}"] }} '
-        "under [participants]."
-    )
-
-
-def two_classes(
-    values: pd.Series, findings: Findings, *, positive: str | None, controls: str | None
-) -> tuple[str, str] | None:
-    """The labels of 0 and 1 if the target is classified, and None if it is a score."""
-    name, is_number = str(values.name), values.dtype == float
-    levels = [canonical(v) if is_number else v for v in sorted(values.dropna().unique())]
-    if len(levels) < 2:
-        found = f"is {levels[0]} for everyone" if levels else "has no value for anyone"
-        raise InputError(f"The target {name} {found} in the study, so there is nothing to predict.")
-    if is_number and (len(levels) > 2 or known_score(name)):
-        return None
-    if len(levels) > 2:
-        raise InputError(
-            f"The target {name} has {len(levels)} labels, {some(levels)}; expected a score or two "
-            f"labels. If some mean the same, spell them alike. {_keep_two(name, levels)}"
-        )
-
+def _two_classes(
+    name: str, levels: list[str], positive: str | None, controls: str | None, findings: Findings
+) -> tuple[str, str]:
     def leaning(label: str) -> tuple[bool, bool, bool, bool]:
         word = column_key(label)
         return (
@@ -148,7 +189,7 @@ def two_classes(
             word in _USUALLY_POSITIVE,
         )
 
-    zero, one = sorted(levels if is_number else sorted(levels, key=canonical), key=leaning)
+    zero, one = sorted(levels, key=leaning)
     if not leaning(one)[0]:
         findings.notes.append(f"{name}: '{one}' is the positive class; `positive` changes that.")
     return zero, one

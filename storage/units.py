@@ -22,18 +22,18 @@ from cogvox.errors import CogvoxError
 from cogvox.storage.files import write_atomic
 from cogvox.storage.folders import children, remove
 
-FORMAT = 1
+FORMAT = 2
 SCHEMA = {
     "index": "(unit) the unit's number in its series",
-    "predicted": "(unit, row) out-of-fold predictions",
-    "cuts": "(unit, 2, row) for two classes, the cut points from the row's training fold",
+    "predicted": "(unit, row) or (unit, row, any) out-of-fold predictions",
+    "cuts": "(unit, row, any) from the row's training fold, what its class is called by",
     "constant": "(unit, row) whether the row's model predicted its training mean",
-    "maps": "(unit, fold, feature) weights; for a bootstrap, one mean over folds",
+    "maps": "(unit, fold, feature) weights of each response in turn; a bootstrap has their mean",
     "folds": "(unit, row) repeats: the outer fold",
     "inner": "(unit, fold, row) repeats, with [conversion]: inner out-of-fold predictions",
     "detail_*": "(unit, fold) repeats: what the model chose, such as its penalty",
     "weights": "(unit, row) bootstraps: how much each row counts",
-    "metrics": "(unit, metric) permutations, which store nothing else",
+    "givers": "(unit, row) permutations: the row that each row has its score from",
 }
 _SEAL_BYTES = 32
 _FILE = re.compile(r"(\d+)-(\d+)\.npz")
@@ -61,15 +61,10 @@ class Series:
         archive, index = content.getvalue(), units["index"]
         write_atomic(self._file(range(index[0], index[-1] + 1)), archive + digest(archive).encode())
 
-    def read(self, count: int | None = None) -> dict[str, np.ndarray] | None:
-        """All but the maps, of the first `count` units or of all that are stored, in order."""
-        parts = [
-            {name: stored[name][rows] for name in stored if name != "maps"}
-            for stored, rows in self._parts(count)
-        ]
-        if not parts:
-            return None
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    def blocks(self, count: int) -> Iterator[dict[str, np.ndarray]]:
+        """All but the maps, of the first `count` units, a file at a time."""
+        for stored, rows in self._parts(count):
+            yield {name: stored[name][rows] for name in stored if name != "maps"}
 
     def maps(self, count: int) -> Iterator[np.ndarray]:
         """(fits, features) of each of the first `count` units, if the model has maps."""
@@ -77,18 +72,15 @@ class Series:
             if "maps" in stored:
                 yield from stored["maps"][rows]
 
-    def _parts(self, count: int | None) -> Iterator[tuple[NpzFile, slice]]:
+    def _parts(self, count: int) -> Iterator[tuple[NpzFile, slice]]:
         """Each file that is needed, with the units that no earlier file gave."""
         reached = given = 0
         for span in self.spans():
-            start, stop = (
-                max(span.start, reached),
-                min(span.stop, span.stop if count is None else count),
-            )
+            start, stop = max(span.start, reached), min(span.stop, count)
             if start < stop:
                 reached, given = stop, given + stop - start
                 yield _load(self._file(span)), slice(start - span.start, stop - span.start)
-        if count is not None and given < count:
+        if given < count:
             raise DamagedUnits(f"Stored units have gone from {self.path}. Run again.")
 
     def _file(self, span: range) -> UPath:

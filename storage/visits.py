@@ -8,7 +8,6 @@ import pandas as pd
 
 from cogvox.clinical.baseline import BASELINE_WINDOW
 from cogvox.clinical.conversion import DAYS_PER_MONTH, baseline_months, label_conversion
-from cogvox.clinical.scores import known_range
 from cogvox.errors import InputError, suggest
 from cogvox.storage import adni
 from cogvox.storage.cells import days, is_numeric, numbers, to_numbers
@@ -21,6 +20,7 @@ from cogvox.storage.findings import Findings, nothing_matches, some
 from cogvox.storage.tables import find_column, require_columns
 from cogvox.study.inputs import Conversion, Participants
 from cogvox.study.labels import canonical, identifier
+from cogvox.study.scores import known_range
 from cogvox.study.section import as_list
 from cogvox.study.settings import Study
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from upath import UPath
 
+from cogvox.crossval.analyses import Analysis, list_analyses
 from cogvox.digest import digest
 from cogvox.errors import InputError, suggest
 from cogvox.report.wording import counted
@@ -23,7 +24,6 @@ from cogvox.study.analysis import MAX_UNITS
 from cogvox.study.cohort import Cohort
 from cogvox.study.labels import column_key
 from cogvox.study.settings import Study
-from cogvox.validation.analyses import Analysis, list_analyses
 
 _Test = tuple[str, str, str | None]
 """Target, model and strata."""
@@ -112,7 +112,7 @@ def plan_ad_hoc(
 def _holds(request: AddedPermutations, analysis: Analysis, folder: str) -> bool:
     if folder not in request.data.values():
         return False
-    return request.strata is None or request.strata in analysis.population.table
+    return request.strata is None or request.strata in analysis.rows.table
 
 
 def _test(request: AddedPermutations) -> _Test:
@@ -162,10 +162,10 @@ def _unrecorded(out: UPath, analyses: list[Analysis]) -> Iterator[AddedPermutati
 
 
 def _check_study_strata(analyses: list[Analysis]) -> None:
-    targets = {a.population.target: a for a in analyses if a.population.subset == "all" and a.sets}
+    targets = {a.rows.target: a for a in analyses if a.rows.subset == "all" and a.sets}
     for analysis in targets.values():
         if analysis.strata:
-            analysis.null(analysis.strata).check_groups(analysis.population, "`permute_within`")
+            analysis.null(analysis.strata).check_groups(analysis.rows, "`permute_within`")
 
 
 def _resolve(more: MorePermutations, analyses: list[Analysis]) -> tuple[list[int], str | None]:
@@ -174,12 +174,12 @@ def _resolve(more: MorePermutations, analyses: list[Analysis]) -> tuple[list[int
     first = analyses[chosen[0]]
     if not more.strata:
         return chosen, first.strata
-    columns = first.population.table.columns
+    columns = first.rows.table.columns
     spelt = (name for name in columns if column_key(name) == column_key(more.strata))
     strata = more.strata if more.strata in columns else next(spelt, more.strata)
     null = first.null(strata)
-    null.check_groups(first.population, "The strata")
-    null.check_scores(first.population)
+    null.check_groups(first.rows, "The strata")
+    null.check_scores(first.rows)
     is_own = set(null.within) == set(first.null(first.strata).within)
     return chosen, first.strata if is_own else strata
 
@@ -189,9 +189,7 @@ def _extended(analyses: list[Analysis], more: MorePermutations) -> list[int]:
     if not 1 <= more.number <= MAX_UNITS:
         raise InputError(f"Ask for 1 to {MAX_UNITS:,} permutations, not {more.number}.")
     chosen = {
-        n: a
-        for n, a in enumerate(analyses)
-        if a.population.subset == "all" and not a.is_negative_control
+        n: a for n, a in enumerate(analyses) if a.rows.subset == "all" and not a.is_negative_control
     }
     for label, asked in (("target", more.target), ("model", more.model)):
         known = list(dict.fromkeys(analysis.labels[label] for analysis in chosen.values()))

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 
+from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.cost import Cost, unit_cost
+from cogvox.crossval.resampling import Kind
+from cogvox.storage.features import kind_of
 from cogvox.tasks.workload import Workload
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.cost import KERNEL_MODELS, Cost, unit_cost
-from cogvox.validation.plans import Kind
 
 LONGEST_SECONDS, SHORTEST_SECONDS, FEWEST_BLOCKS = 4, 0.5, 50
 """Blocks are long enough that files are few, and many enough that workers finish together."""
 _SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000)
-_WORD_LIST_FEATURES = 300
 
 Lacking = Mapping[tuple[int, Kind, str | None], set[int]]
 """By analysis, kind and strata, the numbers of the units to compute."""
@@ -44,7 +44,7 @@ class _Batch:
     def blocks(self, seconds: float) -> list[Block]:
         cost = self.cost
         # Units that share folds are split up only while that wastes little.
-        limit = max(seconds, 8 * cost.shared * (cost.sharing > 1))
+        limit = max(seconds, 8 * cost.shared) if cost.sharing > 1 else seconds
         size = max(size for size in _SIZES if size == 1 or cost.of(size) <= limit)
         fits = len(self.analyses) * cost.folds
         return [
@@ -76,7 +76,7 @@ def _batches(workload: Workload, lacking: Lacking) -> Iterator[_Batch]:
             kind,
             strata,
             features=_width(workload, analyses[0]),
-            extracted=_is_extracted(workload, analyses[0]),
+            extracted=_is_extracted(analyses[0]),
         )
         yield _Batch(tuple(numbers), kind, strata, shared, cost)
 
@@ -84,26 +84,24 @@ def _batches(workload: Workload, lacking: Lacking) -> Iterator[_Batch]:
 def _shares_only_kernels(workload: Workload, analysis: Analysis) -> bool:
     """Then its permutations want long blocks, and the other models' have no reason to join them."""
     return (
-        analysis.learner.model in KERNEL_MODELS
+        analysis.learner.model.uses_kernels
         and not analysis.applied.changes_features
-        and not _is_extracted(workload, analysis)
-        and not any(other.model == "stack" and other.permuted for other in workload.analyses)
+        and not _is_extracted(analysis)
+        and not any(
+            other.learner.model.reuses_fits and other.permuted for other in workload.analyses
+        )
     )
 
 
-def _is_extracted(workload: Workload, analysis: Analysis) -> bool:
-    settings = analysis.population.study.features
-    return any(
-        name not in workload.cube.sets or getattr(settings[name], "components", 0)
-        for name in analysis.sets
-    )
+def _is_extracted(analysis: Analysis) -> bool:
+    settings = analysis.rows.study.features
+    return any(kind_of(settings[name]).extractor() for name in analysis.sets)
 
 
 def _width(workload: Workload, analysis: Analysis) -> int:
-    settings, stored = analysis.population.study.features, workload.cube.sets
+    settings, stored = analysis.rows.study.features, workload.cube.sets
     return sum(
-        getattr(settings[name], "components", 0)
-        or (stored[name].shape[1] if name in stored else _WORD_LIST_FEATURES)
+        kind_of(settings[name]).width(stored[name].shape[1] if name in stored else 0)
         for name in analysis.sets
     )
 

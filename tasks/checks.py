@@ -5,18 +5,17 @@ from dataclasses import dataclass
 import xarray as xr
 from upath import UPath
 
+from cogvox.crossval.analyses import Analysis, list_analyses
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cohort import read_cohort, read_scans
 from cogvox.storage.findings import Findings
 from cogvox.study.cohort import Cohort
-from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
 from cogvox.tasks.cluster import dask_client
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.quality import assess_images
 from cogvox.tasks.schedule import Schedule, schedule_study
-from cogvox.validation.analyses import Analysis, list_analyses
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,7 @@ def check_study(
     if not cohort:
         with findings.collecting():
             cohort = read_scans(study)
-    from_t1 = any(isinstance(features, T1Features) for features in study.features.values())
-    if not cohort or from_t1 or (findings.problems and not cohort.scans):
+    if not cohort or study.needs_segmentation or (findings.problems and not cohort.scans):
         findings.raise_problems()
         assert cohort
         return Checked(cohort, analyses, None, {})

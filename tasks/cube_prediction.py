@@ -8,17 +8,17 @@ import dask.array as da
 import numpy as np
 from dask_ml.wrappers import ParallelPostFit
 
-from cogvox.prediction.model import Outcome
+from cogvox.prediction.model import Prediction
 from cogvox.storage.new_people import InCube
 
 THREADS = 2
 """One reads while the other computes. Each holds one band, which bounds the memory."""
 
-OfPerson = Callable[[int, dict[str, np.ndarray]], Outcome]
+OfPerson = Callable[[int, dict[str, np.ndarray]], Prediction]
 
 
-def predict_cube(sets: Mapping[str, InCube], outcome: OfPerson) -> list[Outcome]:
-    """`outcome` is given each row's number, and its features in each of `sets`."""
+def predict_cube(sets: Mapping[str, InCube], of_person: OfPerson) -> list[Prediction]:
+    """`of_person` is given each row's number, and its features in each of `sets`."""
     widest = max((rows.stored for rows in sets.values()), key=lambda stored: stored.shape[1])
     height = next(widest.bands()).stop
     # A record carries the row's number along, by which its covariates are found.
@@ -29,7 +29,7 @@ def predict_cube(sets: Mapping[str, InCube], outcome: OfPerson) -> list[Outcome]
     cube = numbers.map_blocks(
         partial(_read_band, list(sets.values()), record), new_axis=1, meta=np.empty((0, 1), record)
     )
-    parallel = ParallelPostFit(_Predictor(list(sets), outcome), predict_meta=np.empty(0, object))
+    parallel = ParallelPostFit(_Predictor(list(sets), of_person), predict_meta=np.empty(0, object))
     return parallel.predict(cube).compute(scheduler="threads", num_workers=THREADS).tolist()
 
 
@@ -44,14 +44,14 @@ def _read_band(sets: list[InCube], record: np.dtype, numbers: np.ndarray) -> np.
 @dataclass(frozen=True)
 class _Predictor:
     names: list[str]
-    outcome: OfPerson
+    of_person: OfPerson
 
     def predict(self, band: np.ndarray) -> np.ndarray:
-        outcomes = (
-            self.outcome(int(number), dict(zip(self.names, rows, strict=True)))
+        predictions = (
+            self.of_person(int(number), dict(zip(self.names, rows, strict=True)))
             for number, *rows in band[:, 0]
         )
-        return np.fromiter(outcomes, object)
+        return np.fromiter(predictions, object)
 
     def __dask_tokenize__(self) -> int:
         return id(self)  # or Dask would pickle the model and every row to name the task

@@ -1,4 +1,4 @@
-"""A frozen model on another cohort: train on one, test on the other (Stonnington et al. 2010)."""
+"""A saved model on another cohort: train on one, test on the other (Stonnington et al. 2010)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 from upath import UPath
 
-from cogvox.clinical.scores import known_score
+from cogvox.crossval.rows import AnalysisRows, shown_labels
 from cogvox.errors import InputError
 from cogvox.prediction.external import external_metrics
 from cogvox.prediction.model import SavedModel
@@ -17,20 +17,20 @@ from cogvox.storage.cohort import read_cohort
 from cogvox.storage.files import Location, csv_bytes, locate
 from cogvox.storage.findings import Findings, some
 from cogvox.storage.models import load_model
-from cogvox.storage.new_covariates import read_covariates
-from cogvox.storage.new_people import NewPeople, study_features, table_rows, training_settings
+from cogvox.storage.new_people import new_people, study_features, training_settings
 from cogvox.storage.output import STORE, Output
 from cogvox.storage.own_files import refuse_others_files, write_own_files
-from cogvox.storage.shareable import without_folders
+from cogvox.storage.shareable import shareable_cohort
 from cogvox.storage.study_file import read_study
 from cogvox.storage.table_quality import far_cell_notes
 from cogvox.study.analysis import AnalysisSettings
 from cogvox.study.cohort import Cohort
-from cogvox.study.inputs import Features, T1Features, merged_real
+from cogvox.study.inputs import merged_real
 from cogvox.study.labels import canonical, column_key
+from cogvox.study.scores import known_score
+from cogvox.study.section import FeatureSettings
 from cogvox.study.settings import Study
 from cogvox.tasks.prediction import apply_model
-from cogvox.validation.population import Population, shown_labels
 
 FEWEST_PEOPLE = 3
 FILES = ("metrics.csv", "predictions.csv", "excluded.csv", "report.html")
@@ -60,14 +60,14 @@ def validate(
     untrue = set(far_cell_notes(cohort.far_cells))
     cohort = replace(cohort, notes=tuple(note for note in cohort.notes if note not in untrue))
     cohort = _segmented(settings, cohort, folder / STORE, workers, progress)
-    everyone = Population(settings, cohort, settings.analysis.targets[0], "all")
-    _check_target(card, everyone)
+    cohort = _coded_as_in_training(card, cohort, settings.analysis.targets[0])
+    everyone = AnalysisRows(settings, cohort, settings.analysis.targets[0], "all")
+    if (count := everyone.resampler.people) < FEWEST_PEOPLE:
+        raise InputError(f"The study has {count} people; validation needs {FEWEST_PEOPLE}.")
 
     findings = Findings(notes=list(cohort.notes))
-    covariates = read_covariates(model, cohort.table, settings.participants.roles, findings)
-    findings.raise_problems()
-    tables = {name: table_rows(model.sets[name], table) for name, table in cohort.tables.items()}
-    people = NewPeople(covariates, {**cohort.scans, **cohort.word_lists, **tables}, findings.notes)
+    features = {**cohort.scans, **cohort.word_lists, **cohort.tables}
+    people = new_people(model, cohort.table, features, settings.participants.roles, findings)
     predictions, seen = apply_model(model, people, progress=progress)
     if seen:
         raise InputError(
@@ -76,22 +76,21 @@ def validate(
             "validated on its training data. Leave those rows out."
         )
 
-    metrics = external_metrics(card, everyone.sample, predictions, everyone.groups)
-    predictions.insert(1, "observed", everyone.sample.y)
+    metrics = external_metrics(card, everyone.resampler, predictions, everyone.groups)
+    predictions.insert(1, "observed", everyone.y)
+    predictions = predictions.assign(**card.outcome.labelled(predictions))
     diagnosis = settings.participants.diagnosis
     groups = shown_labels(cohort, diagnosis).fillna("unknown").to_numpy(str) if diagnosis else None
-    shareable = without_folders(settings)
-    excluded = cohort.excluded.assign(reason=cohort.excluded["reason"].map(shareable))
-    shown = replace(cohort, excluded=excluded, notes=tuple(map(shareable, cohort.notes)))
+    shown = shareable_cohort(settings, cohort)
     page = validation_report(card, settings, shown, predictions, metrics, groups)
-    contents = (*map(csv_bytes, (metrics, predictions, excluded)), page.encode())
+    contents = (*map(csv_bytes, (metrics, predictions, shown.excluded)), page.encode())
     write_own_files(folder, dict(zip(FILES, contents, strict=True)))
     metrics.attrs |= {"flagged": int((predictions["flags"] != "").sum())}
     metrics.attrs |= {"excluded": len(cohort.left_out)}
     return metrics
 
 
-def _for_model(model: SavedModel, study: Study, trained: Mapping[str, Features]) -> Study:
+def _for_model(model: SavedModel, study: Study, trained: Mapping[str, FeatureSettings]) -> Study:
     """The study cut down to the model's features and target."""
     ours = model.card.labels["target"]
     theirs = [
@@ -101,7 +100,8 @@ def _for_model(model: SavedModel, study: Study, trained: Mapping[str, Features])
         or (known_score(ours) and known_score(target) == known_score(ours))
     ]
     target = ours if ours in theirs else next(iter(theirs), ours)
-    positive = model.card.classes[1] if model.card.classes else None
+    classes = model.card.outcome.classes
+    positive = classes[1] if len(classes) == 2 else None
     analysis = {"targets": [target], "positive": positive, "seed": study.analysis.seed}
     vouched = {target if name == ours else name: own for name, own in model.card.real.items()}
     real = merged_real(study.participants.real, vouched)
@@ -119,7 +119,7 @@ def _for_model(model: SavedModel, study: Study, trained: Mapping[str, Features])
 def _segmented(
     study: Study, cohort: Cohort, store: UPath, workers: int | None, progress: Progress
 ) -> Cohort:
-    if not any(isinstance(settings, T1Features) for settings in study.features.values()):
+    if not study.needs_segmentation:
         return cohort
     from cogvox.tasks.cluster import dask_client  # slow to import
     from cogvox.tasks.segment import segment_cohort
@@ -128,12 +128,15 @@ def _segmented(
         return segment_cohort(client, study, cohort, store, progress=progress)
 
 
-def _check_target(card: Card, everyone: Population) -> None:
-    if (count := everyone.sample.people) < FEWEST_PEOPLE:
-        raise InputError(f"The study has {count} people; validation needs {FEWEST_PEOPLE}.")
-    theirs = everyone.cohort.classes.get(everyone.target, ())
-    if list(map(canonical, theirs)) != list(map(canonical, card.classes or ())):
-        found, expected = (some(labels) or "a score" for labels in (theirs, card.classes or ()))
+def _coded_as_in_training(card: Card, cohort: Cohort, target: str) -> Cohort:
+    ours, theirs = card.outcome.classes, cohort.classes.get(target, ())
+    codes = {canonical(label): float(code) for code, label in enumerate(ours)}
+    if set(map(canonical, theirs)) != set(codes):
+        found, expected = (some(labels, shown=12) or "a score" for labels in (theirs, ours))
         raise InputError(
-            f"{everyone.target} is {found} in the study, but {expected} for the model. Recode it."
+            f"{target} is {found} in the study, but {expected} for the model. Recode it."
         )
+    if not ours:
+        return cohort
+    table = cohort.table.assign(**{target: cohort.labels(target).map(codes)})
+    return replace(cohort, table=table, classes=cohort.classes | {target: ours})

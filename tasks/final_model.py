@@ -6,33 +6,37 @@ import numpy as np
 import xarray as xr
 from upath import UPath
 
+from cogvox.crossval.analyses import Analysis
 from cogvox.errors import CogvoxError
-from cogvox.prediction.freezing import Source, freeze
-from cogvox.prediction.schema import Margins, SetCard
-from cogvox.storage.model_settings import kind_of, portable
+from cogvox.prediction.final_model import Source, final_model
+from cogvox.prediction.schema import SetCard
+from cogvox.results.finished import FinishedAnalysis
+from cogvox.results.summary import Summary, summarise
+from cogvox.storage.features import kind_of
+from cogvox.storage.model_settings import portable
 from cogvox.storage.models import FOLDER, SUFFIX, write_model
 from cogvox.tasks.workload import Workload
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.predictors import TrainingFold
 
 
-def save_final_model(
-    workload: Workload,
-    analysis: Analysis,
-    everyone: TrainingFold,
-    assessed: xr.Dataset,
-    margins: Margins | None,
-    *,
-    origins: Mapping[str, str],
-    run: UPath,
+def summarise_and_save(
+    workload: Workload, finished: FinishedAnalysis, *, origins: Mapping[str, str], run: UPath
+) -> Summary:
+    """Saves the final model under `run`, while the features of everyone are at hand."""
+    summary = summarise(finished)
+    if not finished.analysis.is_negative_control:
+        sources = list(_sources(workload, finished.analysis, origins))
+        summary.notes[:0] = _save(finished, sources, summary.assessed, run)
+    return summary
+
+
+def _save(
+    finished: FinishedAnalysis, sources: list[Source], assessed: xr.Dataset, run: UPath
 ) -> list[str]:
     """Returns what the user should know about the file."""
-    model = freeze(
-        analysis,
-        everyone,
-        list(_sources(workload, analysis, origins)),
-        margins=margins,
-        expected=assessed["value"].sel(group="all").to_series().to_dict(),
+    analysis = finished.analysis
+    expected = assessed["value"].sel(group="all").to_series().to_dict()
+    model = final_model(
+        analysis, finished.final_fit, sources, margins=finished.margins, expected=expected
     )
     try:
         saved = write_model(run / FOLDER / f"{analysis.name}{SUFFIX}", model)
@@ -46,21 +50,21 @@ def save_final_model(
 def _sources(
     workload: Workload, analysis: Analysis, origins: Mapping[str, str]
 ) -> Iterator[Source]:
-    people = analysis.population
+    people = analysis.rows
     for name in analysis.sets:
         settings, stored = people.study.features[name], workload.cube.sets.get(name)
-        kind, (fields, arrays) = kind_of(settings), portable(settings)
-        if kind == "table":
+        fields, arrays = portable(settings)
+        if "real" in fields:
             fields["real"] = people.study.real(name)
         if stored and (space := stored.space()):
-            seen = np.sort(stored.source_digests[people.rows].astype(str))
+            seen = np.sort(stored.source_digests[people.positions].astype(str))
             arrays |= {"mask": space.mask, "seen": seen}
         card = SetCard(
             name=name,
-            kind=kind,
+            kind=settings.key,
             settings=fields,
             width=stored.shape[1] if stored else 0,
-            columns=(stored.names() or []) if stored and kind != "surface" else [],
+            columns=(stored.names() or []) if stored and kind_of(settings).has_column_names else [],
             space=stored.space_settings if stored else None,
             origin=origins.get(name, ""),
         )

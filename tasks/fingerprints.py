@@ -10,52 +10,50 @@ from dask.base import tokenize
 from sklearn.base import clone
 
 from cogvox import __version__
+from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.engine import METHOD_VERSION
+from cogvox.crossval.model_spec import ModelSpec
+from cogvox.crossval.nulls import NullSize
 from cogvox.digest import digest
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.cube import Cube
+from cogvox.storage.features import kind_of
 from cogvox.storage.shareable import shareable_study
 from cogvox.storage.units import FORMAT
 from cogvox.study.cohort import Cohort
-from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.settings import Study
 from cogvox.tasks.estimator_code import code_versions
-from cogvox.tasks.workload import NullSize, Workload, real_cells
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.engine import METHOD_VERSION
-from cogvox.validation.plans import FREELY, Kind, Shuffle
+from cogvox.tasks.workload import Workload, stored_real_cells
 
 
 def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
-    study, cohort = analyses[0].population.study, analyses[0].population.cohort
+    study, cohort = analyses[0].rows.study, analyses[0].rows.cohort
 
     @cache
     def feature_set(name: str) -> tuple[Any, np.ndarray]:
         """What its columns mean, and a hash of each row."""
-        settings = study.features[name]
-        if isinstance(settings, FluencyFeatures):
-            files = {"fluency", "id", "overrules", "schemes", "spellings", "model_folder"}
-            rows = np.array([lists.digest for lists in cohort.word_lists[name]])
-            return settings.model_dump(exclude=files), rows
+        meaning = kind_of(study.features[name]).meaning
+        if name in cohort.word_lists:
+            return meaning, np.array([lists.digest for lists in cohort.word_lists[name]])
         stored = cube.sets[name]
-        real = repr(real_cells(study, name, stored))
-        meaning = [stored.columns_digest, getattr(settings, "components", 0), real]
-        return meaning, stored.row_digests
+        real = repr(stored_real_cells(study, name, stored))
+        return [stored.columns_digest, meaning, real], stored.row_digests
 
     def folder(analysis: Analysis) -> str:
-        people, learner, rows = analysis.population, analysis.learner, analysis.feature_rows
-        sample, covariates = people.sample, analysis.applied.covariates(people)
+        people, learner, rows = analysis.rows, analysis.learner, analysis.feature_rows
+        resampler, covariates = people.resampler, analysis.applied.covariates(people)
         adjustment = learner.adjustment
         uses = adjustment.baseline, adjustment.removed, adjustment.preserved, learner.candidates
         return digest(
             [FORMAT, METHOD_VERSION],
-            [sample.y, sample.person, sample.two_valued, sample.folds, sample.fixed_folds],
-            sample.family,
-            [sample.seed, sample.limits, repr(sample.cut) if sample.two_valued else None],
+            [resampler.y, resampler.person, resampler.folds, resampler.fixed_folds],
+            resampler.family,
+            [resampler.seed, analysis.outcome.model_dump(exclude={"classes"})],
             [_model(learner.model), learner.keeps_inner],
             [[columns, hashes[rows]] for columns, hashes in map(feature_set, analysis.sets)],
             covariates and vars(covariates),
             [list(people.clinical(names).values()) for names in uses],
-            sample.is_control if adjustment.on_controls else None,
+            resampler.is_control if adjustment.on_controls else None,
         )
 
     return [folder(analysis) for analysis in analyses]
@@ -63,7 +61,7 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
 
 def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]]) -> str:
     """The same for two runs that would publish the same results."""
-    study, cohort = workload.analyses[0].population.study, workload.analyses[0].population.cohort
+    study, cohort = workload.analyses[0].rows.study, workload.analyses[0].rows.cohort
     nulls = [sorted((strata or "", size) for strata, size in own.items()) for own in null_sizes]
     return digest(
         [
@@ -74,7 +72,7 @@ def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]])
             workload.folders,
             nulls,
         ],
-        [analysis.name for analysis in workload.analyses],
+        [[own.name, *(metric.name for metric in own.outcome.metrics)] for own in workload.analyses],
         *_shown_inputs(study, cohort),
     )
 
@@ -93,14 +91,9 @@ def _shown_inputs(study: Study, cohort: Cohort) -> Iterator[Any]:
         yield from (regions.labels.values, regions.labels.grid.affine, regions.names)
 
 
-def series_name(kind: Kind, shuffle: Shuffle = FREELY) -> str:
-    limits = list(vars(shuffle).values())
-    return kind if all(limit is None for limit in limits) else f"{kind}-{digest(limits)[:16]}"
-
-
-def _model(model: Any) -> Any:
+def _model(spec: ModelSpec) -> Any:
     """A name; or an estimator's class and parameters, with the code of all its parts."""
-    if isinstance(model, str):
-        return model
+    if (model := spec.estimator) is None:
+        return spec.name
     unfitted = clone(model)
     return [tokenize(unfitted), code_versions(unfitted)]  # the token has __main__'s code

@@ -1,7 +1,6 @@
 """From stored units to every file of a run."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
 
 import pandas as pd
@@ -9,31 +8,29 @@ import xarray as xr
 from distributed import Client
 from upath import UPath
 
-from cogvox import __version__
+from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.engine import METHOD_VERSION
+from cogvox.crossval.nulls import NullSize
 from cogvox.imaging.regions import RankBy, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
-from cogvox.inference.comparisons import comparison_table
-from cogvox.inference.results import joined, joined_importances
-from cogvox.prediction.schema import PURPOSE
 from cogvox.progress import Progress, unwatched
-from cogvox.report.record import Record
-from cogvox.report.tables import as_child
+from cogvox.results.record import FeatureRecord
+from cogvox.results.summary import Summary
+from cogvox.results.tree import results_tree
 from cogvox.storage.atlas import read_atlas
 from cogvox.storage.exports import write_maps, write_report, write_tables
+from cogvox.storage.features import kind_of
 from cogvox.storage.manifest import write_manifest
 from cogvox.storage.model_settings import usual_origin
 from cogvox.storage.results import NAME, write_results
-from cogvox.storage.shareable import shareable_study, without_folders
-from cogvox.study.settings import Study
+from cogvox.storage.shareable import shareable_cohort, shareable_study
+from cogvox.study.labels import file_stem
 from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.quality import assess_images
 from cogvox.tasks.schedule import Schedule
-from cogvox.tasks.summaries import Summary, summarise
-from cogvox.tasks.workload import NullSize, Workload
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.engine import METHOD_VERSION
-from cogvox.validation.population import shown_labels
+from cogvox.tasks.workload import Workload
 
 STAGE = "Gathering"
 _SPARSE_MODELS = ("elastic_net", "rvr")
@@ -61,8 +58,21 @@ def gather_results(
         progress(STAGE, len(summaries), len(numbers) + 1)
 
     spaces = _spaces(workload)
-    results = _results(schedule, settings, [summaries[number] for number in numbers], spaces)
-    results.attrs["quick"] = quick
+
+    def describe(name: str, ran: FeatureRecord) -> Iterable[str]:
+        return kind_of(schedule.study.features[name]).describe(name, ran, spaces.get(name))
+
+    ordered = [summaries[number] for number in numbers]
+    results = results_tree(
+        workload.analyses,
+        ordered,
+        spaces,
+        describe,
+        study=settings,
+        cohort=shareable_cohort(schedule.study, schedule.cohort),
+        departures=schedule.notes,
+        quick=quick,
+    )
     for name in spaces:
         results[f"quality/{name}"] = assess_images(client, workload.cube.sets[name])
     for name, child in illustrations(schedule).items():
@@ -96,14 +106,16 @@ def _summarise_and_export(
     number: int,
 ) -> Summary:
     analysis = workload.analyses[number]
-    summary = summarise(workload, nulls, number, origins=origins, run=run)
-    regions = []
-    for name, space in _spaces(workload).items():
-        if (importance := summary.importances.get(name)) is not None:
-            stem = analysis.name if len(analysis.sets) == 1 else f"{analysis.name}__{name}"
-            write_maps(run, stem, space, importance)
+    finished = workload.finished(number, nulls[number])
+    summary = summarise_and_save(workload, finished, origins=origins, run=run)
+    spaces, regions = _spaces(workload), []
+    for (name, response), importance in summary.importances.items():
+        if space := spaces.get(name):
+            parts = [analysis.name] if len(analysis.sets) == 1 else [analysis.name, name]
+            write_maps(run, file_stem(*parts, response=response), space, importance)
             if "pattern" in importance:
-                regions.append(_regions(analysis, space, importance).assign(feature_set=name))
+                table = _regions(analysis, space, importance).assign(feature_set=name)
+                regions.append(table.assign(response=response) if response else table)
     if regions:
         summary.tables["regions"] = pd.concat(regions)
     return summary
@@ -114,76 +126,9 @@ def _spaces(workload: Workload) -> dict[str, VoxelSpace]:
 
 
 def _regions(analysis: Analysis, space: VoxelSpace, importance: xr.Dataset) -> pd.DataFrame:
-    rank_by: RankBy = "magnitude" if analysis.learner.model in _SPARSE_MODELS else "pattern"
-    if atlas := analysis.population.study.analysis.atlas:
+    rank_by: RankBy = "magnitude" if analysis.learner.model.name in _SPARSE_MODELS else "pattern"
+    if atlas := analysis.rows.study.analysis.atlas:
         table = region_table(space, importance, read_atlas(atlas), rank_by=rank_by)
     else:
         table = peak_clusters(space, importance, rank_by=rank_by)
     return table.assign(ranked_by=rank_by)
-
-
-def _results(
-    schedule: Schedule, settings: Study, summaries: list[Summary], spaces: dict[str, VoxelSpace]
-) -> xr.DataTree:
-    study, cohort, analyses = schedule.study, schedule.cohort, schedule.workload.analyses
-    assessed = [summary.assessed for summary in summaries]
-    root = joined(analyses, assessed).merge(
-        joined_importances([summary.importances for summary in summaries], spaces)
-    )
-    notes = [*cohort.notes, *(note for summary in summaries for note in summary.notes)]
-    shareable = without_folders(study)
-    record = Record(
-        analyses={a.name: summary.record for a, summary in zip(analyses, summaries, strict=True)},
-        features={name: own for s in reversed(summaries) for name, own in s.features.items()},
-        departures=schedule.notes,
-    )
-    root.attrs = {
-        "cogvox": __version__,
-        "purpose": PURPOSE,
-        "study": settings.model_dump_json(),
-        "record": record.model_dump_json(),
-        "classes": json.dumps(cohort.classes),
-        "strata": study.analysis.permute_within or "none",
-        "notes": [shareable(note) for note in dict.fromkeys(notes) if note],
-    }
-    tables = {
-        "comparisons": comparison_table(analyses, assessed),
-        "excluded": cohort.excluded.assign(reason=cohort.excluded["reason"].map(shareable)),
-        "far_cells": cohort.far_cells,
-        "participants": _participants(schedule),
-        **dict(_stacked_tables(analyses, summaries)),
-    }
-    children = {name: as_child(table) for name, table in tables.items()}
-    for analysis, summary in zip(analyses, summaries, strict=True):
-        if summary.conversion is not None:
-            # A child may not reuse the root's dimensions with other labels.
-            renamed = summary.conversion.rename(metric="measure", group="outcome")
-            children[f"conversion/{analysis.name}"] = renamed
-    return xr.DataTree.from_dict({"/": root, **children})
-
-
-def _participants(schedule: Schedule) -> pd.DataFrame:
-    """Columns are named for their roles, since users' names may be anything."""
-    cohort = schedule.cohort
-    roles = schedule.study.participants.roles
-    columns = {
-        role: cohort.table[column]
-        if role in ("age", "education") and column not in cohort.classes
-        else shown_labels(cohort, column)
-        for role, column in roles.items()
-    }
-    return pd.DataFrame(columns, index=cohort.table.index).reset_index()
-
-
-def _stacked_tables(
-    analyses: list[Analysis], summaries: list[Summary]
-) -> Iterator[tuple[str, pd.DataFrame]]:
-    for name in dict.fromkeys(name for summary in summaries for name in summary.tables):
-        parts = [
-            summary.tables[name].assign(**analysis.labels)[
-                [*analysis.labels, *summary.tables[name].columns]
-            ]
-            for analysis, summary in zip(analyses, summaries, strict=True)
-            if name in summary.tables
-        ]
-        yield name, pd.concat(parts, ignore_index=True)

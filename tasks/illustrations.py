@@ -49,14 +49,14 @@ def _fluency_scores(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]]:
 
 def _thickness_components(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]]:
     """Fitted on the first target's people, as for its associations. Only fsaverage can be drawn."""
-    people = schedule.workload.analyses[0].population
+    people = schedule.workload.analyses[0].rows
     for name, settings in schedule.study.features.items():
         if not (isinstance(settings, SurfaceFeatures) and settings.components):
             continue
         stored = schedule.cube.sets[name]
         sides = _sides(settings.surface)
         if sides and stored.shape[1] / len(sides) in _FSAVERAGE_VERTICES:
-            fitted = SurfaceComponents(settings.components).fit(stored.read(people.rows))
+            fitted = SurfaceComponents(settings.components).fit(stored.read(people.positions))
             if count := len(fitted.maps_):
                 loadings = fitted.maps_.reshape(count, len(sides), -1)[
                     ..., : _FSAVERAGE_VERTICES[0]

@@ -1,27 +1,28 @@
 """Applying a saved model to new people. Maps are read one at a time, and no server is started."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.prediction.model import Background, Outcome, SavedModel, SavedSet, interval_notes
+from cogvox.prediction.model import Background, Prediction, SavedModel, SavedSet, interval_notes
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.files import Location, locate
 from cogvox.storage.findings import Findings, some
+from cogvox.storage.frames import has_own_index, people_of_frame
 from cogvox.storage.images import read_features, read_map
 from cogvox.storage.loose_inputs import people_of_inputs
-from cogvox.storage.model_settings import map_origin
+from cogvox.storage.model_settings import map_origin, saved_kind
 from cogvox.storage.models import load_model
 from cogvox.storage.new_people import InCube, NewPeople, people_of_study
 from cogvox.storage.study_file import read_study
 from cogvox.study.cohort import Scan
-from cogvox.study.inputs import T1Features
+from cogvox.study.section import as_list
 
 LARGEST_DENSITY = 10
 """No tissue map comes near this, and the intensities of a scan go beyond it."""
@@ -29,27 +30,37 @@ LARGEST_DENSITY = 10
 
 def predict(
     model: SavedModel | Location,
-    inputs: Location | Sequence[Location],
+    inputs: Any,
     *,
-    participants: Location | None = None,
+    participants: Any = None,
     progress: Progress = unwatched,
 ) -> pd.DataFrame:
-    """The columns of `SavedModel.table`; `attrs["notes"]` has any remarks.
+    """Predict for new people with a saved model.
 
-    `inputs` are maps, T1 scans, FreeSurfer's files, folders of these, tables, word lists, a cube
-    or one study file. `participants` is a table of covariates.
+    Parameters
+    ----------
+    model : Model or path
+        From `load_model`, or its file.
+    inputs, participants
+        As for `Model.predict`.
+    progress : callable
+        Told the stage, and how many of how many people are done.
+
+    Returns
+    -------
+    DataFrame
+        As from `Model.predict`.
+
+    Examples
+    --------
+    >>> from cogvox.tasks.prediction import predict
+    >>> table = predict("out/models/MMSE__all__regions__none__gaussian_process.npz", "regions.csv")
     """
     model = model if isinstance(model, SavedModel) else load_model(model)
-    paths = [locate(path) for path in (inputs if isinstance(inputs, list | tuple) else [inputs])]  # type: ignore[arg-type]
-    table = locate(participants) if participants else None
-    if absent := [path for path in (*paths, table) if path and not path.exists()]:
-        raise InputError(*(f"There is no file or folder {path}." for path in absent))
-    if not any(path.suffix == ".toml" for path in paths):
-        people = people_of_inputs(model, paths, table)
-    elif len(paths) > 1 or table:
-        raise InputError("A study file names all the inputs. Give it alone.")
+    if isinstance(inputs, pd.DataFrame | np.ndarray):
+        people = people_of_frame(model, inputs, participants)
     else:
-        people = people_of_study(model, read_study(paths[0], estimators=None))
+        people = _people_of_files(model, as_list(inputs), participants)
     predictions, seen = apply_model(model, people, progress=progress)
     notes = list(people.notes)
     if seen:
@@ -59,6 +70,22 @@ def predict(
         notes.append("The model file holds training rows. Treat it as patients' data.")
     predictions.attrs["notes"] = list(dict.fromkeys(notes))
     return predictions
+
+
+def _people_of_files(model: SavedModel, inputs: list[Location], participants: Any) -> NewPeople:
+    if isinstance(participants, pd.DataFrame):
+        with tempfile.TemporaryDirectory() as scratch:
+            file = UPath(scratch) / "participants.csv"
+            participants.to_csv(file, index=has_own_index(participants))
+            return _people_of_files(model, inputs, file)
+    paths, table = list(map(locate, inputs)), locate(participants) if participants else None
+    if absent := [path for path in (*paths, table) if path and not path.exists()]:
+        raise InputError(*(f"There is no file or folder {path}." for path in absent))
+    if not any(path.suffix == ".toml" for path in paths):
+        return people_of_inputs(model, paths, table)
+    if len(paths) > 1 or table:
+        raise InputError("A study file names all the inputs. Give it alone.")
+    return people_of_study(model, read_study(paths[0], estimators=None))
 
 
 def apply_model(
@@ -72,15 +99,15 @@ def apply_model(
         if cubes:
             from cogvox.tasks.cube_prediction import predict_cube  # slow to import
 
-            outcomes = predict_cube(cubes, reader.outcome)
+            predictions = predict_cube(cubes, reader.predict)
         else:
-            outcomes = []
+            predictions = []
             for number in range(len(ids)):
                 with findings.collecting():
-                    outcomes.append(reader.outcome(number, {}))
+                    predictions.append(reader.predict(number, {}))
                 progress("Predicting", number + 1, len(ids))
     findings.raise_problems()
-    return model.table(ids, outcomes), [ids[number] for number in sorted(reader.seen)]
+    return model.table(ids, predictions), [ids[number] for number in sorted(reader.seen)]
 
 
 @dataclass(frozen=True)
@@ -93,7 +120,7 @@ class _Reader:
     scratch: UPath
     seen: set[int] = field(default_factory=set)
 
-    def outcome(self, number: int, at_hand: dict[str, np.ndarray]) -> Outcome:
+    def predict(self, number: int, at_hand: dict[str, np.ndarray]) -> Prediction:
         rows, flags = {}, []
         content: str | None
         for name, saved in self.model.sets.items():
@@ -116,8 +143,8 @@ class _Reader:
             rows[name] = row
         if number in self.seen:
             flags.append("the model was trained on this row, so the prediction is too good")
-        outcome = self.model.outcome(rows, self.backgrounds[number])
-        return replace(outcome, flags=flags + outcome.flags)
+        found = self.model.predict_person(rows, self.backgrounds[number])
+        return replace(found, flags=flags + found.flags)
 
     def _read(self, scan: Scan, saved: SavedSet) -> tuple[np.ndarray, str, list[str]]:
         """A scan's features, the hash of its map, and what is odd about the file."""
@@ -125,10 +152,10 @@ class _Reader:
         card, image, origin = saved.card, read_map(scan), map_origin(scan)
         on_grid = not image.volume.grid.difference_from(saved.space.source)
         is_map = origin or (on_grid and image.volume.values.max() < LARGEST_DENSITY)
-        if card.kind == "t1" and not is_map:
+        if not is_map and (settings := saved_kind(card).settings).needs_segmentation:
             from cogvox.tasks.segment_scan import t1_to_map  # slow to import
 
-            return self._read(t1_to_map(scan, T1Features(**card.settings), self.scratch), saved)
+            return self._read(t1_to_map(scan, settings, self.scratch), saved)
         row, doubts = read_features(scan, saved.space, image=image), []
         if origin != card.origin:
             theirs, ours = (

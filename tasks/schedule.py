@@ -7,17 +7,18 @@ from typing import Any
 
 from upath import UPath
 
+from cogvox.crossval.analyses import Analysis, design_notes, list_analyses
+from cogvox.crossval.cost import worker_megabytes
+from cogvox.crossval.nulls import NullSize
+from cogvox.crossval.resampling import Kind, series_name
 from cogvox.digest import digest
 from cogvox.storage.cube import Cube
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import AdHoc, MorePermutations, plan_ad_hoc
 from cogvox.tasks.blocks import Block, cut_blocks
-from cogvox.tasks.fingerprints import run_digest, series_name, unit_folders
-from cogvox.tasks.workload import HELD_BYTES, NullSize, Workload
-from cogvox.validation.analyses import Analysis, design_notes, list_analyses
-from cogvox.validation.cost import worker_megabytes
-from cogvox.validation.plans import Kind
+from cogvox.tasks.fingerprints import run_digest, unit_folders
+from cogvox.tasks.workload import HELD_BYTES, Workload
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,7 @@ def schedule_study(
 
 def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str | None, NullSize]:
     """What the study file and the ad hoc requests ask for, whatever else may be stored."""
-    people = analysis.population
-    planned = {analysis.strata: people.study.analysis.permutations * analysis.permuted}
+    planned = {analysis.strata: analysis.permutations}
     sizes = {
         strata: NullSize(planned.get(strata, 0), requests.get(strata, 0))
         for strata in (*planned, *requests)
@@ -111,7 +111,7 @@ def _wanted(
     analysis: Analysis, nulls: dict[str | None, NullSize]
 ) -> Iterator[tuple[Kind, str | None, str, int]]:
     """Each series' kind, strata, name and length."""
-    yield "repeat", None, "repeat", analysis.population.repeats
+    yield "repeat", None, "repeat", analysis.rows.repeats
     yield "bootstrap", None, "bootstrap", analysis.bootstraps
     for strata, size in nulls.items():
         name = series_name("permutation", analysis.null(strata).shuffle)

@@ -4,15 +4,14 @@ from functools import partial
 
 from distributed import Client
 
+from cogvox.crossval.engine import cross_validate
+from cogvox.crossval.resampling import FREELY, series_name
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.units import discard_damaged, unit_folder
 from cogvox.tasks.blocks import Block
 from cogvox.tasks.fan_out import fan_out
-from cogvox.tasks.fingerprints import series_name
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.plans import FREELY
 
 STAGE = "Fitting"
 
@@ -43,7 +42,7 @@ def compute_block(workload: Workload, block: Block) -> None:
     analyses = [workload.analyses[number] for number in block.analyses]
     shuffle = analyses[0].null(block.strata).shuffle if block.kind == "permutation" else FREELY
     computed = cross_validate(
-        analyses[0].population.sample,
+        analyses[0].rows.resampler,
         workload.predictors(*analyses),
         [analysis.learner for analysis in analyses],
         block.kind,

@@ -1,33 +1,25 @@
 """What a worker needs in order to compute any unit of a study. It is sent once per worker."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 from upath import UPath
 
-from cogvox.imaging.surface import SurfaceComponents
+from cogvox.crossval.analyses import Analysis, predictors_of
+from cogvox.crossval.nulls import NullSize
+from cogvox.preprocessing.limits import Real
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed
+from cogvox.results.finished import FinishedAnalysis
 from cogvox.storage.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
+from cogvox.storage.features.kind import kind_of, real_cells
 from cogvox.storage.units import Series, unit_folder
-from cogvox.study.fluency import FluencyFeatures
-from cogvox.study.inputs import SurfaceFeatures, real_by_column
 from cogvox.study.settings import Study
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.limits import Real
-from cogvox.validation.population import Population
-from cogvox.validation.predictors import FeatureSet, Predictors, Streamed
 
 HELD_BYTES = 200 * 2**20
 """A feature set up to this size stays in the worker's memory; a larger one is streamed."""
 _STREAMED_BYTES = 64 * 2**20
-
-
-class NullSize(NamedTuple):
-    """How many permutations the study file asks for, and how many were added ad hoc."""
-
-    planned: int
-    requested: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,37 +35,31 @@ class Workload:
 
     def predictors(self, *analyses: Analysis) -> Predictors:
         """Of analyses with the same inputs."""
-        first, people = analyses[0], analyses[0].population
-        return Predictors(
-            tuple(self._feature_set(people, name, first.feature_rows) for name in first.sets),
-            people.sample.person,
-            people.clinical(name for analysis in analyses for name in analysis.learner.columns),
-            first.applied.covariates(people),
-            people.sample.family,
+        return predictors_of(list(analyses), self._feature_set)
+
+    def finished(self, number: int, nulls: Mapping[str | None, NullSize]) -> FinishedAnalysis:
+        analysis = self.analyses[number]
+        stored = self.cube.sets
+        names = {name: stored[name].names() for name in analysis.sets if name in stored}
+        series = partial(self.series, number)
+        return FinishedAnalysis(
+            analysis, self.analyses, series, nulls, self.predictors(analysis), names
         )
 
-    def _feature_set(self, people: Population, name: str, rows: np.ndarray) -> FeatureSet:
-        settings = people.study.features[name]
-        if isinstance(settings, FluencyFeatures):
-            from cogvox.fluency.scorer import FluencyScorer  # compiled code that few studies need
-
-            lists = np.fromiter(people.cohort.word_lists[name], object)[rows]
-            return FeatureSet(lists, True, partial(FluencyScorer, settings))
+    def _feature_set(self, name: str, rows: np.ndarray) -> FeatureSet:
+        study, cohort = self.analyses[0].rows.study, self.analyses[0].rows.cohort
+        kind = kind_of(study.features[name])
+        if name in cohort.word_lists:
+            return kind.feature_set(np.fromiter(cohort.word_lists[name], object)[rows], None)
         stored = self.cube.sets[name]
         if stored.space_settings:
-            return FeatureSet(_values(stored, rows))
-        values = stored.read(rows)
-        if isinstance(settings, SurfaceFeatures) and settings.components:
-            return FeatureSet(values, True, partial(SurfaceComponents, settings.components))
-        return FeatureSet(values, may_be_missing=True, real=real_cells(people.study, name, stored))
+            return kind.feature_set(_values(stored, rows), None)
+        return kind.feature_set(stored.read(rows), stored_real_cells(study, name, stored))
 
 
-def real_cells(study: Study, name: str, stored: StoredFeatures) -> Real | None:
-    """`FeatureSet.real` of a feature set."""
-    if name not in study.measure_sets:
-        return None
-    real = study.real(name)
-    return real_by_column(real, stored.names() or []) if real else {}
+def stored_real_cells(study: Study, name: str, stored: StoredFeatures) -> Real | None:
+    """The names are only read if they are needed."""
+    return real_cells(study, name, stored.names() if study.real(name) else None)
 
 
 def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+from cogvox.crossval.rows import AnalysisRows
 from cogvox.report.people import people_blocks
+from cogvox.results.conversion import conversion_of
 from cogvox.storage.study_file import read_study
-from cogvox.tasks.conversion import conversion_of
-from cogvox.validation.population import Population
 from tests.storage.lab import cohort, measures, people, reasons
 
 CONVERSION = '[conversion]\nvisits = "visits.csv"\nmonths = "months"\ndiagnosis = "DX"\n'
@@ -23,8 +23,8 @@ def history(ids):
 
 def absent(folder, read):
     """The counts by reason in the note on MMSE."""
-    population = Population(read_study(folder / "study.toml"), read, "MMSE", "all")
-    y = population.sample.y
+    population = AnalysisRows(read_study(folder / "study.toml"), read, "MMSE", "all")
+    y = population.resampler.y
     repeats = {
         "folds": np.arange(len(y))[None] % 2,
         "predicted": y[None] + np.cos(np.arange(len(y))),

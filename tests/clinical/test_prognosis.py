@@ -5,7 +5,7 @@ import xarray as xr
 from sklearn.metrics import roc_auc_score
 
 from cogvox.clinical.prognosis import analyse_conversion, conversion_table
-from cogvox.validation.folds import stratified_folds
+from cogvox.models.folds import stratified_folds
 
 
 def study(n=150, *, seed=0):

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cogvox.crossval.analyses import list_analyses
+from cogvox.crossval.rows import AnalysisRows
+from cogvox.results.conversion import conversion_of
 from cogvox.storage.study_file import read_study
 from cogvox.synthetic.cohort import synthetic_cohort
-from cogvox.tasks.conversion import conversion_of
-from cogvox.validation.analyses import list_analyses
-from cogvox.validation.population import Population
 from tests.storage.lab import cohort
 
 CONVERSION = '[conversion]\nvisits = "visits.csv"\nmonths = "months"\ndiagnosis = "DX"\n'
@@ -124,8 +124,8 @@ def test_a_table_of_visits_does_not_vouch_for_its_own_later_columns(tmp_path, hi
 
 def test_a_later_score_is_not_the_second_observed_score(tmp_path):
     found = read(tmp_path, {"MMSE": MMSE[0], "MMSE_next": LAST, "ADAS13": PEOPLE["ADAS13"]})
-    population = Population(read_study(tmp_path / "study.toml"), found, "MMSE", "all")
-    estimate = population.sample.y + NOISE
+    population = AnalysisRows(read_study(tmp_path / "study.toml"), found, "MMSE", "all")
+    estimate = population.resampler.y + NOISE
     repeats = {
         "folds": np.arange(len(NOISE))[None] % 2,
         "predicted": estimate[None],
@@ -138,4 +138,4 @@ def test_a_later_score_is_not_the_second_observed_score(tmp_path):
 def test_no_estimate_of_a_later_score_is_judged(tmp_path):
     found = read(tmp_path, {"MMSE": MMSE[0], "MMSE_next": LAST})
     analyses = list_analyses(read_study(tmp_path / "study.toml"), found)
-    assert {a.population.target for a in analyses if a.learner.keeps_inner} == {"MMSE"}
+    assert {a.rows.target for a in analyses if a.learner.keeps_inner} == {"MMSE"}

@@ -14,8 +14,8 @@ from upath import UPath
 
 from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
 from cogvox.synthetic.cohort import synthetic_features
+from tests.crossval.test_engine import predictors_of, score
 from tests.system.rig import metrics
-from tests.validation.test_engine import predictors_of, score
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -21,6 +21,7 @@ from simulations.studies import run_study
         ("gaussian_process", "no signal, ceiling", 20),
         ("gaussian_process", "signal", 20),
         ("gaussian_process", "no signal, classes", 20),
+        ("gaussian_process", "no signal, three classes", 8),
         ("elastic_net", "signal", 6),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 
 from cogvox.errors import InputError
 from cogvox.inference.delong import delong_auc, delong_difference
-from cogvox.validation.metrics import auc, best_cut, classification_rates
+from cogvox.outcomes.ranking import auc, best_f_cut
 from tests.reference.conversion import COHORTS, reference
 
 Y = np.array([1, 1, 1, 0, 0, 0, 0])
@@ -28,8 +28,7 @@ def test_worked_example():
     difference = delong_difference(Y, A, B)
     assert difference.value / difference.standard_error == pytest.approx(1.145644, abs=1e-6)
     assert difference.p_value == pytest.approx(0.251943, abs=1e-6)
-    assert best_cut(Y, A) == 0.4
-    assert classification_rates(Y, A >= 0.4)["f"] == pytest.approx(6 / 7)
+    assert best_f_cut(Y, A) == 0.4
 
 
 def test_repeats_are_averaged_and_are_not_more_people():

@@ -6,39 +6,44 @@ from scipy import stats
 
 from cogvox.inference.comparisons import compare, holm
 from cogvox.inference.importance import haufe_pattern, weight_summaries
-from cogvox.inference.performance import interval, narrowed, p_values
-from cogvox.inference.results import joined_importances
+from cogvox.inference.intervals import interval, narrowed
+from cogvox.inference.performance import p_values
+from cogvox.inference.results import MapKey, joined_importances
+from cogvox.outcomes import Score, TwoClasses
+
+R, Q2, MAE = Score.metrics[:3]
+AUC = TwoClasses.metrics[0]
 
 
 def test_p_counts_the_permutations_that_did_at_least_as_well():
     null = np.array([[0.1, 2.0], [0.3, 1.0], [0.5, 3.0], [0.0, 4.0]])
-    assert p_values(np.array([0.3, 0.5]), null, ("r", "mae")).tolist() == [3 / 5, 1 / 5]
+    assert p_values(np.array([0.3, 0.5]), null, (R, MAE)).tolist() == [3 / 5, 1 / 5]
 
 
 def test_the_interval_carries_the_resamples_spread_to_the_estimate_unreflected():
     skewed = np.append(np.linspace(0.1, 0.2, 38), 0.9)[:, None, None]
-    low, high = interval(np.array([[0.5]]), skewed, ("r",)).ravel()
+    low, high = interval(np.array([[0.5]]), skewed, [R]).ravel()
     assert low == pytest.approx(0.5 - 2 * skewed.std(ddof=1))
     assert high == 1
 
 
 def test_the_upper_limit_of_an_error_is_on_the_log_scale():
     resampled = np.linspace(2, 4, 39)[:, None, None]
-    assert interval(np.array([[2.0]]), resampled, ("mae",)).ravel() == pytest.approx(
+    assert interval(np.array([[2.0]]), resampled, [MAE]).ravel() == pytest.approx(
         [1, 2 * np.exp(0.5)]
     )
 
 
 def test_one_wild_resample_cannot_push_the_interval_off_its_estimate():
     wild = np.append(np.linspace(-3, 0, 199), -1e4)[:, None, None]
-    low, high = interval(np.array([[-1.9]]), wild, ("q2",)).ravel()
+    low, high = interval(np.array([[-1.9]]), wild, [Q2]).ravel()
     assert -5 < low < -1.9 < high < 1
 
 
 def test_r_takes_the_mean_of_its_variance_with_and_without_refitting():
     refitted = np.tile([[0.1], [0.3], [0.8], [np.nan]], 4)
     unrefitted = refitted * [0.5, 0.5, 2, np.nan]
-    found = narrowed(refitted, unrefitted, ("r", "mae", "auc", "r"))
+    found = narrowed(refitted, unrefitted, (R, MAE, AUC, R))
     assert np.nanvar(found[:, 0]) == pytest.approx(np.nanvar(refitted[:, 0]) * (1 + 0.25) / 2)
     assert np.nanmean(found[:, 0]) == pytest.approx(0.4)
     np.testing.assert_array_equal(found[:, 1:], refitted[:, 1:])
@@ -58,7 +63,7 @@ def assessed(value, refitted, unrefitted):
 
 def test_a_comparison_averages_two_variances():
     first, second = assessed(0.5, [0, 0.2, 0.4], [0, 0.1, 0.2]), assessed(0.1, [0] * 3, [0] * 3)
-    difference, error, low, _, p, _ = compare(first, second, "q2")
+    difference, error, low, _, p = compare(first, second, "q2")
     assert (difference, error) == pytest.approx((0.4, np.sqrt((0.04 + 0.01) / 2)))
     assert p == pytest.approx(2 * stats.t.sf(0.4 / error, 2))
     assert low == pytest.approx(0.4 - stats.t.ppf(0.975, 2) * error)
@@ -101,7 +106,7 @@ def test_importances_are_joined_by_name():
         found = xr.Dataset(
             {"weight": ("feature", [*weights.values()])}, attrs={"names": [*weights]}
         )
-        return {"demographics": found}
+        return {MapKey("demographics"): found}
 
     joined = joined_importances([part(Age=1, Education=2), part(Age=3, Sex=4, Education=5)], {})
     weights = joined["weight"].swap_dims(feature="feature_name").to_pandas()

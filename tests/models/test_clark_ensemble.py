@@ -4,7 +4,7 @@ import skops.io
 from sklearn.utils.estimator_checks import check_estimator
 
 from cogvox.models.clark_ensemble import COMBINATIONS, ClarkEnsemble
-from cogvox.validation.metrics import auc
+from cogvox.outcomes.ranking import auc
 
 
 def cohort(n, p, *, shift, seed=0):

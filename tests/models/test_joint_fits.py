@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from cogvox.models.fixed_effects import Contrasts, FixedEffects
+from cogvox.models.folds import split_weights
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernels import Kernels
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import tune_elastic_net
-from cogvox.validation.folds import split_weights
 from tests.reference.glmnet import FIXTURE, JOINT_CASES, joint_problem
 
 

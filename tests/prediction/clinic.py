@@ -9,9 +9,9 @@ from upath import UPath
 
 from cogvox.storage.cohort import read_cohort
 from cogvox.storage.study_file import read_study
+from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import schedule_study
-from cogvox.tasks.summaries import summarise
 from cogvox.tasks.units import compute_block
 from tests.imaging.maps import grey_matter, save
 
@@ -98,8 +98,9 @@ def train(study_file, out, estimators=None, *, client=None):
     schedule = schedule_study(study, cohort, cube, out, estimators)
     for block in schedule.missing:
         compute_block(schedule.workload, block)
+    workload = schedule.workload
     summaries = [
-        summarise(schedule.workload, schedule.nulls, number, origins={}, run=out)
-        for number in range(len(schedule.workload.analyses))
+        summarise_and_save(workload, workload.finished(number, nulls), origins={}, run=out)
+        for number, nulls in enumerate(schedule.nulls)
     ]
     return Trained(schedule.workload, out, [note for s in summaries for note in s.notes])

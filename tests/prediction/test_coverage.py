@@ -4,24 +4,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cogvox.crossval.analyses import list_analyses
+from cogvox.crossval.engine import cross_validate
 from cogvox.imaging.resampling import smooth_and_resample
 from cogvox.imaging.space import MASK_THRESHOLD
+from cogvox.models.folds import stratified_folds
 from cogvox.prediction.conformal import conformal_margins, limits
-from cogvox.prediction.freezing import Source, freeze, margins_of
+from cogvox.prediction.final_model import Source, final_model, fit_on_everyone, margins_of
 from cogvox.prediction.schema import SetCard
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
 from cogvox.storage.cohort import read_cohort
 from cogvox.storage.images import read_map
 from cogvox.storage.study_file import read_study
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
-from cogvox.validation.analyses import list_analyses
-from cogvox.validation.engine import cross_validate
-from cogvox.validation.folds import stratified_folds
-from cogvox.validation.predictors import FeatureSet, Predictors, TrainingFold
 
 
 def held_out(model, X, y, training, *, target="score", repeats=2, diagnosis=None):
-    """Cross-validate and freeze a model on the training rows, and predict for the others.
+    """Cross-validate and save a model on the training rows, and predict for the others.
 
     Columns that end in `_unknown` are for the same people without their diagnosis, and those that
     end in `_symmetric` for one margin about every prediction.
@@ -33,22 +33,26 @@ def held_out(model, X, y, training, *, target="score", repeats=2, diagnosis=None
         analysis={"targets": [target], "models": [model]},
     )
     analysis = list_analyses(study, Cohort(table[training], None))[0]
-    sample = analysis.population.sample
-    predictors = Predictors((FeatureSet(X[training]),), sample.person)
-    [units] = cross_validate(sample, predictors, [analysis.learner], "repeat", range(repeats))
+    resampler = analysis.rows.resampler
+    predictors = Predictors((FeatureSet(X[training]),), resampler.person)
+    [units] = cross_validate(resampler, predictors, [analysis.learner], "repeat", range(repeats))
     source = Source(SetCard(name="set", kind="table", settings={}, width=X.shape[1]), {})
-    margins = margins_of(analysis.population, units["predicted"])
-    everyone = TrainingFold(predictors, sample.weights)
-    saved = freeze(analysis, everyone, [source], margins=margins, expected={})
+    margins = margins_of(analysis.rows, units["predicted"])
+    everyone = TrainingFold(predictors, resampler.weights)
+    saved = final_model(
+        analysis, fit_on_everyone(analysis, everyone), [source], margins=margins, expected={}
+    )
 
     new, found = table[~training], {}
     for suffix, columns in (("", ["DX"]), ("_unknown", [])):
         rows = zip(X[~training], saved.backgrounds(new[columns]), strict=True)
-        found[suffix] = saved.table(new.index, [saved.outcome({"set": x}, b) for x, b in rows])
-    level = min(1, 0.9 * (sample.people + 1) / sample.people)
-    errors = np.abs(units["predicted"] - sample.y)
+        found[suffix] = saved.table(
+            new.index, [saved.predict_person({"set": x}, b) for x, b in rows]
+        )
+    level = min(1, 0.9 * (resampler.people + 1) / resampler.people)
+    errors = np.abs(units["predicted"] - resampler.y)
     margin = np.quantile(errors, level, 1, method="inverted_cdf").mean()
-    ends = (sample.bounded(found[""]["predicted"] + side * margin) for side in (-1, 1))
+    ends = (resampler.outcome.bounded(found[""]["predicted"] + side * margin) for side in (-1, 1))
     found["_symmetric"] = dict(zip(("low", "high"), ends, strict=True))
     for suffix, own in found.items():
         low, high = np.asarray(own["low"]), np.asarray(own["high"])

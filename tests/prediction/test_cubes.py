@@ -36,7 +36,7 @@ def test_ten_thousand_people_go_through_in_bounded_memory(trained, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10_000 * space.mask.size * 4 / 3
-    expected = model.card.intercept + np.arange(10_000) / 10_000 * saved.arrays["coef"].sum()
+    expected = model.card.intercepts[0] + np.arange(10_000) / 10_000 * saved.arrays["coef"].sum()
     np.testing.assert_allclose(found["predicted"], expected.clip(0, 30), atol=1e-4)
     assert list(found["id"][:2]) == ["P10000", "P9999"]
 

@@ -11,12 +11,12 @@ from sklearn.svm import SVC
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.prediction.freezing import final_fit
+from cogvox.prediction.final_model import fit_on_everyone
+from cogvox.preprocessing.predictors import TrainingFold
 from cogvox.storage.models import load_model
 from cogvox.tasks import workload
+from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.prediction import predict
-from cogvox.tasks.summaries import summarise
-from cogvox.validation.predictors import TrainingFold
 from tests.prediction.clinic import FEATURES, Trained, train, write_clinic, write_study
 
 INPUTS = {
@@ -47,11 +47,11 @@ def assert_predicts_as_the_engine(trained, inputs, *, skip=()):
     for analysis in trained.workload.analyses:
         if analysis.model.partition("+")[0] in skip or analysis.is_negative_control:
             continue
-        people = analysis.population
-        fold = TrainingFold(trained.workload.predictors(analysis), people.sample.weights)
-        expected = np.clip(final_fit(analysis, fold)[0].predicted, 0, 30)
+        people = analysis.rows
+        fold = TrainingFold(trained.workload.predictors(analysis), people.resampler.weights)
+        expected = fit_on_everyone(analysis, fold).predicted
         found = predict(trained.out / "models" / analysis.name, inputs(analysis)).set_index("id")
-        found = found.loc[people.table.index, "predicted"]
+        found = analysis.outcome.from_columns(found.loc[people.table.index])
         np.testing.assert_allclose(found, expected, atol=2e-4, err_msg=analysis.name)
 
 
@@ -83,7 +83,9 @@ def test_every_model_is_predicted_as_the_engine_does(clinic, tmp_path):
 
 def test_streamed_features_give_the_same_model(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(workload, "HELD_BYTES", 0)
-    summarise(trained.workload, [{}], 0, origins={}, run=UPath(tmp_path))
+    summarise_and_save(
+        trained.workload, trained.workload.finished(0, {}), origins={}, run=UPath(tmp_path)
+    )
     streamed = Trained(trained.workload, tmp_path, [])
     ours, theirs = (load_model(run.file()).arrays for run in (streamed, trained))
     for name in ("coef", "typical/distances", "signatures"):
@@ -120,7 +122,7 @@ def test_users_estimators(clinic, tmp_path):
     own = f"{FirstColumn.__module__}.FirstColumn"
     with pytest.raises(InputError, match=f"--trust {own}"):
         load_model(files["own"])
-    assert isinstance(load_model(files["own"], trusted=[own]).estimator, FirstColumn)
+    assert isinstance(load_model(files["own"], trusted=[own]).estimators[0], FirstColumn)
 
 
 def test_a_file_holds_no_id_path_or_pickle(trained, clinic):

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogvox.report.certainty import certainty_blocks
 from cogvox.report.clinic import fluency_blocks
 from cogvox.report.contents import compose_report
 from cogvox.report.methods import REFERENCES, methods_blocks
-from cogvox.report.page import Plate
+from cogvox.report.page import ReportFigure
 from cogvox.report.people import people_blocks
 from cogvox.report.run import Run
-from cogvox.report.sources import source_blocks
+from cogvox.report.significance import significance_blocks
 from cogvox.report.summary import headline_table, plain_answers
+from cogvox.report.weights import weight_blocks
 from tests.report.studies import HOSTILE
 
 
@@ -157,7 +157,9 @@ def test_adding_to_demographics_needs_a_significant_gain(finished, difference, p
 
 def test_a_dense_model_is_not_taken_for_sparse_when_some_fits_are_empty(finished):
     run = Run(changed(finished.images.results, selection=0.3))
-    weights = next(b for b in source_blocks(run, finished.images.spaces) if isinstance(b, Plate))
+    weights = next(
+        b for b in weight_blocks(run, finished.images.spaces) if isinstance(b, ReportFigure)
+    )
     assert "Haufe pattern" in weights.svg and "Selection" not in weights.svg
 
 
@@ -165,7 +167,7 @@ def test_a_perfect_classifier_has_its_distributions_drawn(finished):
     results = changed(finished.converters.results, bootstraps=1)
     results["bootstraps"].values[:, 0] = np.nextafter(1, 0)
     assert "distributions__conversion" in [
-        block.name for block in certainty_blocks(Run(results)) if isinstance(block, Plate)
+        block.name for block in significance_blocks(Run(results)) if isinstance(block, ReportFigure)
     ]
 
 

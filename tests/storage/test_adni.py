@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogvox.clinical.scores import gives_away, known_score
+from cogvox.study.scores import gives_away, known_score
 from tests.storage.lab import cohort, measures, reasons, refusal
 
 COURSES = {

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from cogvox.storage.feature_sets import read_feature_sets
+from cogvox.storage.features.kind import Participation
 from cogvox.storage.findings import Findings
 from cogvox.storage.participants import read_participants, with_covariates
 from cogvox.storage.study_file import read_study
@@ -207,7 +208,7 @@ def test_features_and_covariates_are_read_without_targets(tmp_path):
     people()[["ID", "Age"]][:1].to_csv(tmp_path / "people.csv", index=False)
     study, findings = read_study(tmp_path / "study.toml"), Findings()
     rows = read_participants(study.participants, findings)
-    data = read_feature_sets(study.features, rows, study.participants, findings)
+    data = read_feature_sets(study.features, Participation(rows, study.participants), findings)
     assert data.tables["set"].shape == (1, 2)
     assert with_covariates(rows, study.participants, findings)["Age"].dtype == float
     assert not findings.problems

@@ -7,7 +7,6 @@ from cogvox.storage.units import (
     Series,
     discard_damaged,
     prune_units,
-    stored_series,
     unit_folder,
 )
 
@@ -63,4 +62,4 @@ def test_all_damaged_files_can_be_discarded_at_once(series):
 def test_pruning_spares_what_is_kept(series, tmp_path):
     Series(unit_folder(UPath(tmp_path), "stale") / "repeat").write(units(range(1)))
     prune_units(UPath(tmp_path), {"abc"})
-    assert stored_series(UPath(tmp_path) / "units") == {"abc"}
+    assert {path.name for path in (tmp_path / "units").iterdir()} == {"abc"}

@@ -8,12 +8,14 @@ inner out-of-fold estimate of its training rows and the outer estimate of its te
 import numpy as np
 from scipy import stats
 
-from cogvox.inference.performance import spread
-from cogvox.validation.folds import split_weights, stratified_folds
-from cogvox.validation.metrics import auc, best_cut, classification_rates
-from cogvox.validation.plans import Sample
+from cogvox.crossval.resampling import Resampler
+from cogvox.inference.intervals import spread
+from cogvox.models.folds import split_weights, stratified_folds
+from cogvox.outcomes.metrics import measured
+from cogvox.outcomes.ranking import best_f_cut
+from cogvox.outcomes.two_classes import AUC, RATES, TwoClasses, TwoClassPredictions
 
-METRICS = ("auc", "sensitivity", "specificity", "ppv", "npv", "f", "accuracy")
+METRICS = (AUC, *RATES)
 BOOTSTRAPS = 200
 PAPER_FOLDS = 10
 
@@ -48,11 +50,9 @@ def cross_validate(
     scores = discriminant_scores(features[used] if len(features) > 1 else features, y, training)
     if np.isnan(scores).any():
         return np.full(len(METRICS), np.nan)
-    cuts = np.array([best_cut(y, *fit) for fit in zip(scores, training, strict=True)])
+    cuts = np.array([best_f_cut(y, *fit) for fit in zip(scores, training, strict=True)])
     held_out = scores[fold_of, np.arange(len(y))]
-    found = classification_rates(y, held_out >= cuts[fold_of], weights)
-    found["auc"] = auc(y, held_out, weights)
-    return np.array([found[metric] for metric in METRICS])
+    return measured(METRICS, TwoClassPredictions(y, held_out, weights, cuts[fold_of, None]))
 
 
 def evaluate(
@@ -67,7 +67,7 @@ def evaluate(
         repeat = index % len(folds)
         return cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
 
-    rng, people = np.random.default_rng(seed), Sample(y, np.arange(len(y)), two_valued=True)
+    rng, people = np.random.default_rng(seed), Resampler(y, np.arange(len(y)), TwoClasses())
     return (
         np.array([unit(index, np.ones(len(y))) for index in range(len(folds))]),
         np.array([unit(index, people.draw(rng)) for index in range(BOOTSTRAPS)]),

@@ -4,31 +4,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-FAR_OFF = 2
-"""A score is missed by an error of more than this many of the repeat's RMSEs."""
+from cogvox.outcomes.outcome import Outcome, Unit
+
 REPEATEDLY = 0.8
 """The share of repeats in which someone must be missed to be listed."""
 
 
-def repeated_misses(
-    ids: ArrayLike, observed: ArrayLike, predicted: ArrayLike, *, two_valued: bool
-) -> pd.DataFrame:
-    """Columns `id`, `observed`, `predicted`, `error` and `share_missed`, largest error first.
-
-    `predicted` is (repeats, n), out of fold. A class is missed when its probability is on the
-    wrong side of the base rate: against 0.5, nearly everyone of a rare class would be listed.
-    """
-    observed, predicted = np.asarray(observed, float), np.atleast_2d(predicted)
-    error = predicted - observed
-    if two_valued:
-        missed = (predicted >= observed.mean()) != (observed == 1)
-    else:
-        missed = np.abs(error) > FAR_OFF * np.sqrt(np.mean(error**2, axis=1, keepdims=True))
+def repeated_misses(ids: ArrayLike, outcome: Outcome, y: np.ndarray, repeats: Unit) -> pd.DataFrame:
+    """Columns `id`, `observed`, `predicted`, `error` and `share_missed`, largest error first."""
+    error, missed = outcome.misses(y, repeats)
+    mean = outcome.columns(repeats["predicted"].mean(axis=0), repeats["cuts"].mean(axis=0))
     everyone = pd.DataFrame(
         {
             "id": np.asarray(ids),
-            "observed": observed,
-            "predicted": predicted.mean(axis=0),
+            "observed": y,
+            "predicted": mean["predicted"],
             "error": error.mean(axis=0),
             "share_missed": missed.mean(axis=0),
         }

@@ -28,7 +28,7 @@ COORDINATES = {
     "score": SCORES,
     "compared": COMPARED,
     "predictor": PREDICTORS,
-    "metric": discriminant.METRICS,
+    "metric": tuple(metric.name for metric in discriminant.METRICS),
     "statistic": STATISTICS,
     "group": GROUPS,
 }

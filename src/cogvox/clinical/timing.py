@@ -10,7 +10,7 @@ import pandas as pd
 
 from cogvox.clinical.baseline import BASELINE_WINDOW
 from cogvox.clinical.courses import DECIMALS, FEWEST_TO_MATCH, Course
-from cogvox.clinical.scores import known_score, named_month
+from cogvox.study.scores import known_score, named_month
 
 UNDATED = "neither the visit history nor its name shows when it was measured"
 _BASELINE_NAME = re.compile(r"baseline_.+|.+(?<!from)(?<!since)(?<!vs)_(bl|baseline)")

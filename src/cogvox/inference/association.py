@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
 from cogvox.errors import InputError
-from cogvox.validation.folds import person_numbers
+from cogvox.models.folds import person_numbers
 
 PERMUTATIONS_PER_PASS = 1000
 COLUMNS_PER_PRODUCT = 1024

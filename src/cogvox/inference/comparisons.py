@@ -7,12 +7,13 @@ import pandas as pd
 import xarray as xr
 from scipy import stats
 
+from cogvox.crossval.analyses import Analysis
 from cogvox.inference.delong import delong_difference
+from cogvox.outcomes.metrics import Metric
 from cogvox.study.analysis import LABELS
-from cogvox.validation.analyses import Analysis
 
 REFERENCE = ("reference_features", "reference_correction", "reference_model")
-FINDINGS = ("difference", "standard_error", "ci_low", "ci_high", "p_value", "paper_p_value")
+FINDINGS = ("difference", "standard_error", "ci_low", "ci_high", "p_value")
 
 
 def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset]) -> pd.DataFrame:
@@ -24,20 +25,23 @@ def comparison_table(analyses: Sequence[Analysis], assessed: Sequence[xr.Dataset
     by_name = {analysis.name: found for analysis, found in zip(analyses, assessed, strict=True)}
     rows, questions = [], []
     for analysis in analyses:
-        sample = analysis.population.sample
+        resampler = analysis.rows.resampler
         for reference in _references(analysis, analyses):
             named = (reference.features, reference.correction, reference.model)
             group = _compared_group(analysis, reference)
-            for metric in ("auc", "brier") if sample.two_valued else ("q2", "mae"):
-                found = compare(by_name[analysis.name], by_name[reference.name], metric, group)
-                rows.append(
-                    [*analysis.labels.values(), *named, metric, *found, sample.people, group]
-                )
+            pair = by_name[analysis.name], by_name[reference.name]
+            for metric in analysis.outcome.compared:
+                found = compare(*pair, metric.name, group)
+                has_variant = analysis.outcome.is_in_papers and group == "all"
+                paper = paper_comparison(*pair, metric) if has_variant else np.nan
+                labels = [*analysis.labels.values(), *named, metric.name]
+                rows.append([*labels, *found, paper, resampler.people, group])
                 adds = reference.model == analysis.adds_to and not reference.sets
-                fitted = analysis.model.removesuffix(f"+{analysis.adds_to}")
+                fitted = analysis.learner.model.name
                 questions.append(f"{fitted} beyond {reference.model}" if adds else "")
     table = pd.DataFrame(
-        rows, columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "n", "compared_group"]
+        rows,
+        columns=[*LABELS, *REFERENCE, "metric", *FINDINGS, "paper_p_value", "n", "compared_group"],
     )
     families = table.groupby(["target", "subset", "metric", np.array(questions)])["p_value"]
     table.insert(table.columns.get_loc("p_value") + 1, "p_holm", families.transform(holm))
@@ -64,10 +68,15 @@ def compare(
         error = np.sqrt(resampled.var(axis=1, ddof=1).mean())
         margin = stats.t.ppf(0.975, freedom) * error
         p = _two_sided(difference, error, freedom)
-    paper = np.nan
-    if group == "all":
-        paper = _delong(first, second) if metric == "auc" else _across_repeats(gap("repeats"))
-    return difference, error, difference - margin, difference + margin, p, paper
+    return difference, error, difference - margin, difference + margin, p
+
+
+def paper_comparison(first: xr.Dataset, second: xr.Dataset, metric: Metric) -> float:
+    """The p of the papers' test for the same difference."""
+    if metric.has_delong_test:
+        return _delong(first, second)
+    ours, theirs = (_at(found["repeats"], metric.name, "all") for found in (first, second))
+    return _across_repeats(ours - theirs)
 
 
 def _at(values: xr.DataArray, metric: str, group: str) -> np.ndarray:
@@ -78,7 +87,7 @@ def _at(values: xr.DataArray, metric: str, group: str) -> np.ndarray:
 def _compared_group(analysis: Analysis, reference: Analysis) -> str:
     """Pooled over held-out sites, each model is blamed for their means, and a weak one the most."""
     ours, theirs = (own.null(own.strata) for own in (analysis, reference))
-    is_held_out = analysis.population.fold_column in ours.within
+    is_held_out = analysis.rows.fold_column in ours.within
     return ours.group if is_held_out and ours.group == theirs.group else "all"
 
 
@@ -91,7 +100,7 @@ def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[An
     """Baselines, and what differs only in having the first model, features or correction."""
     if not analysis.sets or analysis.is_negative_control:
         return
-    peers = [other for other in analyses if other.population is analysis.population]
+    peers = [other for other in analyses if other.rows is analysis.rows]
     baselines = {other.model: other for other in peers if not other.sets}
     yield baselines[analysis.adds_to or next(iter(baselines))]
     if analysis.is_extra:

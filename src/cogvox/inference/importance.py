@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from cogvox.models.fixed_effects import FixedEffects
-from cogvox.models.linear import centre, reciprocal, tiles
+from cogvox.models.linear import centre, placed, reciprocal, tiles
 
 TAIL = 0.025
 
@@ -87,11 +87,11 @@ def haufe_pattern(
     def each_tile() -> Iterator[np.ndarray]:
         return (block[:, columns] for block in blocks() for columns in tiles(block))
 
-    predicted, inverse_sds, start = np.zeros(len(weights)), [], 0
-    for tile in each_tile():
+    predicted, inverse_sds = np.zeros(len(weights)), []
+    for columns, tile in placed(each_tile()):
         centred, _, scale = centre(tile, weights)
         inverse_sds.append(reciprocal(scale))
-        slopes = standardised[start : (start := start + len(scale))] * inverse_sds[-1]
+        slopes = standardised[columns] * inverse_sds[-1]
         predicted += centred @ slopes.astype(centred.dtype)
     # The shares sum to zero, so any origin gives the same product as the mean.
     shares = FixedEffects.of(terms, weights).residuals(predicted) * weights / weights.sum()

@@ -6,33 +6,36 @@ All take one repeat's predictions as fixed, and so are overconfident.
 import numpy as np
 import xarray as xr
 
-from cogvox.inference.performance import known_mean, p_values
-from cogvox.validation.engine import Units, each_unit, unit_metrics
-from cogvox.validation.metrics import cut_points, metric_names
-from cogvox.validation.plans import Sample
+from cogvox.crossval.engine import Units, each_unit
+from cogvox.crossval.resampling import Resampler
+from cogvox.inference.intervals import known_mean
+from cogvox.inference.performance import p_values
+
+_VARIABLES = ("paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value")
 
 
-def paper_variants(sample: Sample, repeats: Units, *, draws: int = 999) -> xr.Dataset:
-    names = metric_names(two_valued=sample.two_valued)
-    units, rng = each_unit(repeats), np.random.default_rng(sample.seed)
-    if (
-        sample.two_valued
-    ):  # Clark picks the cut with the best F, on the predictions that it is judged on
-        cuts = (cut_points(sample.y, unit["predicted"], sample.weights, "f") for unit in units)
-        units = [unit | {"cuts": own} for unit, own in zip(units, cuts, strict=True)]
-    scores = np.array([unit_metrics(sample.y, unit, sample.weights) for unit in units])
+def paper_variants(resampler: Resampler, repeats: Units, *, draws: int = 999) -> xr.Dataset:
+    """All NaN for an outcome that the papers do not have."""
+    metrics = resampler.outcome.metrics
+    found = np.full((len(_VARIABLES), len(metrics)), np.nan)
+    if resampler.outcome.is_in_papers:
+        found = _variants(resampler, repeats, draws)
+    return xr.Dataset(
+        {name: ("metric", values) for name, values in zip(_VARIABLES, found, strict=True)},
+        coords={"metric": [metric.name for metric in metrics]},
+    )
+
+
+def _variants(resampler: Resampler, repeats: Units, draws: int) -> np.ndarray:
+    outcome, y, weights = resampler.outcome, resampler.y, resampler.weights
+    units = [outcome.as_in_papers(y, unit, weights) for unit in each_unit(repeats)]
+    scores = np.array([outcome.score(y, unit, weights) for unit in units])
     middle = np.argsort(scores[:, 0])[len(units) // 2]
 
-    median, y, weights = units[middle], sample.y, sample.weights
-    null = np.array([unit_metrics(rng.permutation(y), median, weights) for _ in range(draws)])
-    pairs = np.array([unit_metrics(y, median, sample.draw(rng)) for _ in range(draws)])
+    median, rng = units[middle], np.random.default_rng(resampler.seed)
+    null = np.array([outcome.score(rng.permutation(y), median, weights) for _ in range(draws)])
+    pairs = np.array([outcome.score(y, median, resampler.draw(rng)) for _ in range(draws)])
     low, high = np.quantile(pairs, (0.025, 0.975), axis=0)
-    return xr.Dataset(
-        {
-            "paper_value": ("metric", known_mean(scores)),
-            "paper_ci_low": ("metric", low),
-            "paper_ci_high": ("metric", high),
-            "paper_p_value": ("metric", p_values(scores[middle], null, names)),
-        },
-        coords={"metric": list(names)},
+    return np.array(
+        [known_mean(scores), low, high, p_values(scores[middle], null, outcome.metrics)]
     )

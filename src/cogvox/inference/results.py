@@ -1,16 +1,24 @@
 """The results of each analysis as a dataset, and all of them joined into one."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.engine import Units
 from cogvox.imaging.space import VoxelSpace
 from cogvox.inference.performance import BY_GROUP, assess
 from cogvox.study.analysis import LABELS
-from cogvox.validation.analyses import Analysis
-from cogvox.validation.engine import Units
+
+
+class MapKey(NamedTuple):
+    """Which of an analysis's importances."""
+
+    feature_set: str
+    response: str = ""
 
 
 def assess_analysis(
@@ -20,10 +28,10 @@ def assess_analysis(
     permuted: Mapping[str | None, np.ndarray],
 ) -> xr.Dataset:
     """`permuted` has the permutations' metrics, by the column of their strata."""
-    people, sample = analysis.population, analysis.population.sample
+    people, resampler = analysis.rows, analysis.rows.resampler
     nulls = {strata: analysis.null(strata) for strata in (analysis.strata, *permuted)}
     found = assess(
-        sample,
+        resampler,
         repeats,
         bootstraps,
         {strata or "none": metrics for strata, metrics in permuted.items()},
@@ -36,12 +44,24 @@ def assess_analysis(
         for name, values in repeats.items()
         if name.startswith("detail_")
     }
+    columns = analysis.outcome.columns
+    each = columns(repeats["predicted"], repeats["cuts"])
+    mean = columns(repeats["predicted"].mean(axis=0), repeats["cuts"].mean(axis=0))
+    further = [name for name in mean if name != "predicted"]
+    shape = (len(further), *each["predicted"].shape)
     return found.assign_coords(
-        id=people.table.index.to_numpy(object), detail=np.array([*details], object)
+        id=people.table.index.to_numpy(object),
+        detail=np.array([*details], object),
+        quantity=np.array(further, object),
     ).assign(
-        observed=("id", sample.y),
-        predicted=("id", repeats["predicted"].mean(axis=0)),
-        repeat_predicted=(("repeat", "id"), repeats["predicted"].astype(np.float32)),
+        observed=("id", resampler.y),
+        predicted=("id", mean["predicted"]),
+        repeat_predicted=(("repeat", "id"), each["predicted"].astype(np.float32)),
+        estimates=(("quantity", "id"), np.reshape([mean[n] for n in further], shape[::2])),
+        repeat_estimates=(
+            ("quantity", "repeat", "id"),
+            np.reshape([each[name] for name in further], shape).astype(np.float32),
+        ),
         details=("detail", np.array([*details.values()], float)),
     )
 
@@ -68,32 +88,40 @@ def joined(analyses: Sequence[Analysis], parts: Sequence[xr.Dataset]) -> xr.Data
         label: ("analysis", [analysis.labels[label] for analysis in analyses]) for label in LABELS
     }
     stacked = xr.concat(aligned, "analysis", data_vars="all", join="exact").sortby("id")
+    if not stacked.sizes["quantity"]:
+        stacked = stacked.drop_dims("quantity")
     return stacked.assign_coords({"analysis": [analysis.name for analysis in analyses], **labels})
 
 
 def joined_importances(
-    parts: Sequence[Mapping[str, xr.Dataset]], spaces: Mapping[str, VoxelSpace]
+    parts: Sequence[Mapping[MapKey, xr.Dataset]], spaces: Mapping[str, VoxelSpace]
 ) -> xr.Dataset:
-    """Every feature set end to end along `feature`, with NaN where an analysis lacks it."""
-    names: dict[str, dict[str, None]] = {}
-    for name, found in (item for part in parts for item in part.items()):
-        names.setdefault(name, {}).update(dict.fromkeys(found.attrs["names"] or ()))
+    """Every feature set end to end along `feature`, with NaN where an analysis lacks it.
+
+    A set comes once more for each named response, such as a class.
+    """
+    names: dict[MapKey, dict[str, None]] = {}
+    for key, found in (item for part in parts for item in part.items()):
+        names.setdefault(key, {}).update(dict.fromkeys(found.attrs["names"] or ()))
     if not names:
         return xr.Dataset()
-    features = pd.concat(
-        pd.DataFrame(spaces[name].coordinates(), columns=[*"xyz"]).assign(feature_set=name)
-        if name in spaces
-        else pd.DataFrame({"feature_set": name, "feature_name": list(own)})
-        for name, own in names.items()
-    )
-    features = features.reindex(columns=["feature_set", "feature_name", *"xyz"])
+    tables = {
+        key: pd.DataFrame(spaces[key.feature_set].coordinates(), columns=[*"xyz"])
+        if key.feature_set in spaces
+        else pd.DataFrame({"feature_name": list(own)})
+        for key, own in names.items()
+    }
+    features = pd.concat(table.assign(**key._asdict()) for key, table in tables.items())
+    labelled = ["feature_set", "response"] if features["response"].any() else ["feature_set"]
+    features = features.reindex(columns=[*labelled, "feature_name", *"xyz"])
     features["feature_name"] = features["feature_name"].astype(object).fillna("")
+    starts = dict(zip(tables, np.cumsum([0, *map(len, tables.values())]), strict=False))
     variables: dict[str, np.ndarray] = {}
     for row, part in enumerate(parts):
-        for name, found in part.items():
-            places = np.flatnonzero(features["feature_set"] == name)
+        for key, found in part.items():
+            places = starts[key] + np.arange(len(tables[key]))
             if own := found.attrs["names"]:  # a target is not among its own demographics
-                places = places[pd.Index(list(names[name])).get_indexer(own)]
+                places = places[pd.Index(list(names[key])).get_indexer(own)]
             for variable, values in found.items():
                 if variable not in variables:
                     variables[str(variable)] = np.full((len(parts), len(features)), np.nan, "f4")

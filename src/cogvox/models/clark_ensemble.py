@@ -16,9 +16,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cogvox.models.clark_learners import LEARNERS, fit_learners, learner_outputs
+from cogvox.models.folds import person_numbers, stratified_folds, visit_weights
 from cogvox.models.forest import grow_forest
-from cogvox.models.platt import platt
-from cogvox.validation.folds import person_numbers, stratified_folds, visit_weights
+from cogvox.models.links import platt
 
 BAGS = 10
 SELECTION_TREES = 400

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
-from cogvox.models.people import People
+from cogvox.models.person_groups import PersonGroups
 
 Blocks = Callable[[], Iterable[tuple[int, np.ndarray]]]
 """Yields (feature set, n × c block) in column order, anew on each call."""
@@ -83,7 +83,7 @@ class Kernels:
         ]
         """Per feature set, the kernel (n, t) between all rows and the t training rows."""
         self.equal_mixture = (1 / len(self.grams),) * len(self.grams)
-        self.people = People(
+        self.people = PersonGroups(
             self.training_kernel(self.equal_mixture),
             sum(sizes.values()),
             weights[self.train],

@@ -3,7 +3,7 @@
 Throughout, `weights` covers all rows and is zero for those that are not trained on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,6 +27,14 @@ def tiles(X: np.ndarray, *, narrowest: int = 0) -> Iterator[slice]:
     rows, columns = X.shape
     width = max(TILE_VALUES // rows, 256, narrowest)
     return (slice(start, min(start + width, columns)) for start in range(0, columns, width))
+
+
+def placed(blocks: Iterable[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
+    """Each block of columns, after its place among all the columns."""
+    start = 0
+    for block in blocks:
+        yield slice(start, start + block.shape[1]), block
+        start += block.shape[1]
 
 
 def centre(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -68,6 +76,14 @@ class Linear:
     ) -> Self:
         coef = standardised * reciprocal(scale)
         return cls(standardised, coef, float(intercept - mean @ coef))
+
+    def blend(self, other: Self, share: float) -> Self:
+        """The model that predicts `share` of the way from this one to the other."""
+        return type(self)(
+            (1 - share) * self.standardised + share * other.standardised,
+            (1 - share) * self.coef + share * other.coef,
+            (1 - share) * self.intercept + share * other.intercept,
+        )
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):

@@ -6,7 +6,7 @@ import numpy as np
 
 from cogvox.models.kernels import NARROW_BLOCK
 from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
-from cogvox.models.people import People
+from cogvox.models.person_groups import PersonGroups
 from cogvox.models.relevance import Relevance, find_relevance
 
 TOLERANCE = 2e-4
@@ -35,7 +35,7 @@ def solve_rvr(
     varying = np.flatnonzero(scale)
     sketch = features[varying[:: len(varying) // SKETCH + 1]]
     persons = None if groups is None else groups[train]
-    people = People(sketch.T @ sketch, len(varying), weights[train], persons)
+    people = PersonGroups(sketch.T @ sketch, len(varying), weights[train], persons)
     centred_y, intercept = people.centred(y[train])
     basis = features
     if not people.are_rows:

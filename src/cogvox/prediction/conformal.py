@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import stdtrit
 
+from cogvox.outcomes.ranking import auc
 from cogvox.prediction.schema import GroupMargins, Margins
-from cogvox.validation.metrics import auc
 
 TAIL = 0.05
 FEWEST_TO_RANK = 19

@@ -5,40 +5,37 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cogvox.crossval.resampling import Resampler
+from cogvox.outcomes.metrics import measured
 from cogvox.prediction.schema import Card
-from cogvox.validation.metrics import classification_metrics, regression_metrics
-from cogvox.validation.plans import Sample
 
 RESAMPLES = 1000
 
 
 def external_metrics(
-    card: Card, sample: Sample, predictions: pd.DataFrame, groups: Mapping[str, np.ndarray]
+    card: Card, resampler: Resampler, predictions: pd.DataFrame, groups: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     """Each group's metrics, with 95% intervals from resampling people. Nothing is refitted."""
-    y, (predicted, low, high) = sample.y, predictions[["predicted", "low", "high"]].to_numpy().T
-    covered = (low <= y) & (y <= high)
+    outcome = card.outcome
+    metrics = (*outcome.metrics, *outcome.external_metrics)
+    names = [metric.name for metric in metrics]
+    unit = {
+        "predicted": outcome.from_columns(predictions),
+        "cuts": np.array(card.cuts),
+        "intervals": predictions[["low", "high"]].to_numpy(),
+    }
 
-    def metrics(weights: np.ndarray) -> dict[str, float]:
-        bias = {"bias": np.average(predicted - y, weights=weights)}
-        if card.cuts:
-            return classification_metrics(y, predicted, np.array(card.cuts), weights) | bias
-        coverage = {"coverage": np.average(covered, weights=weights)}
-        return regression_metrics(y, predicted, weights) | bias | coverage
-
-    names = list(metrics(sample.weights))
-
-    def by_group(weights: np.ndarray) -> list[list[float]]:
+    def by_group(weights: np.ndarray) -> list[np.ndarray]:
         return [
-            list(metrics(inside).values()) if inside.any() else [np.nan] * len(names)
-            for inside in (weights * rows for rows in groups.values())
+            measured(metrics, outcome.judged(resampler.y, unit, weights * rows))
+            for rows in groups.values()
         ]
 
-    rng = np.random.default_rng(sample.seed)
-    value = np.array(by_group(sample.weights))
-    resampled = np.array([by_group(sample.draw(rng)) for _ in range(RESAMPLES)])
+    rng = np.random.default_rng(resampler.seed)
+    value = np.array(by_group(resampler.weights))
+    resampled = np.array([by_group(resampler.draw(rng)) for _ in range(RESAMPLES)])
     ci_low, ci_high = np.apply_along_axis(_percentiles, 0, resampled)
-    people = [len(set(sample.person[rows])) for rows in groups.values()]
+    people = [len(set(resampler.person[rows])) for rows in groups.values()]
     return pd.DataFrame(
         {
             **card.labels,

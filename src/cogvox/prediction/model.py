@@ -5,25 +5,24 @@ They are imported where a model turns out to need them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from cogvox.imaging.space import VoxelSpace
+from cogvox.outcomes import Outcome
 from cogvox.prediction.novelty import Typical
 from cogvox.prediction.schema import Card, Margins, SetCard
-from cogvox.study.fluency import FluencyFeatures
+from cogvox.preprocessing.coding import Coding, filled
+from cogvox.preprocessing.limits import Limits
+from cogvox.preprocessing.terms import Column, Terms
 from cogvox.study.labels import canonical
-from cogvox.validation.coding import Coding, filled
-from cogvox.validation.limits import Limits
-from cogvox.validation.terms import Column, Terms
 
 if TYPE_CHECKING:
-    from cogvox.validation.predictors import Extractor, Preparation
+    from cogvox.preprocessing.predictors import Extractor, Preparation
 
 Arrays = dict[str, np.ndarray]
 _NAMED = 5
@@ -40,8 +39,10 @@ class Background(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    predicted: float
+class Prediction:
+    """For one person."""
+
+    predicted: np.ndarray
     diagnosis: str
     flags: list[str]
 
@@ -54,13 +55,12 @@ def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
 class SavedSet:
     """One feature set of a saved model."""
 
-    def __init__(self, card: SetCard, arrays: Arrays) -> None:
-        self.card, self.arrays = card, arrays
+    def __init__(self, card: SetCard, arrays: Arrays, extractor: "Extractor | None") -> None:
+        self.card, self.arrays, self.extractor = card, arrays, extractor
         self.seen = set(arrays["seen"].tolist())
         self.typical = Typical(**under("typical", arrays))
         self.space = VoxelSpace.from_settings(card.space, arrays["mask"]) if card.space else None
         self.limits = Limits(**limits) if (limits := under("limits", arrays)) else None
-        self.extractor = self._extractor(under("extractor", arrays))
         self.preparation = self._preparation(under("correction", arrays))
         self.names = self.extractor.get_feature_names_out() if self.extractor else card.columns
 
@@ -69,7 +69,7 @@ class SavedSet:
         values = self.extractor.transform([row]) if self.extractor else row[None]
         flags = [f"{self.card.name}: {why}" for why in self._doubts(values[0])]
         if self.preparation:
-            from cogvox.validation.corrections import Covariates
+            from cogvox.preprocessing.corrections import Covariates
 
             own = Covariates(background.confounds[None], np.ones(1), np.array([background.site]))
             values = self.preparation.apply(values, own)
@@ -92,22 +92,11 @@ class SavedSet:
             row = np.where(wild | capped, self.typical.mean, row)  # they are named once
         yield from self.typical.doubts(row, self.names)
 
-    def _extractor(self, state: Arrays) -> "Extractor | None":
-        if self.card.kind == "fluency":
-            from cogvox.fluency.scorer import FluencyScorer
-
-            return FluencyScorer.from_state(FluencyFeatures(**self.card.settings), state)
-        if state:
-            from cogvox.imaging.surface import SurfaceComponents
-
-            return SurfaceComponents.from_state(state)
-        return None
-
     def _preparation(self, correction: Arrays) -> "Preparation | None":
         if not correction and "fill" not in self.arrays:
             return None
-        from cogvox.validation.corrections import FittedCorrection
-        from cogvox.validation.predictors import Preparation
+        from cogvox.preprocessing.corrections import FittedCorrection
+        from cogvox.preprocessing.predictors import Preparation
 
         fitted = FittedCorrection(**correction) if correction else None
         return Preparation(limits=self.limits, fill=self.arrays.get("fill"), correction=fitted)
@@ -119,12 +108,17 @@ class SavedModel:
 
     card: Card
     arrays: Arrays
-    estimator: Any = None
+    estimators: Sequence[Any] = ()
+    """If it is made of scikit-learn estimators, one for each response."""
+    extractors: Mapping[str, "Extractor"] = field(default_factory=dict)
+    """By feature set, where features are made of the rows as they are read."""
 
     @cached_property
     def sets(self) -> dict[str, SavedSet]:
         return {
-            card.name: SavedSet(card, under(f"sets/{number}", self.arrays))
+            card.name: SavedSet(
+                card, under(f"sets/{number}", self.arrays), self.extractors.get(card.name)
+            )
             for number, card in enumerate(self.card.sets)
         }
 
@@ -141,8 +135,8 @@ class SavedModel:
         """Whether it has features, and yet gives nothing any weight."""
         card = self.card
         weighs = any(a.any() for name, a in self.arrays.items() if name.endswith("coef"))
-        weighs |= self.estimator is not None and card.estimator_share != 0
-        return bool(card.sets) and not (weighs and (card.logistic is None or card.logistic[0]))
+        weighs |= bool(self.estimators) and any(card.estimator_shares)
+        return bool(card.sets) and (not weighs or bool(card.link and card.link.is_flat))
 
     def backgrounds(self, table: pd.DataFrame) -> list[Background]:
         """From covariates that are typed and spelled as they were in training."""
@@ -157,58 +151,52 @@ class SavedModel:
         flags = [list(self._doubts(row)) for row in rows]
         return list(map(Background, terms, confounds, sites, diagnoses, flags))
 
-    def outcome(self, rows: Mapping[str, Any], background: Background) -> Outcome:
-        """One person's prediction, from their float32 row or word lists in each feature set."""
-        card, score, flags, features = self.card, self.card.intercept, [], []
+    def predict_person(self, rows: Mapping[str, Any], background: Background) -> Prediction:
+        """From their float32 row or word lists in each feature set."""
+        card, scores, flags, features = self.card, np.array(self.card.intercepts), [], []
         for name, saved in self.sets.items():
             values, doubts = saved.prepare(rows[name], background)
             features.append(values)
             flags += doubts
             if "coef" in saved.arrays:
-                score += (values * saved.arrays["coef"]).sum()
+                scores += (values * saved.arrays["coef"]).sum(axis=1)
         if "term_coef" in self.arrays:
-            score += (background.terms * self.arrays["term_coef"]).sum()
-        if self.estimator is not None:
-            from cogvox.validation.estimators import estimator_scores
+            scores += (background.terms * self.arrays["term_coef"]).sum(axis=1)
+        if self.estimators:
+            from cogvox.crossval.estimators import estimator_scores
 
             if card.estimator_takes_terms:
                 features.append(background.terms)
-            own = estimator_scores(self.estimator, np.hstack(features)[None])[0]
-            score += card.estimator_share * float(own)
-        if card.logistic:
-            score = expit(card.logistic[0] * score + card.logistic[1])
-        score = float(np.clip(score, *card.limits) if card.limits else score)
+            own = [estimator_scores(e, np.hstack(features)[None])[0] for e in self.estimators]
+            scores += np.multiply(card.estimator_shares, own)
+        predicted = card.outcome.predict(scores[None], card.link)[0]
         if self.is_constant:
             flags.append("the model found no signal, and predicts the same for everyone")
-        if card.score_range and not card.score_range[0] <= score <= card.score_range[1]:
-            flags.append(
-                "the prediction is outside the scores of training, {:g} to {:g}".format(
-                    *card.score_range
-                )
-            )
-        return Outcome(score, background.diagnosis, flags + background.flags)
+        if card.score_range and not card.score_range[0] <= predicted <= card.score_range[1]:
+            low, high = card.score_range
+            flags.append(f"the prediction is outside the scores of training, {low:g} to {high:g}")
+        return Prediction(predicted, background.diagnosis, flags + background.flags)
 
-    def table(self, ids: Sequence[str], outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    def table(self, ids: Sequence[str], predictions: Sequence[Prediction]) -> pd.DataFrame:
         """Columns `id`, `predicted`, `low`, `high` and `flags`, and those that explain them.
 
-        A probability has no interval, but the `cut` and the class that it is `called`. Where an
-        interval is that of a diagnosis, `diagnosis_low` and `diagnosis_high` need no model.
+        A probability has no interval, but the class that it is `called`. Where an interval is
+        that of a diagnosis, `diagnosis_low` and `diagnosis_high` need no model.
         """
-        card = self.card
-        predicted = np.array([outcome.predicted for outcome in outcomes])
-        table = pd.DataFrame({"id": list(ids), "predicted": predicted})
+        card, cuts = self.card, np.array(self.card.cuts)
+        predicted = np.array([own.predicted for own in predictions])
+        columns = card.outcome.columns(predicted, cuts)
+        table = pd.DataFrame({"id": list(ids), "predicted": columns["predicted"]})
         table[["low", "high"]] = np.nan
-        table["flags"] = ["; ".join(outcome.flags) for outcome in outcomes]
-        if card.classes and card.cuts:
-            called = np.take(card.classes, predicted >= card.cuts[0])
-            return table.assign(cut=card.cuts[0], called=called)
-        assert card.margins
-        diagnoses = [outcome.diagnosis for outcome in outcomes]
-        own, alone = intervals(card.margins, predicted, diagnoses, card.limits)
-        table[["low", "high"]] = own
-        if not np.isnan(alone).all():
-            table[["diagnosis_low", "diagnosis_high"]] = alone
-        return table
+        table["flags"] = ["; ".join(own.flags) for own in predictions]
+        table = table.assign(**columns)
+        if card.margins:
+            diagnoses = [own.diagnosis for own in predictions]
+            limits, alone = intervals(card.margins, predicted, diagnoses, card.outcome)
+            table[["low", "high"]] = limits
+            if not np.isnan(alone).all():
+                table[["diagnosis_low", "diagnosis_high"]] = alone
+        return table.assign(**card.outcome.labelled(table, cuts))
 
     def _doubts(self, row: dict[str, Any]) -> Iterator[str]:
         card = self.card
@@ -232,7 +220,7 @@ def intervals(
     margins: Margins,
     predicted: np.ndarray,
     diagnoses: Sequence[str],
-    limits: tuple[float, float] | None,
+    outcome: Outcome,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's 90% interval, and that of its diagnosis alone or NaN; both (rows, 2)."""
     ends = [np.interp(predicted, margins.predicted, end) for end in (margins.low, margins.high)]
@@ -240,8 +228,7 @@ def intervals(
     for row, diagnosis in enumerate(diagnoses):
         if group := margins.by_diagnosis.get(diagnosis):
             errors[row], alone[row] = group.errors, group.scores
-    low, high = limits or (-np.inf, np.inf)
-    return np.clip(predicted[:, None] + errors, low, high), np.clip(alone, low, high)
+    return outcome.bounded(predicted[:, None] + errors), outcome.bounded(alone)
 
 
 def interval_notes(card: Card, predictions: pd.DataFrame) -> list[str]:

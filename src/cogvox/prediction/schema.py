@@ -1,18 +1,21 @@
-"""What a saved model holds: a card of plain settings, named arrays, and perhaps an estimator."""
+"""What a saved model holds: a card of plain settings, named arrays, and perhaps estimators."""
 
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-FORMAT = 2
+from cogvox.models.links import Link
+from cogvox.outcomes import AnyOutcome
+
+FORMAT = 3
 PURPOSE = "Research use only. Not a medical device."
 
 ARRAYS = {
     "term_fill": "training means of the clinical terms, for a missing value",
-    "term_coef": "weights of the clinical terms",
+    "term_coef": "(response, term) weights of the clinical terms",
     "confound_fill": "training means, for a missing confound of the paper's correction",
     # One of each for a feature set, under sets/<its number>/
-    "coef": "weights of the prepared features",
+    "coef": "(response, feature) weights of the prepared features",
     "term_slopes": "an estimator's features are less this intercept and slopes times the terms",
     "mask": "the voxels that are features",
     "limits": "the fields of `Limits`, for a table of measures",
@@ -35,7 +38,7 @@ class SetCard(_Record):
 
     name: str
     kind: str
-    """A key of `FEATURE_KINDS`."""
+    """The key that tells its kind, such as `images`."""
     settings: dict[str, Any]
     """Its section of the study file, without folders or anything that could name a person."""
     width: int
@@ -97,18 +100,17 @@ class Card(_Record):
     ranges: dict[str, tuple[float, float]]
     """Of age and of the numeric covariates in training."""
 
-    intercept: float
-    estimator_share: float
-    """What the estimator's score is multiplied by."""
+    outcome: AnyOutcome
+    intercepts: tuple[float, ...]
+    """One for each response of the outcome."""
+    estimator_shares: tuple[float, ...]
+    """What each response's estimator's score is multiplied by."""
     estimator_takes_terms: bool
-    logistic: tuple[float, float] | None
-    limits: tuple[float, float] | None
-    """The score's known range."""
+    link: Link | None
     score_range: tuple[float, float] | None
     """Of the scores in training."""
     margins: Margins | None
-    classes: tuple[str, str] | None
-    cuts: tuple[float, float] | None
+    cuts: tuple[float, ...]
     holds_training_rows: bool = False
 
     @property
@@ -141,5 +143,21 @@ def upgraded(fields: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict, dict
         fields["estimator_takes_terms"] = fields.pop("estimator_takes_demographics")
         margins = None if margin is None else {"predicted": [0], "low": [-margin], "high": [margin]}
         fields |= {"knots": {}, "estimator_share": 1, "score_range": None, "margins": margins}
+        for own in fields["sets"]:
+            if own["kind"] == "fluency":  # it learned its words without their accents
+                own["settings"].setdefault("accents", "ignore")
         arrays = {name.replace("demographic_", "term_"): array for name, array in arrays.items()}
+    if fields["format"] < 3:
+        fields = dict(fields)
+        classes, limits, logistic = map(fields.pop, ("classes", "limits", "logistic"))
+        fields |= {
+            "outcome": {"kind": "two classes", "classes": classes}
+            if classes
+            else {"kind": "score", "limits": limits},
+            "intercepts": [fields.pop("intercept")],
+            "estimator_shares": [fields.pop("estimator_share")],
+            "link": logistic and [logistic[:1], logistic[1:]],
+            "cuts": fields["cuts"] or (),
+        }
+        arrays = {name: own[None] if name.endswith("coef") else own for name, own in arrays.items()}
     return fields | {"format": FORMAT}, arrays

@@ -3,23 +3,23 @@
 import numpy as np
 import pandas as pd
 
+from cogvox.crossval.rows import AnalysisRows, shown_labels
 from cogvox.prediction.model import intervals
 from cogvox.prediction.schema import Margins
 from cogvox.study.labels import by_severity, canonical
-from cogvox.validation.population import Population, shown_labels
 
 BY_SCORE, CUT_FROM_SCORE = "predicted score", "predicted score: the diagnosis is cut from the score"
 
 
-def interval_table(people: Population, margins: Margins, out_of_fold: np.ndarray) -> pd.DataFrame:
+def interval_table(people: AnalysisRows, margins: Margins, out_of_fold: np.ndarray) -> pd.DataFrame:
     """A row for each diagnosis that has its own margins, and one for people who have none."""
-    sample, predicted = people.sample, out_of_fold.mean(axis=0)
+    resampler, outcome, predicted = people.resampler, people.outcome, out_of_fold.mean(axis=0)
 
     def row(rows: np.ndarray, diagnosis: str) -> dict[str, float]:
-        own, alone = intervals(margins, predicted[rows], [diagnosis] * rows.sum(), sample.limits)
-        low, high = np.average(own - predicted[rows, None], 0, sample.weights[rows])
+        own, alone = intervals(margins, predicted[rows], [diagnosis] * rows.sum(), outcome)
+        low, high = np.average(own - predicted[rows, None], 0, resampler.weights[rows])
         return {
-            "n": len(set(sample.person[rows])),
+            "n": len(set(resampler.person[rows])),
             "low": low,
             "high": high,
             "width": high - low,

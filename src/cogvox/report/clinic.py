@@ -19,7 +19,7 @@ from cogvox.report.figures import (
     panels,
     short,
 )
-from cogvox.report.page import Block, Heading, Plate, Table
+from cogvox.report.page import Block, Heading, ReportFigure, Table
 from cogvox.report.performance import MOST_PANELS
 from cogvox.report.predictions import roc_curves
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
@@ -66,7 +66,9 @@ def conversion_blocks(run: Run) -> Iterator[Block]:
         yield from _conversion_tables(run, lead)
 
 
-def _conversion_figures(run: Run, found: dict[ReportedAnalysis, xr.Dataset]) -> Iterator[Plate]:
+def _conversion_figures(
+    run: Run, found: dict[ReportedAnalysis, xr.Dataset]
+) -> Iterator[ReportFigure]:
     lead, first = next(iter(found.items()))
     if first["roc"].notnull().any():
         lines = [(f"observed {short(lead.target)}", first, "observed")]
@@ -78,14 +80,14 @@ def _conversion_figures(run: Run, found: dict[ReportedAnalysis, xr.Dataset]) -> 
             )
             for label, data, score in lines[:MOST_PANELS]
         }
-        yield Plate(
+        yield ReportFigure(
             f"conversion__{lead.target_stem}",
             roc_curves(curves),
             "Progressive against stable MCI",
             f"ROC curves of the baseline {lead.target}, observed and as estimated by each model.",
         )
     if first["trajectory_mean"].count("month").max() > 1:
-        yield Plate(
+        yield ReportFigure(
             f"trajectories__{lead.target_stem}",
             _trajectories(first, lead.target),
             f"{lead.target} over follow-up",
@@ -172,9 +174,8 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
     groups = run.groups("diagnosis")
     if groups is None or groups.nunique() > len(COLOURS):
         groups = pd.Series("everyone", run.participants.index)
-    if run.classes:
-        target, labels = next(iter(run.classes.items()))
-        groups = run.observed(target).map(dict(enumerate(labels))).fillna(groups)
+    if target := run.classified_target:
+        groups = run.observed_labels(target).fillna(groups)
     counts = {name: lists["correct"].to_pandas() for name, lists in run.children("fluency").items()}
     shown: list[pd.DataFrame] = []
     for name, correct in sorted(counts.items(), key=lambda item: (-item[1].shape[1], item[0])):
@@ -182,7 +183,7 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
         if any(correct.equals(other.reindex(columns=correct.columns)) for other in shown):
             continue
         shown.append(correct)
-        yield Plate(
+        yield ReportFigure(
             f"fluency__{name}",
             _boxplots(correct.iloc[:, :_MOST_TASKS], groups),
             f"Correct words in each fluency task ({name})",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from io import StringIO
 from itertools import cycle
+from math import ceil
 from textwrap import fill
 from typing import Any, ParamSpec
 
@@ -65,10 +66,11 @@ def panels(
     height: float = 1.8,
     left: float = _LEFT,
     above: float = 0.4,
+    across: float | None = None,
 ) -> tuple[Figure, list[Axes]]:
     """A grid with fixed margins in inches, since a layout engine would double the drawing time."""
-    columns, rows = min(count, columns), -(-count // columns)
-    across = WIDTH / columns if count > 1 or left > _LEFT else 3.4
+    columns, rows = min(count, columns), ceil(count / columns)
+    across = across or (WIDTH / columns if count > 1 or left > _LEFT else 3.4)
     down = _BELOW + height + above
     width, tall = across * columns, down * rows
     figure, axes = Figure(figsize=(width, tall)), []
@@ -88,7 +90,7 @@ def add_key(figure: Figure, handles: dict[str, Any], *, markerscale: float = 1) 
     labels = [short(label, 24) for label in handles]
     width, height = figure.get_size_inches()
     columns = min(len(labels), int(width / (0.45 + 0.065 * max(map(len, labels)))))
-    taller = height + 0.05 + 0.17 * -(-len(labels) // columns)
+    taller = height + 0.05 + 0.17 * ceil(len(labels) / columns)
     figure.set_figheight(taller)
     for panel in figure.axes:
         x, y, across, up = panel.get_position().bounds

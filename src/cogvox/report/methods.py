@@ -1,21 +1,21 @@
 """The methods and their references, written from the record of what ran."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
+from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Heading
-from cogvox.report.record import FeatureRecord
 from cogvox.report.run import Run
 from cogvox.report.statistics import baseline_methods, correction_methods, validation_methods
 from cogvox.report.table_quality import table_quality_methods
-from cogvox.report.wording import counted, cut_rule, listed
-from cogvox.study.inputs import T1Features, VoxelSettings
+from cogvox.report.wording import listed
 
 REFERENCES = {
     "Clark et al. 2016": "Novel verbal fluency scores and structural brain imaging for prediction "
     "of cognitive outcome in mild cognitive impairment. Alzheimer's & Dementia: DADM 2:113–122.",
     "DeLong et al. 1988": "Comparing the areas under two or more correlated receiver operating "
     "characteristic curves: a nonparametric approach. Biometrics 44:837–845.",
+    "Hand and Till 2001": "A simple generalisation of the area under the ROC curve for multiple "
+    "class classification problems. Machine Learning 45:171–186.",
     "Harrell et al. 1982": "Evaluating the yield of medical tests. JAMA 247:2543–2546.",
     "Haufe et al. 2014": "On the interpretation of weight vectors of linear models in multivariate "
     "neuroimaging. NeuroImage 87:96–110.",
@@ -27,69 +27,31 @@ REFERENCES = {
     "brain MRI in Alzheimer's disease. NeuroImage: Clinical 13:415–427.",
     "Nichols and Holmes 2002": "Nonparametric permutation tests for functional neuroimaging: a "
     "primer with examples. Human Brain Mapping 15:1–25.",
-    "Rasmussen and Williams 2006": "Gaussian Processes for Machine Learning. MIT Press.",
     "Stonnington et al. 2010": "Predicting clinical scores from magnetic resonance scans in "
     "Alzheimer's disease. NeuroImage 51:1405–1413.",
-    "Tipping 2001": "Sparse Bayesian learning and the relevance vector machine. Journal of Machine "
-    "Learning Research 1:211–244.",
-    "Zou and Hastie 2005": "Regularization and variable selection via the elastic net. Journal of "
-    "the Royal Statistical Society B 67:301–320.",
-}
-_MODELS = {
-    "gaussian_process": "a Gaussian process with a linear kernel, its noise ratio set by the "
-    "evidence (Rasmussen and Williams 2006)",
-    "elastic_net": "an elastic net with mixing 0.5, its penalty chosen by the mean absolute error "
-    "of an inner cross-validation (Zou and Hastie 2005; Moradi et al. 2017)",
-    "kernel_rvr": "relevance vector regression on a linear kernel (Tipping 2001; "
-    "Stonnington et al. 2010)",
-    "rvr": "relevance vector regression on the features (Tipping 2001)",
-    "stack": "a blend of a Gaussian process and an elastic net, weighted on inner out-of-fold "
-    "predictions (Rasmussen and Williams 2006; Zou and Hastie 2005)",
-    "clark_ensemble": "an ensemble of forests, support vector machines, naive Bayes and "
-    "perceptrons on features selected by a forest (Clark et al. 2016)",
-}
-_SUBSTITUTES = {
-    "frequency": "word frequencies from wordfreq",
-    "proximity": "the inverse distance between words as their proximity",
-    "orthographic": "the edit distance of letters",
-    "phonological": "the edit distance of phonemes",
-    "semantic": "the cosine of a language model's word vectors",
 }
 
 
-def methods_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]:
+def methods_blocks(run: Run) -> Iterator[Block]:
     parts = (
-        [*_features(run, spaces), *_models(run)],
+        [*_features(run), *_models(run)],
         [*baseline_methods(run), *correction_methods(run), *run.record.departures],
         [*validation_methods(run), *_interpretation(run)],
     )
     paragraphs = [" ".join(dict.fromkeys(sentences)) for sentences in parts]
     yield from paragraphs
     yield Heading("References")
-    for key, reference in REFERENCES.items():
+    of_models = {k: text for a in run.analyses for k, text in a.ran.model.references.items()}
+    for key, reference in sorted((REFERENCES | of_models).items()):
         if any(key in paragraph for paragraph in paragraphs):
             yield f"{key}. {reference}"
 
 
-def _features(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[str]:
+def _features(run: Run) -> Iterator[str]:
     yield f"We predicted {listed(run.targets)} with cogvox {run.results.attrs['cogvox']}."
-    for name, settings in run.study.features.items():
+    for name in run.study.features:
         ran = run.record.features[name]
-        if isinstance(settings, VoxelSettings):
-            steps = ["segmented from T1 scans"] * isinstance(settings, T1Features)
-            if settings.smoothing_fwhm:
-                steps.append(f"smoothed ({settings.smoothing_fwhm:g} mm FWHM)")
-            if settings.voxel_size:
-                steps.append(f"resampled to {settings.voxel_size:g} mm")
-            default = f"masked where the cohort's mean was at least {MASK_THRESHOLD}"
-            steps.append("masked with a given image" if settings.mask else default)
-            size = f", leaving {spaces[name].mask.sum():,} voxels" if name in spaces else ""
-            yield f"Maps ({name}) were {listed(steps)}{size}."
-        elif ran.tasks:
-            yield from _word_lists(name, ran)
-        elif ran.components:
-            components = counted(ran.components, "independent component")
-            yield f"Thicknesses ({name}) were reduced to {components} in each training fold."
+        yield from ran.methods
         if ran.limited:
             yield from table_quality_methods(run, name)
         if ran.missing:
@@ -98,44 +60,17 @@ def _features(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[str]:
         yield f"The set {name} combined {listed(members)}."
 
 
-def _word_lists(name: str, ran: FeatureRecord) -> Iterator[str]:
-    tasks = [f"letter {task.upper()}" if len(task) == 1 else task for task in ran.tasks]
-    yield (
-        f"Word lists ({name}) for {listed(tasks)} gave {counted(ran.scores, 'score')}, after those "
-        "of Clark et al. 2016."
-    )
-    if ran.substitutes:
-        used = listed([_SUBSTITUTES[kind] for kind in ran.substitutes])
-        yield (
-            f"As substitutes for that paper's resources we used {used}, so the values are not "
-            "comparable with its own."
-        )
-    if ran.built_in_lexicons:
-        yield (
-            f"Words for {listed(ran.built_in_lexicons)} were judged by cogvox's lexicon, which is "
-            "model-labelled and is not a published scheme."
-        )
-    if ran.own_lexicons:
-        yield f"Words for {listed(ran.own_lexicons)} were judged by the study's own scheme."
-
-
 def _models(run: Run) -> Iterator[str]:
     fitted = run.fitted()
-    models = dict.fromkeys(analysis.model for analysis in fitted)
-    described = [_MODELS.get(model, f"the scikit-learn estimator {model}") for model in models]
+    described = list(dict.fromkeys(analysis.ran.model.description for analysis in fitted))
     yield f"We fitted {listed(described, comma='; ')}."
     for analysis in fitted:
         if analysis.ran.candidates:
             yield f"Uncorrected, the ensemble could also select {listed(analysis.ran.candidates)}."
-        if limits := analysis.ran.limits:
-            yield "Predictions of {} were kept between {:g} and {:g}.".format(
-                analysis.target, *limits
-            )
-    if run.classes:
-        yield (
-            f"For {listed(list(run.classes))}, probabilities came from the training folds, and the "
-            f"cut {cut_rule(run.study.analysis.cut)}."
-        )
+    for analysis in fitted:
+        is_usual = analysis.outcome == run.outcome(analysis.target)
+        whose = analysis.target if is_usual else f"{analysis.target} in {analysis.subset}"
+        yield from view_of(analysis.outcome).methods(whose)
     analysed = {analysis.subset for analysis in fitted}
     if subsets := {n: own for n, own in run.study.analysis.subsets.items() if n in analysed}:
         named = [f"{name} ({', '.join(labels)})" for name, labels in subsets.items()]
@@ -154,7 +89,11 @@ def _interpretation(run: Run) -> Iterator[str]:
         by_diagnosis = margins["diagnosis_low"].notna().any()
         yield (
             "Intervals for one person came from the out-of-fold errors, "
-            + "within each diagnosis where it could be used, and otherwise " * bool(by_diagnosis)
+            + (
+                "within each diagnosis where it could be used, and otherwise "
+                if by_diagnosis
+                else ""
+            )
             + "scaled to the predicted score."
         )
     findings = run.table("findings")

@@ -12,7 +12,7 @@ from cogvox import __version__
 
 
 @dataclass(frozen=True)
-class Plate:
+class ReportFigure:
     """A figure with its caption."""
 
     name: str
@@ -59,7 +59,7 @@ class Viewer:
     caption: str
 
 
-Block = Plate | Table | Heading | Caution | Viewer | str
+Block = ReportFigure | Table | Heading | Caution | Viewer | str
 """A string is a paragraph."""
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cogvox.clinical.scores import known_range
+from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
-from cogvox.report.wording import counted, measure
+from cogvox.report.wording import count_and_share, counted, mean_and_range
 from cogvox.study.cohort import UNUSED, rows_lacking_a_target, rows_left_out
 from cogvox.study.labels import by_severity
 
@@ -60,10 +60,9 @@ def _cohort(run: Run) -> Table:
         columns |= {
             name: diagnosis.index[diagnosis == name] for name in by_severity(set(diagnosis))
         }
-    elif run.classes:
-        target, labels = next(iter(run.classes.items()))
-        observed = run.observed(target)
-        columns |= {label: observed.index[observed == code] for code, label in enumerate(labels)}
+    elif target := run.classified_target:
+        labels = run.observed_labels(target)
+        columns |= {label: labels.index[labels == label] for label in run.outcome(target).classes}
         targets = [other for other in targets if other != target]
     cells = pd.DataFrame(
         {name: dict(_describe(run, ids, targets)) for name, ids in columns.items()}
@@ -79,35 +78,18 @@ def _describe(run: Run, ids: pd.Index, targets: list[str]) -> Iterator[tuple[str
     yield "n", f"{len(rows):,}"
     for role in filter(rows.__contains__, ("age", "education", "sex", "site")):
         if rows[role].dtype.kind == "f":
-            yield names[role], _spread(rows[role])
+            yield names[role], mean_and_range(rows[role])
             continue
         labels = sorted(set(run.participants[role]) - {""})
         if len(labels) > _MOST_GROUPS:
             yield f"{names[role]}: how many", str(len(set(rows[role]) - {""}))
         else:
             yield from (
-                (f"{names[role]}: {label}", _share(rows[role] == label)) for label in labels
+                (f"{names[role]}: {label}", count_and_share(rows[role] == label))
+                for label in labels
             )
     for target in targets:
         everyone = run.observed(target)
-        values = everyone[ids].dropna()
-        if target in run.classes:
-            yield f"{target}: {run.classes[target][1]}", _share(values == 1)
-            continue
-        yield target, _spread(values)
-        for end, limit in zip(("floor", "ceiling"), known_range(target) or (), strict=False):
-            if (everyone == limit).any():
-                yield f"{target} at its {end} of {limit:g}", _share(values == limit)
-
-
-def _spread(values: pd.Series) -> str:
-    if values.count() < 2:
-        return measure(values.mean())
-    mean, sd = (
-        f"{v:.1f}" if values.std() >= 1 else measure(v) for v in values.agg(["mean", "std"])
-    )
-    return f"{mean} ({sd})\n{values.min():.4g} to {values.max():.4g}"
-
-
-def _share(holds: pd.Series) -> str:
-    return f"{holds.sum():,} ({holds.mean():.0%})" if len(holds) else ""
+        yield from view_of(run.outcome(target)).cohort_cells(
+            target, everyone[ids].dropna(), everyone
+        )

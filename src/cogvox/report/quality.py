@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from cogvox.report.figures import BLUE, INK, ORANGE, PALE, WIDTH, drawn, panels, short
-from cogvox.report.page import Block, Plate, Table
+from cogvox.report.page import Block, ReportFigure, Table
 from cogvox.report.run import Run
 from cogvox.report.wording import counted
 
@@ -36,14 +36,14 @@ def quality_blocks(run: Run) -> Iterator[Block]:
             yield Table(cells, title, "They stay in the analysis.", 2, len(flags) > 2 * _NAMED)
         else:
             yield f"None of the {quality.sizes['subject']:,} maps of {name} was flagged."
-        yield Plate(
+        yield ReportFigure(
             f"montage__{name}",
             _montage(quality),
             f"{quality.sizes['shown']} maps of {name}, as the models saw them",
             "Flagged maps come first, named in orange; the others run from the lowest agreement "
             "with the cohort to the highest. All share one grey scale.",
         )
-        yield Plate(
+        yield ReportFigure(
             f"outliers__{name}",
             _outliers(quality),
             f"How well each map of {name} fits the cohort",

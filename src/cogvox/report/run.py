@@ -1,6 +1,5 @@
 """A run's results as a reader meets them: which analyses there are, and which of them lead."""
 
-import json
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.record import AnalysisRecord, NullRecord, Record
+from cogvox.outcomes import Outcome
 from cogvox.report.tables import child_table, metric_table
 from cogvox.report.wording import listed
+from cogvox.results.record import AnalysisRecord, NullRecord, Record
 from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
 from cogvox.study.settings import Study
 
@@ -19,13 +19,6 @@ MOSTLY_CONSTANT = 0.9
 """From this share of fits predicting the mean, r shows only how the folds' means differ."""
 DRAWN_TARGETS = 4
 """Later targets get their tables, but no figures."""
-_MODEL_NAMES = {
-    "gaussian_process": "Gaussian process",
-    "elastic_net": "elastic net",
-    "kernel_rvr": "kernel RVR",
-    "rvr": "RVR",
-    "clark_ensemble": "Clark's ensemble",
-}
 
 
 class ReportedAnalysis(NamedTuple):
@@ -44,15 +37,21 @@ class ReportedAnalysis(NamedTuple):
         return self.target, self.subset, self.features, self.correction, self.model
 
     @property
+    def outcome(self) -> Outcome:
+        return self.ran.outcome
+
+    @property
     def is_baseline(self) -> bool:
         return self.ran.role in ("baseline", "mean")
 
     @property
     def model_name(self) -> str:
         if self.is_baseline:
-            return "training mean" if self.model == "mean" else f"{_spaced(self.model)} alone"
+            return (
+                self.ran.model.title if self.ran.role == "mean" else f"{_spaced(self.model)} alone"
+            )
         added = f" + {_spaced(self.ran.adds_to or '')}" if self.ran.role == "joint" else ""
-        return _MODEL_NAMES.get(self.ran.model, self.ran.model) + added
+        return self.ran.model.title + added
 
     @property
     def correction_name(self) -> str:
@@ -83,7 +82,6 @@ class Run:
         self.results, self.root = results, results.to_dataset()
         self.study = Study.model_validate_json(results.attrs["study"])
         self.record = Record.model_validate_json(results.attrs["record"])
-        self.classes: dict[str, list[str]] = json.loads(results.attrs["classes"])
         columns = [self.root[name].values.tolist() for name in ("analysis", *LABELS)]
         silent = (self.root["constant_share"].values >= MOSTLY_CONSTANT).tolist()
         ran = [self.record.analyses[name] for name in columns[0]]
@@ -105,7 +103,7 @@ class Run:
     def leads(self, target: str, correction: str = "none") -> list[ReportedAnalysis]:
         """For each feature set, the first tested model: chosen by the study file, not by result."""
         fitted = self.fitted(target=target, subset="all", correction=correction)
-        joined = {a.ran.model for a in self.where(target=target) if a.ran.role == "joint"}
+        joined = {a.ran.model.name for a in self.where(target=target) if a.ran.role == "joint"}
         return [
             min(
                 (analysis for analysis in fitted if analysis.features == features),
@@ -114,28 +112,28 @@ class Run:
             for features in dict.fromkeys(analysis.features for analysis in fitted)
         ]
 
-    def main_metric(self, target: str) -> str:
-        return "auc" if target in self.classes else "r"
+    def outcome(self, target: str) -> Outcome:
+        """Among everyone. A subset may have fewer classes."""
+        return self.where(target=target, subset="all")[0].outcome
 
     def metric(
         self, analysis: ReportedAnalysis, name: str = "", group: str = "all"
     ) -> dict[str, Any]:
-        """A row of metrics.csv, by default the main metric's. All NaN if it has no such row."""
-        key = (*analysis.labels, group, name or self.main_metric(analysis.target))
+        """A row of metrics.csv, by default the headline's. All NaN if it has no such row."""
+        key = (*analysis.labels, group, name or analysis.outcome.headline.name)
         return self._metrics.get(key) or dict.fromkeys(next(iter(self._metrics.values())), np.nan)
 
     def test(self, analysis: ReportedAnalysis, null: NullRecord) -> dict[str, Any]:
-        """The main metric's row for the group that a null concerns, with that null's p."""
+        """The headline metric's row for the group that a null concerns, with that null's p."""
         row = self.metric(analysis, group=null.group) | {"p_value": np.nan, "p_error": np.nan}
         if null.permutations:
-            at = {"strata": null.strata, "metric": self.main_metric(analysis.target)}
+            at = {"strata": null.strata, "metric": analysis.outcome.headline.name}
             row |= {key: self.array(key, analysis).sel(at).item() for key in ("p_value", "p_error")}
         return row
 
     def beats_chance(self, analysis: ReportedAnalysis) -> bool:
-        chance = 0.5 if analysis.target in self.classes else 0
         found = self.test(analysis, analysis.null)
-        return bool(found["p_value"] <= ALPHA and found["value"] > chance)
+        return bool(found["p_value"] <= ALPHA and found["value"] > analysis.outcome.headline.chance)
 
     def failed_its_test(self, analysis: ReportedAnalysis) -> bool:
         return analysis.null.permutations > 0 and not self.beats_chance(analysis)
@@ -160,6 +158,14 @@ class Run:
 
     def observed(self, target: str) -> pd.Series:
         return self.array("observed", self.where(target=target, subset="all")[0]).to_series()
+
+    @property
+    def classified_target(self) -> str | None:
+        """The first target that is made of labels, by which people can be grouped."""
+        return next((target for target in self.targets if self.outcome(target).classes), None)
+
+    def observed_labels(self, target: str) -> pd.Series:
+        return self.observed(target).map(dict(enumerate(self.outcome(target).classes)))
 
     def groups(self, role: str) -> pd.Series | None:
         """Each row's label. A number alone says little, so it gets its column's name."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from cogvox.report.record import AnalysisRecord, NullRecord
+from cogvox.crossval.resampling import BLOCK
 from cogvox.report.run import ReportedAnalysis, Run
 from cogvox.report.wording import counted, listed
-from cogvox.validation.plans import BLOCK
+from cogvox.results.record import AnalysisRecord, NullRecord
 
 
 def baseline_methods(run: Run) -> Iterator[str]:

@@ -1,28 +1,24 @@
 """The results in a few lines and one short table."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cogvox.report.outcomes import view_of
 from cogvox.report.run import ALPHA, ReportedAnalysis, Run
 from cogvox.report.wording import (
-    METRIC_NAMES,
     counted,
     estimate,
     listed,
-    measure,
     number,
     p_phrase,
     p_text,
-    percent,
 )
 from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
 
 NO_SIGNAL = "no signal: the model predicts the mean"
-_IN_UNITS = ("mae", "rmse")
 
 
 def headline_table(results: xr.DataTree) -> pd.DataFrame:
@@ -50,16 +46,11 @@ def score_cells(
 
     A p from shuffles within strata stands beside the metric within them, and nowhere else.
     """
-    main = run.main_metric(analysis.target)
-    found = run.metric(analysis, main, group)
-    others = {
-        name: run.metric(analysis, name, group)
-        for name in (("brier",) if main == "auc" else ("q2", "mae"))
-    }
-    error = others["brier" if main == "auc" else "mae"]  # known even where a group has no spread
+    main, *rest = analysis.outcome.metrics
+    found = run.metric(analysis, group=group)
     cells = {
-        "n": f"{error['n']:.0f}",
-        f"{METRIC_NAMES[main]} [95% CI]": "no signal" if analysis.silent else estimate(found),
+        "n": f"{run.array('n', analysis).sel(group=group).item():.0f}",
+        f"{main.title} [95% CI]": "no signal" if analysis.silent else estimate(found),
         "p": "",
     }
     if group == "all" and not analysis.silent:
@@ -67,12 +58,14 @@ def score_cells(
             tested = run.test(analysis, null)
             if null.within:
                 shown = tested if intervals else tested | {"ci_low": np.nan}
-                cells[f"{METRIC_NAMES[main]} {null.group}"] = estimate(shown)
+                cells[f"{main.title} {null.group}"] = estimate(shown)
             size = f" ({counted(null.permutations, 'permutation')})" if null.requested else ""
             cells[f"p {null.group}" if null.within else "p"] = p_text(tested["p_value"]) + size
-    for name, row in others.items():
-        shown = row if intervals else row | {"ci_low": np.nan}
-        cells[METRIC_NAMES[name]] = estimate(shown, in_units=name in _IN_UNITS)
+    for metric in rest:
+        if metric.meaning:
+            row = run.metric(analysis, metric.name, group)
+            shown = row if intervals else row | {"ci_low": np.nan}
+            cells[metric.title] = estimate(shown, in_units=metric.in_units)
     return cells
 
 
@@ -98,7 +91,9 @@ def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
             if null.requested:
                 found = run.test(analysis, null)
                 place = null.group if null.within else "over everyone"
-                result = f"{_score(found)} {place}, {p_phrase(found['p_value'])}"
+                result = (
+                    f"{_score(run, analysis, null.group)} {place}, {p_phrase(found['p_value'])}"
+                )
                 yield (
                     f"{target} shuffled {place}, on request ({run.label(analysis)})",
                     f"{NO_SIGNAL if analysis.silent else result}, from "
@@ -121,7 +116,7 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
     added = _beyond_baseline(run, lead)
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
-    parts = [_chance(run, lead), _usefulness(run, lead)]
+    parts = [_chance(run, lead), view_of(lead.outcome).usefulness(run, lead)]
     parts.insert(0 if run.study.analysis.baseline else len(parts), added)
     return " ".join(filter(None, parts))
 
@@ -131,7 +126,7 @@ def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
         return f"{NO_SIGNAL}." if lead.silent else _chance(run, lead)
     labels = dict(zip(LABELS, lead.labels, strict=True))
     [control] = run.where(**labels | {"correction": lead.correction + NEGATIVE_CONTROL})
-    found, dealt = ("no signal" if a.silent else _score(run.metric(a)) for a in (lead, control))
+    found, dealt = ("no signal" if a.silent else _score(run, a) for a in (lead, control))
     return (
         f"The paper's variant gives {found}. Its negative control, the same correction on features "
         f"dealt to the wrong people, gives {dealt}. This correction can write "
@@ -140,66 +135,55 @@ def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
     )
 
 
-def _score(found: dict[str, Any]) -> str:
-    return f"{METRIC_NAMES[found['metric']]} = {estimate(found)}"
+def _score(run: Run, analysis: ReportedAnalysis, group: str = "all") -> str:
+    return f"{analysis.outcome.headline.title} = {estimate(run.metric(analysis, group=group))}"
 
 
 def _chance(run: Run, lead: ReportedAnalysis) -> str:
     """The verdict, with the statistic that its p tests; then what stands behind any strata."""
     null, found = lead.null, run.test(lead, lead.null)
-    place = context = ""
+    score, place, context = _score(run, lead, null.group), "", ""
     if null.within:
         place = f" {null.group}"
-        context = f" Over everyone, {_score(run.metric(lead))}{_site_alone(run, lead)}."
+        context = f" Over everyone, {_score(run, lead)}{_site_alone(run, lead)}."
     if np.isnan(found["value"]):
         return f"Not shown to beat chance: {lead.target} does not vary{place}.{context}"
     if 1 / (null.permutations + 1) > ALPHA:
         why = "with too few permutations to test it" if null.permutations else "not tested"
-        return f"{_score(found)}{place}, {why} against chance.{context}"
+        return f"{score}{place}, {why} against chance.{context}"
     beats = run.beats_chance(lead)
     verdict = "Predicted better than chance" if beats else "Not shown to beat chance"
-    return f"{verdict}{place}, with {_score(found)}, {p_phrase(found['p_value'])}.{context}"
+    return f"{verdict}{place}, with {score}, {p_phrase(found['p_value'])}.{context}"
 
 
 def _site_alone(run: Run, lead: ReportedAnalysis) -> str:
     alone = run.where(target=lead.target, subset="all", model="site")
     if not alone or not alone[0].is_baseline or alone[0].silent or lead.removed:
         return ""
-    return f", where {alone[0].ran.baseline[0]} alone gives {_score(run.metric(alone[0]))}"
-
-
-def _usefulness(run: Run, lead: ReportedAnalysis) -> str:
-    if classes := run.classes.get(lead.target):
-        found, cleared = (percent(run.metric(lead, m)) for m in ("sensitivity", "specificity"))
-        return (
-            f"Cut at a probability of {measure(run.metric(lead, 'cut')['value'])}, it recognises "
-            f"{found} of those who are '{classes[1]}' and {cleared} of those who are "
-            f"'{classes[0]}'."
-        )
-    [mean] = run.where(target=lead.target, subset="all", model="mean")
-    error, guessed = (measure(run.metric(analysis, "mae")["value"]) for analysis in (lead, mean))
-    return f"A prediction is off by {error} on average, against {guessed} for guessing the mean."
+    return f", where {alone[0].ran.baseline[0]} alone gives {_score(run, alone[0])}"
 
 
 def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
     """Of the fullest baseline: features that only tell the sites apart add nothing."""
     peers = run.where(target=lead.target, subset="all", features=lead.features)
-    joints = [a for a in peers if a.ran.adds_to and a.ran.model == lead.model]
+    joints = [a for a in peers if a.ran.adds_to and a.ran.model.name == lead.model]
     if not joints:
         return ""
     joint = joints[-1]
     everyone = run.where(target=lead.target, subset="all", model=joint.ran.adds_to or "")
     [baseline] = (analysis for analysis in everyone if analysis.is_baseline)
-    metric = "auc" if lead.target in run.classes else "q2"
+    metric = lead.outcome.compared[0]
     rows = run.table("comparisons", joint)
-    row = rows[(rows["reference_model"] == baseline.model) & (rows["metric"] == metric)].iloc[0]
+    row = rows[(rows["reference_model"] == baseline.model) & (rows["metric"] == metric.name)].iloc[
+        0
+    ]
     group = row["compared_group"]
     before, after = (
-        number(run.metric(analysis, metric, group)["value"]) for analysis in (baseline, joint)
+        number(run.metric(analysis, metric.name, group)["value"]) for analysis in (baseline, joint)
     )
     place = "" if group == "all" else f" {group}"
     change = (
-        f"{METRIC_NAMES[metric]}{place} goes from {before} to {after}, a change of "
+        f"{metric.title}{place} goes from {before} to {after}, a change of "
         f"{estimate(row, value='difference')}"
     )
     name = "demographics" if baseline.model == "demographics" else "the baseline"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cogvox.preprocessing.limits import CAP_RANGES, FAILED_SHARE, WILD_Z
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
 from cogvox.report.wording import counted
 from cogvox.study.cohort import FAILED
-from cogvox.validation.limits import CAP_RANGES, FAILED_SHARE, WILD_Z
 
 _MOST_SHOWN = 200
 _OPEN_UP_TO = 16

@@ -3,7 +3,9 @@
 import pandas as pd
 import xarray as xr
 
-from cogvox.report.record import Record
+from cogvox.outcomes import Outcome
+from cogvox.results.children import STORED_AS
+from cogvox.results.record import Record
 from cogvox.study.analysis import LABELS
 
 MAPS = (
@@ -18,29 +20,16 @@ MAPS = (
     "association",
     "association_p",
 )
-_STORED_AS = {"id": "row_id", "metric": "row_metric"}
-"""A child of the results would inherit the root's coordinates of these names."""
 _TEST = ["p_value", "p_error", "permutations"]
 _PAPER = ["paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value"]
 
 
 def child_table(results: xr.DataTree, name: str) -> pd.DataFrame:
-    """One of the tables that `storage.results` lists; empty if the run has nothing for it."""
+    """One of the results' tables, such as `comparisons`; empty if the run has nothing for it."""
     if name not in results.children:
         return pd.DataFrame()
     stored = results.children[name].to_dataset(inherit=False)
-    return pd.DataFrame({c: stored[_STORED_AS.get(c, c)].values for c in stored.attrs["columns"]})
-
-
-def as_child(table: pd.DataFrame) -> xr.Dataset:
-    columns = {
-        _STORED_AS.get(name, name): (
-            "row",
-            column.to_numpy() if column.dtype.kind in "biuf" else _text(column),
-        )
-        for name, column in table.items()
-    }
-    return xr.Dataset(columns, attrs={"columns": list(table.columns)})
+    return pd.DataFrame({c: stored[STORED_AS.get(c, c)].values for c in stored.attrs["columns"]})
 
 
 def metric_table(results: xr.DataTree) -> pd.DataFrame:
@@ -68,17 +57,48 @@ def metric_table(results: xr.DataTree) -> pd.DataFrame:
 def _tests(root: xr.Dataset) -> pd.DataFrame:
     """A row per analysis, null distribution and metric that has a p."""
     nulls = pd.DataFrame(
-        (name, null.strata, null.group, null is ran.nulls[0], next(iter(null.within), ""))
-        for name, ran in Record.model_validate_json(root.attrs["record"]).analyses.items()
-        for null in ran.nulls
-    ).set_axis(["analysis", "strata", "tested_group", "is_own", "within"], axis=1)
+        _nulls(root), columns=["analysis", "strata", "tested_group", "is_own", "within"]
+    )
     tests = _long(root[_TEST], "strata", "metric")[["analysis", "strata", "metric", *_TEST]]
     return tests.dropna(subset="p_value").astype({"strata": object}).merge(nulls)
 
 
+def _nulls(root: xr.Dataset) -> list[tuple[str, str, str, bool, str]]:
+    if "record" not in root.attrs:  # results of 0.2.0, whose tests were all of the pooled statistic
+        own = root.attrs["strata"]
+        return [
+            (name, strata, "all", strata == own, "" if strata in (own, "none") else strata)
+            for name in root["analysis"].values
+            for strata in sorted(root["strata"].values, key=own.__ne__)
+        ]
+    return [
+        (name, null.strata, null.group, null is ran.nulls[0], next(iter(null.within), ""))
+        for name, ran in Record.model_validate_json(root.attrs["record"]).analyses.items()
+        for null in ran.nulls
+    ]
+
+
 def prediction_table(results: xr.DataTree) -> pd.DataFrame:
-    table = _long(results.to_dataset()[["observed", "predicted"]], "id")
-    return table.loc[table["observed"].notna(), ["id", *LABELS, "observed", "predicted"]]
+    """A row per analysis and ID. Some outcomes have further columns, such as probabilities."""
+    root = results.to_dataset()
+    further = root["estimates"].to_dataset("quantity") if "estimates" in root else xr.Dataset()
+    table = _long(root[["observed", "predicted"]].merge(further), "id")
+    table = table[table["observed"].notna()]
+    outcomes = _outcomes(root)
+    parts = [
+        own.assign(**outcomes[name].labelled(own)) if name in outcomes else own
+        for name, own in table.groupby("analysis", sort=False)
+    ]
+    table = pd.concat(parts)
+    first = ["id", *LABELS, "observed", "predicted"]
+    return table[[*first, *table.columns.drop([*first, "analysis"])]].reset_index(drop=True)
+
+
+def _outcomes(root: xr.Dataset) -> dict[str, Outcome]:
+    if "record" not in root.attrs:
+        return {}
+    record = Record.model_validate_json(root.attrs["record"])
+    return {name: ran.outcome for name, ran in record.analyses.items()}
 
 
 def importance_table(results: xr.DataTree) -> pd.DataFrame:
@@ -91,13 +111,10 @@ def importance_table(results: xr.DataTree) -> pd.DataFrame:
     table = table.dropna(how="all", subset=names)
     table["order"] = pd.factorize(table["analysis"])[0]
     table["rank"] = -table["magnitude" if "magnitude" in names else "association"].abs()
-    ranked = table.sort_values(["order", "rank"], kind="stable")
-    return ranked[[*LABELS, "feature_set", "feature_name", *names]]
+    by_response = ["response"] if "response" in table else []
+    ranked = table.sort_values(["order", *by_response, "rank"], kind="stable")
+    return ranked[[*LABELS, *by_response, "feature_set", "feature_name", *names]]
 
 
 def _long(dataset: xr.Dataset, *dimensions: str) -> pd.DataFrame:
     return dataset.to_dataframe(["analysis", *dimensions]).reset_index()
-
-
-def _text(column: pd.Series) -> object:
-    return column.astype(object).where(column.notna(), "").astype(str).to_numpy(object)

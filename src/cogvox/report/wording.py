@@ -4,26 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cogvox.study.analysis import Cut, Sensitivity
-
-METRIC_NAMES = {
-    "r": "r",
-    "q2": "Q²",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "auc": "AUC",
-    "brier": "Brier",
-    "f": "F",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "npv": "NPV",
-    "ppv": "PPV",
-    "accuracy": "Accuracy",
-    "cut": "Cut",
-    "screening_sensitivity": "Screening sensitivity",
-    "screening_specificity": "Screening specificity",
-}
 
 
 def number(value: float) -> str:
@@ -78,3 +61,16 @@ def cut_rule(rule: Cut) -> str:
 
 def counted(count: float, one: str, many: str = "") -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
+
+
+def mean_and_range(values: pd.Series) -> str:
+    if values.count() < 2:
+        return measure(values.mean())
+    mean, sd = (
+        f"{v:.1f}" if values.std() >= 1 else measure(v) for v in values.agg(["mean", "std"])
+    )
+    return f"{mean} ({sd})\n{values.min():.4g} to {values.max():.4g}"
+
+
+def count_and_share(holds: pd.Series) -> str:
+    return f"{holds.sum():,} ({holds.mean():.0%})" if len(holds) else ""

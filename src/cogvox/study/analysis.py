@@ -1,15 +1,12 @@
 """The sections of a study file that say what to compute."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field
 
-from cogvox.study.section import Section, Several
+from cogvox.study.section import Section, Several, expecting
 
-ModelName = Literal[
-    "gaussian_process", "elastic_net", "kernel_rvr", "rvr", "stack", "clark_ensemble"
-]
-DEFAULT_MODELS: tuple[ModelName, ...] = ("gaussian_process", "elastic_net")
+DEFAULT_MODELS = ("gaussian_process", "elastic_net")
 LABELS = ("target", "subset", "features", "correction", "model")
 """What tells one analysis from another."""
 NEGATIVE_CONTROL = "+negative_control"
@@ -18,6 +15,8 @@ MAX_UNITS = 1_000_000
 
 
 class Atlas(Section):
+    paths = ("image", "labels")
+
     image: str
     labels: str | None = None
 
@@ -34,25 +33,16 @@ class Sensitivity(Section):
     sensitivity: float = Field(gt=0, le=1)
 
 
-def _one_complaint(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return handler(value)
-    except ValidationError:
-        raise ValueError(
-            'expected "youden", "f", a probability such as 0.3, or { sensitivity = 0.9 }'
-        ) from None
-
-
 Cut = Annotated[
     Literal["youden", "f"] | Annotated[float, Field(gt=0, lt=1)] | Sensitivity,
-    WrapValidator(_one_complaint),
+    expecting('"youden", "f", a probability such as 0.3, or { sensitivity = 0.9 }'),
 ]
 """The probability from which a person is called positive, or how it is chosen."""
 
 
 class AnalysisSettings(Section):
     targets: Several[str] = Field(min_length=1)
-    models: Several[ModelName] = Field(DEFAULT_MODELS, min_length=1)
+    models: Several[str] = Field(DEFAULT_MODELS, min_length=1)
     cv: Literal["kfold", "loo", "site"] = "kfold"
     folds: int = Field(10, ge=2, le=1000)
     repeats: int = Field(100, ge=1, le=10_000)

@@ -39,7 +39,7 @@ class Cohort:
     table: pd.DataFrame
     """Indexed by `id`. All the user's columns; those that the study names, as it spells them.
 
-    Targets, age, education and numeric confounds are floats (a two-valued target is 0 or 1);
+    Targets, age, education and numeric confounds are floats (a class is its place in `classes`);
     the rest, and an education of two labels, is text. A missing value is NaN.
     """
     excluded: pd.DataFrame
@@ -47,8 +47,8 @@ class Cohort:
 
     `target` is `all`, or the one target that the row lacks, or `UNUSED` where the ID is no row's.
     """
-    classes: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """For each two-valued target, the labels of 0 and 1."""
+    classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each target of classes, the labels of 0, 1 and so on."""
     scans: dict[str, list[Scan]] = field(default_factory=dict)
     """For each image feature set, one scan per row of `table`."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -83,7 +83,7 @@ class Cohort:
         return f"{count} of it; among the {len(self.table)}, {', '.join(each)}"
 
     def labels(self, column: str) -> pd.Series:
-        """A column's groups in canonical spelling, even where it is also a target coded 0 or 1."""
+        """A column's groups in canonical spelling, even where it is also a target, and so coded."""
         values = self.table[column]
         if column in self.classes:
             values = values.map(dict(enumerate(self.classes[column])))

@@ -1,13 +1,18 @@
 """The section of a study file that says how word lists are read and scored."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cogvox.study.section import Section, Several
+from cogvox.study.section import FeatureSettings, Several, expecting
 
 
-class FluencyFeatures(Section):
+class FluencyFeatures(FeatureSettings):
+    key = "fluency"
+    paths = ("overrules", "model_folder")
+    attached = ("schemes", "spellings")
+    of_the_cohort = ("overrules",)
+
     fluency: str
     """A file of word lists; `*` matches several."""
     id: str | None = None
@@ -26,7 +31,9 @@ class FluencyFeatures(Section):
     """What accents tell apart: `får` from `far`, also the letter Å from A, or nothing."""
     tasks: Several[str] | None = Field(None, min_length=1)
     """Such as `animals` or `f`. The default is every task in the file."""
-    scores: Literal["raw", "novel"] | Several[str] = "novel"
+    scores: Annotated[
+        Literal["raw", "novel"] | Several[str], expecting('"raw", "novel" or names of scores')
+    ] = "novel"
     """The traditional scores, all scores, or columns by name, such as `animals_raw`."""
     overrules: str | None = None
     """A review file with decisions filled in."""

@@ -4,14 +4,13 @@ Once a study file is read, every path here is absolute or a URL.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
-from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import DEMENTIA, MCI, NORMAL, column_key
-from cogvox.study.section import Section, Several, as_list
+from cogvox.study.section import FeatureSettings, OneOrSeveral, Section, Several, as_list
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,13 +75,17 @@ class LinkedTable(ClinicalTable):
 
 
 class Join(LinkedTable):
+    paths = ("table",)
+
     table: str
 
 
 class Participants(ClinicalTable):
-    table: str | tuple[str, ...] = Field(min_length=1)
+    paths = ("table",)
+
+    table: OneOrSeveral
     """Several tables are stacked."""
-    id: str | tuple[str, ...] = Field(min_length=1)
+    id: OneOrSeveral
     person: str | None = None
     person_pattern: Regex | None = None
     family: str | None = None
@@ -119,39 +122,61 @@ class Participants(ClinicalTable):
         return ("family " + family.astype(str)).where(family.notna(), alone)
 
 
-class VoxelSettings(Section):
+class VoxelSettings(FeatureSettings):
+    paths = ("mask", "volume_ids")
+    of_the_cohort = ("mask", "volume_ids")
+
     smoothing_fwhm: float = Field(8, ge=0, le=50)
     voxel_size: float | None = Field(None, ge=0.5, le=20)
     mask: str | None = None
 
 
 class ImageFeatures(VoxelSettings):
+    key = "images"
+
     images: str
     volume_ids: str | None = None
     """For one 4D file: a text file with the ID of each volume, one a line."""
 
 
 class T1Features(VoxelSettings):
+    key = "t1"
+    needs_segmentation = True
+
     t1: str
     tissue: Literal["grey", "white"] = "grey"
     maps: Literal["modulated", "unmodulated", "affine"] = "modulated"
 
 
-class TableFeatures(LinkedTable):
-    table: str | tuple[str, ...] = Field(min_length=1)
+class TableFeatures(LinkedTable, FeatureSettings):
+    key = "table"
+    of_the_cohort = ("where", "on", "date", "id_pattern", "drop")
+    is_measures = True
+
+    table: OneOrSeveral
     columns: Several[str] = ()
     drop: Several[str] = ()
 
+    @property
+    def declared_real(self) -> RealValues:
+        return self.real
 
-class StatsFeatures(Section):
+
+class StatsFeatures(FeatureSettings):
     """FreeSurfer's `aseg.stats` and `?h.aparc.stats`, one pattern for each."""
+
+    key = "stats"
+    is_measures = True
 
     stats: Several[str] = Field(min_length=1)
     measure: Literal["ThickAvg", "GrayVol", "SurfArea"] = "ThickAvg"
 
 
-class SurfaceFeatures(Section):
+class SurfaceFeatures(FeatureSettings):
     """Thickness at each vertex, one pattern for each hemisphere."""
+
+    key = "surface"
+    attached = ("standard_sphere",)
 
     surface: Several[str] = Field(min_length=1)
     standard_sphere: Several[str] = ()
@@ -159,8 +184,14 @@ class SurfaceFeatures(Section):
     components: int = Field(30, ge=0, le=1000)
     """Independent components, fitted in each training fold; 0 keeps the vertices."""
 
+    def conflicts(self) -> Iterator[str]:
+        if len(self.standard_sphere) not in (0, len(self.surface)):
+            yield "needs one `standard_sphere` for each `surface`."
+
 
 class Conversion(ClinicalTable):
+    paths = ("visits",)
+
     visits: str
     person: str | None = None
     months: str | None = None
@@ -171,18 +202,3 @@ class Conversion(ClinicalTable):
     mci: Several[str] = MCI
     dementia: Several[str] = DEMENTIA
     horizon: float = Field(36, gt=0, le=600)
-
-
-Features = (
-    ImageFeatures | T1Features | TableFeatures | StatsFeatures | SurfaceFeatures | FluencyFeatures
-)
-
-FEATURE_KINDS: dict[str, type[Features]] = {
-    "images": ImageFeatures,
-    "t1": T1Features,
-    "table": TableFeatures,
-    "stats": StatsFeatures,
-    "surface": SurfaceFeatures,
-    "fluency": FluencyFeatures,
-}
-"""The key that tells which kind a feature set is."""

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from cogvox.digest import digest
+
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 RESPELLED_REGION = re.compile(r"(?i)(?<=thalamus)[\W_]*proper|(?<=[\W_]g)(?:_and_|&)(?=s_)")
@@ -45,6 +47,17 @@ def column_key(name: str) -> str:
     """A column's name without case or punctuation: R saves `MR Delay` as `MR.Delay`."""
     folded = RESPELLED_REGION.sub("", _fold(name))
     return re.sub(r"[\W_]+", "", folded.replace("%", "percent")) or name
+
+
+def safe_name(label: str) -> str:
+    """As part of a file name. Different labels stay different."""
+    plain = re.sub(r"[^\w+-]+|_{2,}", "-", label, flags=re.ASCII).strip("-_")[:36]
+    return plain if plain == label else f"{plain or 'x'}-{digest(label)[:6]}"
+
+
+def file_stem(*parts: str, response: str) -> str:
+    """Safe parts, then the response, such as a class, if it has a name."""
+    return "__".join([*parts, safe_name(response)] if response else parts)
 
 
 def _fold(text: str) -> str:

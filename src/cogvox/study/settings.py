@@ -6,21 +6,13 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from cogvox.errors import suggest
+from cogvox.study import fluency  # noqa: F401 (registers its kind of feature set)
 from cogvox.study.analysis import NEGATIVE_CONTROL, AnalysisSettings, Correction
-from cogvox.study.inputs import (
-    Conversion,
-    Features,
-    Participants,
-    RealValues,
-    StatsFeatures,
-    SurfaceFeatures,
-    TableFeatures,
-    merged_real,
-)
-from cogvox.study.section import Section
+from cogvox.study.inputs import Conversion, Participants, RealValues, merged_real
+from cogvox.study.section import AnyFeatures, Section
 
 BASELINES = ("mean", "demographics")
-_DIMENSIONS = frozenset({"analysis", "detail", "group", "id", "metric", "strata"})
+_DIMENSIONS = frozenset({"analysis", "detail", "group", "id", "metric", "quantity", "strata"})
 """Of the results, where all sets but plain tables have a child under their own name."""
 _SAFE_NAME = re.compile(r"[^\W_][\w+-]{0,63}")
 
@@ -30,7 +22,7 @@ class Study(Section):
     note: str | None = Field(None, min_length=0)
     """Shown at the top of the report: where the data come from, and whom to credit."""
     participants: Participants
-    features: dict[str, Features] = Field(min_length=1)
+    features: dict[str, AnyFeatures] = Field(min_length=1)
     analysis: AnalysisSettings
     corrections: dict[str, Correction] = Field(default_factory=dict)
     conversion: Conversion | None = None
@@ -62,18 +54,18 @@ class Study(Section):
     @property
     def measure_sets(self) -> list[str]:
         """The feature sets that are tables of measures, and so have their cells checked."""
-        kinds = TableFeatures | StatsFeatures
-        return [name for name, settings in self.features.items() if isinstance(settings, kinds)]
+        return [name for name, settings in self.features.items() if settings.is_measures]
+
+    @property
+    def needs_segmentation(self) -> bool:
+        return any(settings.needs_segmentation for settings in self.features.values())
 
     def real(self, features: str | None = None) -> RealValues:
         """The values declared real, for the participants' columns or for a feature set's."""
         people = self.participants
         if features is None:
             return merged_real(people.real, *(join.real for join in people.join))
-        settings = self.features[features]
-        return merged_real(
-            people.real, settings.real if isinstance(settings, TableFeatures) else {}
-        )
+        return merged_real(people.real, self.features[features].declared_real)
 
     def conflicts(self, estimators: Iterable[str] = ()) -> Iterator[str]:
         """Settings that are valid alone but not together. `estimators` are passed from Python."""
@@ -86,7 +78,7 @@ class Study(Section):
         yield from _bad_names("corrections", self.corrections, ("none", *controls))
         yield from self._unsound_corrections()
         for name in _DIMENSIONS.intersection(self.features):
-            if not isinstance(self.features[name], TableFeatures | StatsFeatures):
+            if not self.features[name].is_measures:
                 yield f"features: the name '{name}' is reserved. Choose another."
         if "all" in analysis.targets:
             yield "analysis.targets: the name 'all' is reserved. Rename the column."
@@ -133,9 +125,7 @@ class Study(Section):
             if used and getattr(people, key) is None:
                 yield f"{setting} needs `{key}` under [participants]. Add it."
         for name, features in self.features.items():
-            native = isinstance(features, SurfaceFeatures) and features
-            if native and len(native.standard_sphere) not in (0, len(native.surface)):
-                yield f"features.{name} needs one `standard_sphere` for each `surface`."
+            yield from (f"features.{name} {conflict}" for conflict in features.conflicts())
         history = self.conversion
         if history and sum(map(bool, (history.months, history.days, history.date))) > 1:
             yield "[conversion] takes only one of `months`, `days` and `date`."

@@ -6,7 +6,7 @@ is followed by conjugate gradients on the other weights, with their signs held.
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, kernel
+from cogvox.models.path.design import aligned, compiled
 from cogvox.models.path.working_set import Fit, WorkingSet
 
 _MAX_ROUNDS = 200
@@ -14,7 +14,7 @@ _LEAST_VARIANCE = np.float32(1e-6)
 """Of a standardised voxel given the unpenalised terms. Less is rounding."""
 
 
-@kernel
+@compiled
 def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: float) -> None:
     """Minimise over the members, until the optimality conditions hold to `tolerance`."""
     size, gram = len(working.beta), working.gram
@@ -36,7 +36,7 @@ def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: floa
         working.beta[a] = beta[a]
 
 
-@kernel
+@compiled
 def _sweep(
     gram: np.ndarray,
     beta: np.ndarray,
@@ -60,7 +60,7 @@ def _sweep(
     return largest
 
 
-@kernel
+@compiled
 def _conjugate_gradients(
     gram: np.ndarray,
     vectors: np.ndarray,
@@ -115,7 +115,7 @@ def _conjugate_gradients(
             gradient[a] -= change[a]
 
 
-@kernel
+@compiled
 def _along(
     slope: np.ndarray, direction: np.ndarray, bend: np.ndarray, l2: np.float32
 ) -> tuple[np.float32, np.float32]:
@@ -127,7 +127,7 @@ def _along(
     return gain, curvature
 
 
-@kernel
+@compiled
 def _multiply(gram: np.ndarray, vector: np.ndarray, size: int, out: np.ndarray) -> None:
     """`out = gram @ vector`, four rows at a time. The vector is zero from `size` on."""
     for b in range(len(out)):

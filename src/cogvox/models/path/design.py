@@ -8,7 +8,9 @@ import numpy as np
 from numba import njit
 
 # Reordered sums let loops vectorise; infinities keep their meaning.
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+compiled = njit(
+    cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy"
+)
 
 _LANES = 16
 _TILE, _STRIP = 64, 208
@@ -53,7 +55,7 @@ class Design:
         return padded
 
 
-@kernel
+@compiled
 def aligned(rows: int, columns: int) -> np.ndarray:
     """Zeros, with rows that start on a cache line and are padded to whole SIMD vectors."""
     columns = -(-columns // _LANES) * _LANES
@@ -62,7 +64,7 @@ def aligned(rows: int, columns: int) -> np.ndarray:
     return room[start : start + rows * columns].reshape(rows, columns)
 
 
-@kernel
+@compiled
 def _transpose(X: np.ndarray, centre: np.ndarray, voxels: np.ndarray) -> np.ndarray:
     rows, features = X.shape
     unit = np.ones(features)
@@ -91,7 +93,7 @@ def _transpose(X: np.ndarray, centre: np.ndarray, voxels: np.ndarray) -> np.ndar
     return unit
 
 
-@kernel
+@compiled
 def products(voxels: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
     """`out[v, c] = vectors[v] @ voxels[chosen[c]]`.
 
@@ -120,7 +122,7 @@ def products(voxels: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, out: n
             out[v2, c0], out[v2, c1], out[v2, c2], out[v2, c3] = az, bz, cz, dz
 
 
-@kernel
+@compiled
 def standardise(
     voxels: np.ndarray, weights: np.ndarray, targets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, kernel, products
+from cogvox.models.path.design import aligned, compiled, products
 from cogvox.models.path.working_set import Fit, WorkingSet
 
 _ROUNDING = 2e-6
@@ -29,7 +29,7 @@ class Anchors(NamedTuple):
     """Anchors set so far, and voxels read since the last."""
 
 
-@kernel
+@compiled
 def first_anchors(targets: np.ndarray, correlation: np.ndarray) -> Anchors:
     fits, features = correlation.shape
     residuals = np.zeros((3, fits, targets.shape[1]), np.float32)
@@ -44,7 +44,7 @@ def first_anchors(targets: np.ndarray, correlation: np.ndarray) -> Anchors:
     return Anchors(residuals, gradients, counts)
 
 
-@kernel
+@compiled
 def bound_gradients(
     anchors: Anchors,
     fits: list[Fit],
@@ -98,7 +98,7 @@ def bound_gradients(
                 bounds[f, chosen[k]] = abs(exact[f, k]) * fit.inverse_sd[chosen[k]]
 
 
-@kernel
+@compiled
 def violators(
     fit: Fit,
     bounds: np.ndarray,
@@ -132,7 +132,7 @@ def violators(
     return chosen[:found]
 
 
-@kernel
+@compiled
 def _blend(
     anchors: np.ndarray, residuals: np.ndarray, weights: np.ndarray
 ) -> tuple[np.float32, np.float32, np.float32, np.float32]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.path.descent import descend
-from cogvox.models.path.design import Design, aligned, kernel, standardise
+from cogvox.models.path.design import Design, aligned, compiled, standardise
 from cogvox.models.path.screening import bound_gradients, first_anchors, violators
 from cogvox.models.path.working_set import (
     Fit,
@@ -156,7 +156,7 @@ def _clear_rise(rows: int) -> float:
     return max(0.01, 0.27 / np.sqrt(rows))
 
 
-@kernel
+@compiled
 def _follow_path(
     problem: tuple[np.ndarray, ...],
     scoring: np.ndarray,
@@ -231,13 +231,13 @@ def _follow_path(
     return errors, members, beta, best_left
 
 
-@kernel
+@compiled
 def _caution(members: int) -> float:
     """The more voxels move the residuals, the less any other voxel can resemble their sum."""
     return min(1.0, max(0.25, 4 / np.sqrt(members + 1)))
 
 
-@kernel
+@compiled
 def _settle(
     working: WorkingSet,
     fit: Fit,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, kernel, products
+from cogvox.models.path.design import aligned, compiled, products
 
 
 class Fit(NamedTuple):
@@ -28,13 +28,13 @@ class WorkingSet(NamedTuple):
     """Covariances of members given the terms, at the top left; the rest is room to grow."""
 
 
-@kernel
+@compiled
 def empty_set() -> WorkingSet:
     beta = np.zeros(0, np.float32)
     return WorkingSet(np.zeros(0, np.int64), beta, beta, aligned(64, 64))
 
 
-@kernel
+@compiled
 def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
     old, size = len(working.members), len(working.members) + len(entering)
     if size == old:
@@ -68,7 +68,7 @@ def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
     return WorkingSet(members, beta, earlier, gram)
 
 
-@kernel
+@compiled
 def pruned(working: WorkingSet) -> WorkingSet:
     """Without the members at zero, once they are enough to slow the descent."""
     size = len(working.members)
@@ -87,7 +87,7 @@ def pruned(working: WorkingSet) -> WorkingSet:
     return WorkingSet(members[:count], beta[:count], earlier[:count], gram)
 
 
-@kernel
+@compiled
 def extrapolate(working: WorkingSet, reach: float) -> None:
     """Continue the path in a straight line, as a start for the next penalty."""
     for a, now in enumerate(working.beta):
@@ -96,7 +96,7 @@ def extrapolate(working: WorkingSet, reach: float) -> None:
         working.beta[a] = ahead if ahead * now > 0 else 0
 
 
-@kernel
+@compiled
 def residuals(working: WorkingSet, fit: Fit, out: np.ndarray) -> None:
     """The target less the fit, for training and held-out rows alike."""
     offset = np.float32(0)
@@ -113,7 +113,7 @@ def residuals(working: WorkingSet, fit: Fit, out: np.ndarray) -> None:
     _remove_terms(out, fit)
 
 
-@kernel
+@compiled
 def _remove_terms(values: np.ndarray, fit: Fit) -> None:
     """Only voxels that enter are freed of the terms: the rest meet residuals that are free."""
     for k in range(len(fit.terms)):

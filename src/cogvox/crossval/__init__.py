@@ -1,0 +1,1 @@
+"""Nested cross-validation: the analyses of a study, their models, and the one engine."""

@@ -1,0 +1,144 @@
+"""What the engine hands to a model, and what it gets back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cogvox.models.fixed_effects import FixedEffects
+from cogvox.models.folds import inner_folds, split_weights
+from cogvox.models.linear import Linear
+from cogvox.outcomes import Outcome
+from cogvox.preprocessing.predictors import TrainingFold
+
+INNER_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """A model fitted to one response. What costs extra is a function, called only if needed."""
+
+    predicted: np.ndarray
+    """For all rows."""
+    inner_predictions: Callable[[], np.ndarray]
+    """Each training row's prediction by a model that did not see that person."""
+    constant: bool = False
+    """It found no signal, and predicts the training mean."""
+    details: dict[str, float] = field(default_factory=dict)
+    linear: Callable[[], Linear] | None = None
+    """The model on the prepared features, if it is linear."""
+    estimator: Any = None
+    """Or else the fitted scikit-learn estimator."""
+    importances: Callable[[], np.ndarray | None] | None = None
+    """Where it is an estimator: its weights per SD of each feature, if it has any."""
+    share: float = 1.0
+    """In a joint fit, what the score of the features is multiplied by."""
+    effects: np.ndarray | None = None
+    """In a joint fit, the intercept and the terms' slopes, which are added to that score."""
+
+    def weight_map(self, data: "FoldData") -> np.ndarray | None:
+        """Linear weights in SDs of the response, or an estimator's importances of what it kept."""
+        if self.linear:
+            weights: np.ndarray | None = self.linear().standardised
+        else:
+            weights = self.importances() if self.importances else None
+        if weights is None:
+            importances = getattr(self.estimator, "feature_importances_", None)
+            kept = getattr(self.estimator, "selected_", 1)
+            return None if importances is None else importances * kept
+        sd = np.sqrt(np.cov(data.y, aweights=data.fold.weights, ddof=0))
+        return self.share * weights / (sd or 1)
+
+
+@dataclass(frozen=True)
+class InnerFolds:
+    """Dealt when first used, since many fits never need them."""
+
+    fold: TrainingFold
+    y: np.ndarray
+    """What they are stratified by."""
+    entropy: tuple[int, ...]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        rng = np.random.default_rng(self.entropy)
+        return inner_folds(self.y, self.fold.family, self.fold.weights, INNER_FOLDS, rng)
+
+    def own(self, predicted: np.ndarray) -> np.ndarray:
+        """From (inner folds, rows), each training row's value in the fold that held it out."""
+        return predicted[self.numbers, np.arange(len(self.y))]
+
+
+@dataclass(frozen=True)
+class FoldData:
+    """One training fold and one response, which has been erased for the held-out rows."""
+
+    fold: TrainingFold
+    y: np.ndarray
+    inner: InnerFolds
+    is_control: np.ndarray | None = None
+    """1, 0 or NaN for each training row, where there are controls."""
+    fits: dict[str, FoldFit] = field(default_factory=dict)
+    """Finished fits, which a blend reuses."""
+
+    @classmethod
+    def of(
+        cls,
+        fold: TrainingFold,
+        y: np.ndarray,
+        entropy: tuple[int, ...],
+        is_control: np.ndarray | None = None,
+    ) -> Self:
+        y = _erased(y, fold)
+        is_control = None if is_control is None else _erased(is_control, fold)
+        return cls(fold, y, InnerFolds(fold, y, entropy), is_control)
+
+    def on(self, fold: TrainingFold) -> "FoldData":
+        """The same scores and inner folds, for a fold made from this one."""
+        return replace(self, fold=fold, fits={})
+
+    @cached_property
+    def inner_weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Training and held-out row weights, both (inner folds, rows)."""
+        return split_weights(self.fold.weights, self.inner.numbers)
+
+    @cached_property
+    def inner_fixed(self) -> list[FixedEffects]:
+        return [FixedEffects.of(self.fold.terms, weights) for weights in self.inner_weights[0]]
+
+    def refitted(self, predict: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Out-of-fold predictions, from `predict(weights)` in every inner fold."""
+        return self.inner.own(np.array([predict(weights) for weights in self.inner_weights[0]]))
+
+
+@dataclass(frozen=True)
+class OutcomeData:
+    """One training fold and one target: `y`, erased likewise, and the outcome's responses."""
+
+    outcome: Outcome
+    fold: TrainingFold
+    y: np.ndarray
+    responses: list[FoldData]
+    """They share their inner folds."""
+
+    @classmethod
+    def of(
+        cls,
+        outcome: Outcome,
+        fold: TrainingFold,
+        y: np.ndarray,
+        entropy: tuple[int, ...],
+        is_control: np.ndarray | None = None,
+    ) -> Self:
+        y = _erased(y, fold)
+        shared = FoldData.of(fold, outcome.ordering(y), entropy, is_control)
+        responses = _erased(outcome.responses(y), fold).T.copy()
+        return cls(outcome, fold, y, [replace(shared, y=own, fits={}) for own in responses])
+
+
+def _erased(values: np.ndarray, fold: TrainingFold) -> np.ndarray:
+    values = values.copy()
+    values[fold.weights == 0] = 0
+    return values

@@ -1,0 +1,190 @@
+"""A study of data that are in memory: the engine and the inference, without servers or files."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from cogvox.crossval.analyses import Analysis, design_notes, list_analyses, predictors_of
+from cogvox.crossval.engine import Units, cross_validate
+from cogvox.crossval.nulls import NullSize
+from cogvox.crossval.resampling import FREELY, Kind, series_name
+from cogvox.preprocessing.predictors import FeatureSet
+from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
+from cogvox.results.finished import FinishedAnalysis
+from cogvox.results.summary import summarise
+from cogvox.results.tree import results_tree
+from cogvox.storage.features.kind import as_floats, kind_of, real_cells
+from cogvox.storage.frame_study import study_of_frames
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    baseline: Any = None,
+    models: Sequence[Any] | Mapping[str, Any] | str = ("gaussian_process",),
+    repeats: int = 5,
+    permutations: int = 99,
+    bootstraps: int = 50,
+    seed: int = 0,
+    *,
+    folds: int = 10,
+    site: Any = None,
+    real: Mapping[str, Sequence[float]] | Sequence[float] = (),
+    columns: Sequence[str] = (),
+) -> xr.DataTree:
+    """Cross-validate models of `y` on `X`, with permutation tests, intervals and comparisons.
+
+    The checks, the folds and the numbers are those of `cogvox run` on the same table. It runs in
+    this process, on one core, and writes nothing. Where `X` and another input are both from pandas,
+    their rows are matched by index; otherwise by position.
+
+    Parameters
+    ----------
+    X : array or DataFrame of shape (rows, features)
+        NaN is a missing value. The index gives the rows' IDs.
+    y : array or Series of shape (rows,)
+        Numbers are a score, unless they take only two values. Text, booleans and a pandas
+        categorical are classes. Rows without a value are left out.
+    groups : array or Series of shape (rows,), optional
+        Each row's person, if some have several. Their rows stay in one fold, and count once.
+    baseline : array or DataFrame of shape (rows, columns), optional
+        What the clinic knows already, such as age and sex. It adds the models `baseline` and
+        `MODEL+baseline`, whose comparison says what `X` adds.
+    models : list of str or estimators, or dict of estimators by name
+        Such as `"gaussian_process"`, `"elastic_net"`, or any scikit-learn estimator.
+    repeats, permutations, bootstraps : int
+        How many repeats of the cross-validation, and how many refits for p-values and for
+        intervals. The last two may be 0.
+    seed : int
+    folds : int
+    site : array or Series of shape (rows,), optional
+        Each row's site or scanner. The test against chance is then within sites.
+    real : dict of lists by column, or list, optional
+        Values that look like a code for no value, such as 999, and are real.
+    columns : list of str, optional
+        The columns of `X` to use. Naming one vouches that it is no copy of `y`.
+
+    Returns
+    -------
+    xarray.DataTree
+        As from `run_study`. `results.cogvox.metrics`, `.predictions`, `.comparisons` and
+        `.importances` are DataFrames, and `.notes` says what was noticed in the data.
+
+    Raises
+    ------
+    cogvox.errors.InputError
+        With every problem that the data have.
+
+    Examples
+    --------
+    >>> from cogvox.synthetic.cohort import synthetic_features
+    >>> X, people = synthetic_features(people=100, voxels=500, signal=4)
+    >>> y = people["RAVLT_immediate"]
+    >>> results = cogvox.evaluate(X, y, repeats=2, permutations=19, bootstraps=10)
+    >>> r = results.cogvox.metrics.query("model == 'gaussian_process' and metric == 'r'")
+    >>> r["p_value"].item()
+    0.05
+    """
+    names, estimators = _names_and_estimators(models)
+    counts = dict(repeats=repeats, permutations=permutations, bootstraps=bootstraps, folds=folds)
+    study, cohort = study_of_frames(
+        X,
+        y,
+        {"person": groups, "site": site},
+        baseline,
+        models=names,
+        real=real,
+        columns=columns,
+        analysis=counts | {"seed": seed},
+    )
+    analyses = list_analyses(study, cohort, estimators)
+    column_names = {name: table.columns.tolist() for name, table in cohort.tables.items()}
+    values = {name: as_floats(table) for name, table in cohort.tables.items()}
+
+    def feature_set(name: str, rows: np.ndarray) -> FeatureSet:
+        declared = real_cells(study, name, column_names[name])
+        return kind_of(study.features[name]).feature_set(values[name][rows], declared)
+
+    def finished(analysis: Analysis) -> FinishedAnalysis:
+        nulls = {analysis.strata: NullSize(analysis.permutations)} if analysis.permutations else {}
+        predictors, series = predictors_of([analysis], feature_set), units[analysis.name]
+        return FinishedAnalysis(
+            analysis, analyses, series.__getitem__, nulls, predictors, column_names
+        )
+
+    with threadpool_limits(1):  # as on a worker: threads only slow so many small fits
+        units = _all_units(analyses, feature_set)
+        summaries = [summarise(finished(analysis)) for analysis in analyses]
+    departures = design_notes(analyses)
+    return results_tree(
+        analyses,
+        summaries,
+        {},
+        lambda name, ran: (),
+        study=study,
+        cohort=replace(cohort, notes=(*cohort.notes, *departures)),
+        departures=departures,
+    )
+
+
+def _names_and_estimators(models: Any) -> tuple[list[str], dict[str, Any]]:
+    if isinstance(models, Mapping):
+        return [], dict(models)
+    names: list[str] = []
+    estimators: dict[str, Any] = {}
+    for model in models if isinstance(models, list | tuple) else [models]:
+        if isinstance(model, str):
+            names.append(model)
+        else:
+            name = type(model).__name__
+            estimators[f"{name}_{len(estimators) + 1}" if name in estimators else name] = model
+    return names, estimators
+
+
+@dataclass(frozen=True)
+class _InMemory:
+    """A `UnitSeries` that has just the units that are asked of it."""
+
+    units: Units | None = None
+
+    def blocks(self, count: int) -> Iterator[Units]:
+        if self.units:
+            yield {name: values for name, values in self.units.items() if name != "maps"}
+
+    def maps(self, count: int) -> Iterator[np.ndarray]:
+        return iter((self.units or {}).get("maps", ()))
+
+
+def _all_units(
+    analyses: list[Analysis], feature_set: Callable[[str, np.ndarray], FeatureSet]
+) -> dict[str, dict[str, _InMemory]]:
+    """By analysis and series. Analyses with the same inputs share their folds' preparation."""
+    together = defaultdict(list)
+    for analysis in analyses:
+        counts: dict[Kind, int] = {
+            "repeat": analysis.rows.repeats,
+            "bootstrap": analysis.bootstraps,
+            "permutation": analysis.permutations,
+        }
+        for kind, count in counts.items():
+            if count:
+                together[analysis.inputs, kind, count].append(analysis)
+
+    units: dict[str, dict[str, _InMemory]] = {a.name: defaultdict(_InMemory) for a in analyses}
+    for (_, kind, count), sharing in together.items():
+        first = sharing[0]
+        shuffle = first.null(first.strata).shuffle if kind == "permutation" else FREELY
+        learners = [analysis.learner for analysis in sharing]
+        predictors = predictors_of(sharing, feature_set)
+        computed = cross_validate(
+            first.rows.resampler, predictors, learners, kind, range(count), shuffle
+        )
+        for analysis, own in zip(sharing, computed, strict=True):
+            units[analysis.name][series_name(kind, shuffle)] = _InMemory(own)
+    return units

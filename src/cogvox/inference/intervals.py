@@ -1,0 +1,79 @@
+"""The 95% interval of a metric, from its values in resamples of people."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cogvox.outcomes.metrics import Metric
+
+
+def narrowed(
+    resampled: np.ndarray, unrefitted: np.ndarray, metrics: Sequence[Metric]
+) -> np.ndarray:
+    """The resamples, with r and AUC shrunk to their mean variance with and without refitting.
+
+    What can fall to chance varies more between refitted resamples, which may lose the signal,
+    than between cohorts.
+    """
+    refitted, fixed = known_variance(resampled), known_variance(unrefitted)
+    shrinks = np.array([metric.chance is not None for metric in metrics]) & (fixed < refitted)
+    factor = np.sqrt((1 + fixed / np.where(shrinks, refitted, 1)) / 2)
+    mean = known_mean(resampled)
+    return np.where(shrinks, mean + factor * (resampled - mean), resampled)
+
+
+def interval(
+    value: np.ndarray,
+    resampled: np.ndarray,
+    metrics: Sequence[Metric],
+    people: np.ndarray | None = None,
+) -> np.ndarray:
+    """Low and high limits (2, ..., metrics): the resamples' spread, about the estimate.
+
+    A refitted resample holds a third fewer distinct people, so it scores lower; only its spread
+    is used. `value` is (..., metrics), `resampled` (resamples, ..., metrics), and `people` has,
+    like `value`, the denominator of each rate.
+    """
+    limits = np.full((2, *value.shape), np.nan)
+    for place in np.ndindex(value.shape):
+        metric, estimate, values = metrics[place[-1]], value[place], resampled[:, *place]
+        if len(values := values[~np.isnan(values)]) < 2:
+            continue
+        below, above = spread(values)
+        if metric.is_error and estimate > 0:
+            # A cohort that lacks the rare large errors understates their spread as well.
+            above = estimate * np.expm1(min(above / estimate, 5))
+        low, high = estimate + below, estimate + above
+        if metric.out_of and people is not None:
+            # If five cases are all missed, every resample misses them too, which is no certainty.
+            least, most = _wilson(float(estimate), float(people[place]))
+            low, high = min(low, least), max(high, most)
+        limits[:, *place] = np.clip([low, high], *metric.bounds)
+    return limits
+
+
+def _wilson(rate: float, people: float) -> np.ndarray:
+    prior = 1.96**2 / max(people, 1)
+    arm = np.sqrt(prior * (rate * (1 - rate) + prior / 4))
+    return (rate + prior / 2 + np.array([-arm, arm])) / (1 + prior)
+
+
+def spread(resampled: np.ndarray) -> np.ndarray:
+    """The 2.5th and 97.5th percentile less the mean, with the short side widened towards 2 SD.
+
+    Without signal r is skewed downwards, and its short side would stop below 0.
+    """
+    quantiles = np.quantile(resampled, (0.025, 0.975, 0.25, 0.75), method="weibull")
+    # In a small group one wild resample can drag the mean outside all the others.
+    arms = np.abs(quantiles[:2] - np.clip(resampled.mean(), *quantiles[2:]))
+    return np.maximum(arms, min(2 * resampled.std(ddof=1), arms.max())) * (-1, 1)
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """The mean along the first axis of what is not NaN, without a warning where nothing is."""
+    count = (~np.isnan(values)).sum(axis=0)
+    return np.nansum(values, axis=0) / np.where(count, count, np.nan)
+
+
+def known_variance(values: np.ndarray) -> np.ndarray:
+    return known_mean((values - known_mean(values)) ** 2)

@@ -1,0 +1,163 @@
+"""What every kind of target tells the engine, the inference and the tables."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from cogvox.models.links import Link
+from cogvox.outcomes.metrics import Metric, Predictions, measured
+
+Unit = dict[str, np.ndarray]
+"""One cross-validation: each row's out-of-fold `predicted`, `cuts` and `constant`, and more."""
+
+
+class Outcome(BaseModel):
+    """Models are fitted to an outcome's *responses*, and its *link* turns their scores into
+    what users see. So every model serves every outcome.
+
+    Throughout, `y` is (n,), and predictions are (n,) or (n, any). In a training fold, `weights`
+    is 0 for the rows that are held out, whose `y` has been erased.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    metrics: ClassVar[tuple[Metric, ...]]
+    """The first is the headline."""
+    external_metrics: ClassVar[tuple[Metric, ...]] = ()
+    """Further ones, for a saved model in another cohort."""
+    predictions: ClassVar[type[Predictions]]
+    """What its metrics are computed from."""
+    is_quantity: ClassVar[bool] = False
+    """Whether one person's prediction can have an interval, and an error in the target's units."""
+    takes_classifiers: ClassVar[bool] = False
+    """Whether its responses are 0 or 1."""
+    is_in_papers: ClassVar[bool] = True
+    """Whether the papers have their own variants of its tests and intervals."""
+    missed_by: ClassVar[str]
+    """What `misses` takes for one, to follow "Predictions"."""
+
+    classes: tuple[str, ...] = ()
+    """The labels of 0, 1 and so on, if the target is made of labels."""
+
+    # Fitting
+
+    @property
+    def response_names(self) -> tuple[str, ...]:
+        """Each has its own weight map. A lone response needs no name."""
+        return ("",)
+
+    def responses(self, y: np.ndarray) -> np.ndarray:
+        """(n, responses) the numbers that models are fitted to."""
+        return y[:, None]
+
+    def ordering(self, y: np.ndarray) -> np.ndarray:
+        """A number for each row, by which folds are stratified."""
+        return y
+
+    def groups(self, y: np.ndarray) -> np.ndarray:
+        """Numbered from 0. A resample must have some people of each."""
+        return y.astype(int) if self.classes else np.zeros(len(y), int)
+
+    def needs_link(self, *, has_probabilities: bool) -> bool:
+        """`has_probabilities` if a model's score is the probability of its response already."""
+        return True
+
+    def fit_link(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Link:
+        """From the training rows' inner out-of-fold scores, (n, responses)."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def predict(self, scores: np.ndarray, link: Link | None) -> np.ndarray:
+        """From scores (n, responses). Without a link they are on the outcome's scale already."""
+
+    def bounded(self, values: np.ndarray) -> np.ndarray:
+        """Within what the target can be."""
+        return values
+
+    def cuts(
+        self, y: np.ndarray, inner_predictions: Callable[[], np.ndarray], weights: np.ndarray
+    ) -> np.ndarray:
+        """What a training fold decides about calling a new person one class or another."""
+        return np.zeros(0)
+
+    # Judging
+
+    @property
+    def headline(self) -> Metric:
+        return self.metrics[0]
+
+    @property
+    def compared(self) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.is_compared]
+
+    def metric(self, name: str) -> Metric:
+        return next(own for own in (*self.metrics, *self.external_metrics) if own.name == name)
+
+    def judged(
+        self, y: np.ndarray, unit: Unit, weights: np.ndarray, strata: np.ndarray | None = None
+    ) -> Predictions:
+        """Pooled, or within `strata`, which leave out the rows with -1."""
+        if strata is not None:
+            weights, strata = weights * (strata >= 0), np.maximum(strata, 0)
+        cuts, constant, intervals = map(unit.get, ("cuts", "constant", "intervals"))
+        return self.predictions(y, unit["predicted"], weights, cuts, constant, strata, intervals)
+
+    def score(
+        self, y: np.ndarray, unit: Unit, weights: np.ndarray, strata: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The value of each of `metrics`."""
+        return measured(self.metrics, self.judged(y, unit, weights, strata))
+
+    def as_in_papers(self, y: np.ndarray, unit: Unit, weights: np.ndarray) -> Unit:
+        """A repeat, as the papers would judge it."""
+        return unit
+
+    @abstractmethod
+    def misses(self, y: np.ndarray, repeats: Unit) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's error in each repeat, and whether that is a miss; both (repeats, n)."""
+
+    # Describing
+
+    @abstractmethod
+    def problems(
+        self, name: str, y: np.ndarray, person: np.ndarray, folds: pd.Series | None
+    ) -> Iterator[str]:
+        """Why these people cannot be cross-validated. `folds` is a column that fixes them."""
+
+    @abstractmethod
+    def describe(self, y: np.ndarray) -> str:
+        """The target's distribution, in a few words."""
+
+    @abstractmethod
+    def what_is_predicted(self, target: str) -> str:
+        """To begin a sentence."""
+
+    @abstractmethod
+    def direction(self, target: str, response: str) -> str:
+        """What a positive weight goes with."""
+
+    def columns(self, predicted: np.ndarray, cuts: np.ndarray) -> dict[str, np.ndarray]:
+        """`predicted`, and any further numbers that users get for each row."""
+        return {"predicted": predicted}
+
+    def from_columns(self, table: pd.DataFrame) -> np.ndarray:
+        """The predictions that `columns` was given."""
+        return table["predicted"].to_numpy()
+
+    def labelled(self, table: pd.DataFrame, cuts: np.ndarray | None = None) -> Mapping[str, Any]:
+        """Columns that put a table of predictions into words. Only a saved model has `cuts`."""
+        return {}
+
+    def calling_rule(self, cuts: Sequence[float]) -> str:
+        """A sentence on how a saved model with these cuts calls a row, if it does."""
+        return ""
+
+    def tables(
+        self, y: np.ndarray, repeats: Unit, weights: np.ndarray
+    ) -> Mapping[str, pd.DataFrame]:
+        """Further tables of results, by name."""
+        return {}

@@ -1,0 +1,195 @@
+"""The final fit of an analysis on everyone, reduced to what new people need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cogvox import __version__
+from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.fold_data import FoldData, FoldFit, OutcomeData
+from cogvox.crossval.learner import OutcomeFit
+from cogvox.crossval.resampling import KINDS
+from cogvox.crossval.rows import AnalysisRows
+from cogvox.prediction.conformal import conformal_margins
+from cogvox.prediction.model import Arrays, SavedModel
+from cogvox.prediction.novelty import Typical, content_hash, signatures
+from cogvox.prediction.schema import Card, Margins, SetCard
+from cogvox.preprocessing.coding import Coding, round_step
+from cogvox.preprocessing.predictors import Preparation, Streamed, TrainingFold
+from cogvox.study.inputs import real_by_column
+
+MOST_MEASURES = 2000
+"""A wider set is a map: among so many columns, everyone has some that are far out."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the files of a feature set tell about it."""
+
+    card: SetCard
+    arrays: Arrays
+
+
+def fit_on_everyone(analysis: Analysis, everyone: TrainingFold) -> OutcomeFit:
+    resampler = analysis.rows.resampler
+    entropy = (resampler.seed, len(KINDS), 0)
+    data = OutcomeData.of(analysis.outcome, everyone, resampler.y, entropy, resampler.is_control)
+    return analysis.learner.fit(data)
+
+
+def margins_of(people: AnalysisRows, out_of_fold: np.ndarray) -> Margins | None:
+    """For a score. `out_of_fold` holds the predictions of each repeat, (repeats, rows)."""
+    if not people.outcome.is_quantity:
+        return None
+    columns = people.usable([people.study.participants.diagnosis])
+    diagnosis = people.labels(columns[0]) if columns else None
+    return conformal_margins(people.resampler.y, out_of_fold, people.resampler.person, diagnosis)
+
+
+def final_model(
+    analysis: Analysis,
+    fit: OutcomeFit,
+    sources: Sequence[Source],
+    *,
+    margins: Margins | None,
+    expected: Mapping[str, float],
+) -> SavedModel:
+    people, resampler, learner = analysis.rows, analysis.rows.resampler, analysis.learner
+    everyone = fit.data.fold
+    columns = learner.adjustment.columns or learner.candidates
+    terms, _ = everyone.terms_of(columns, curved=not learner.candidates)
+    levels = Coding.of(people.table, columns).levels
+    applied = analysis.applied
+    confounds = Coding.of(people.table, applied.confounds if applied.paper else ()).levels
+    each = zip(fit.responses, fit.data.responses, strict=True)
+    weights = [_weights(analysis, own, data) for own, data in each]
+    effects, term_slopes = np.array([own.effects for own in weights]), weights[0].term_slopes
+    coef = None if weights[0].coef is None else np.array([own.coef for own in weights])
+
+    arrays = {
+        "term_fill": terms.fill,
+        "confound_fill": everyone.confound_fill if confounds else np.zeros(0),
+    }
+    if effects.shape[1] > 1:
+        arrays["term_coef"] = effects[:, 1:]
+    ends = np.cumsum([0, *everyone.widths])
+    for number, source in enumerate(sources):
+        data, preparation = everyone.predictors.sets[number].data, everyone.preparations[number]
+        own = source.arrays | _prepared(preparation) | _recognition(source.card, data, preparation)
+        part = slice(ends[number], ends[number + 1])
+        if coef is not None:
+            own["coef"] = coef[:, part]
+        if term_slopes is not None:
+            own["term_slopes"] = term_slopes[:, part]
+        arrays |= _named(f"sets/{number}", own)
+
+    participants = people.study.participants
+    card = Card(
+        cogvox=__version__,
+        labels=analysis.labels,
+        people=resampler.people,
+        expected={name: value if np.isfinite(value) else None for name, value in expected.items()},
+        sets=[source.card for source in sources],
+        id_columns=participants.id_columns,
+        missing=participants.missing,
+        real=_real(people, [people.target, *levels, *confounds]),
+        roles=participants.roles,
+        terms=levels,
+        knots={
+            n: own for n, own in zip(columns, terms.points, strict=True) if own and not levels[n]
+        },
+        confounds=confounds,
+        site=applied.site,
+        ranges={
+            name: _round_range(people.table[name].dropna().to_numpy())
+            for name in people.usable([participants.age, *levels, *confounds])
+            if people.table[name].dtype == float
+        },
+        outcome=analysis.outcome,  # type: ignore[arg-type]
+        intercepts=tuple(effects[:, 0]),
+        estimator_shares=tuple(own.share for own in fit.responses),
+        estimator_takes_terms=bool(learner.candidates),
+        link=fit.link,
+        score_range=_round_range(resampler.y) if analysis.outcome.is_quantity else None,
+        margins=margins,
+        cuts=tuple(fit.cuts),
+    )
+    estimators = [own.estimator for own in fit.responses if own.estimator is not None]
+    prepared = zip(analysis.sets, everyone.preparations, strict=True)
+    extractors = {name: own.extractor for name, own in prepared if own.extractor}
+    return SavedModel(card, arrays, estimators, extractors)
+
+
+class _Weights(NamedTuple):
+    """Of one response."""
+
+    coef: np.ndarray | None
+    effects: np.ndarray
+    """The intercept, then the terms' weights."""
+    term_slopes: np.ndarray | None = None
+    """The same for every response."""
+
+
+def _weights(analysis: Analysis, fit: FoldFit, data: FoldData) -> _Weights:
+    linear = fit.linear() if fit.linear else None
+    if fit.effects is None:
+        coef, intercept = (linear.coef, linear.intercept) if linear else (None, 0.0)
+        return _Weights(coef, np.array([intercept]))
+    if not analysis.sets:
+        return _Weights(None, fit.effects)
+    # The model saw features that were free of the terms.
+    joint = data.fold.given(analysis.learner.adjustment.columns)
+    slopes = np.hstack([joint.fixed.coefficients(block) for block in joint.blocks()])
+    if linear:
+        coef = fit.share * linear.coef
+        return _Weights(coef, fit.effects - slopes @ coef)
+    slopes[0] -= np.concatenate([joint.fixed.shares @ block for block in joint.blocks()])
+    effects = fit.effects.copy()
+    if not analysis.learner.model.classifies:
+        effects[0] -= fit.share * (joint.fixed.shares @ data.y)
+    return _Weights(None, effects, slopes)
+
+
+def _real(people: AnalysisRows, columns: list[str]) -> dict[str, tuple[float, ...]]:
+    declared = real_by_column(people.study.real(), columns)
+    return {columns[number]: values for number, values in declared.items()}
+
+
+def _prepared(preparation: Preparation) -> Arrays:
+    arrays = {} if preparation.fill is None else {"fill": preparation.fill}
+    if preparation.limits:
+        arrays |= _named("limits", vars(preparation.limits))
+    if preparation.extractor:
+        arrays |= _named("extractor", preparation.extractor.state())
+    if preparation.correction:
+        arrays |= _named("correction", vars(preparation.correction))
+    return arrays
+
+
+def _recognition(card: SetCard, data: np.ndarray | Streamed, preparation: Preparation) -> Arrays:
+    """What tells whether a new row is like the training rows, or one of them. Never their order."""
+    if card.space:
+        blocks = data if isinstance(data, Streamed) else np.array_split(data, 8, axis=1)
+        known = np.unique(signatures(blocks, card.width), axis=0)
+        return {"signatures": known} | _named("typical", vars(Typical.of_maps(blocks)))
+    assert isinstance(data, np.ndarray)
+    values = preparation.extractor.transform(data) if preparation.extractor else data
+    if preparation.limits:
+        values = preparation.limits.apply(values)
+    few = values.shape[1] <= MOST_MEASURES and bool(card.columns or preparation.extractor)
+    typical = Typical.of_measures(values) if few else Typical.of_maps([values])
+    seen = np.array(sorted(filter(None, map(content_hash, data))), str)
+    return {"seen": seen} | _named("typical", vars(typical))
+
+
+def _round_range(values: np.ndarray) -> tuple[float, float]:
+    """Widened to round numbers, so that nobody's exact age or score is kept."""
+    step = round_step(np.ptp(values))
+    low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
+    return round(low * step, 12), round(high * step, 12)
+
+
+def _named(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}

@@ -1,0 +1,1 @@
+"""What is learned about features and clinical columns inside a training fold."""

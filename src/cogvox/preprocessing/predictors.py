@@ -1,0 +1,271 @@
+"""What a model may see of each row, and what is learned about it inside a training fold."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from cogvox.models.fixed_effects import Contrasts, FixedEffects
+from cogvox.models.kernels import Kernels
+from cogvox.models.linear import moments, placed
+from cogvox.models.path.design import Design
+from cogvox.preprocessing.coding import fill_values, filled, head_count
+from cogvox.preprocessing.corrections import Covariates, FittedCorrection, fit_correction
+from cogvox.preprocessing.limits import Limits, Real
+from cogvox.preprocessing.terms import Column, Terms
+
+T = TypeVar("T")
+Columns = Callable[[], Iterator[np.ndarray]]
+"""Yields (rows, any) blocks in column order, anew on each call."""
+
+
+class Extractor(Protocol):
+    """Makes features from raw rows after learning from training rows, as ICA does."""
+
+    def fit(self, rows: Any) -> Any: ...
+    def transform(self, rows: Any) -> np.ndarray: ...
+    def get_feature_names_out(self) -> Any: ...
+    def state(self) -> dict[str, np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Some rows of a matrix that is too large to hold."""
+
+    read: Callable[[np.ndarray, slice], np.ndarray]
+    rows: np.ndarray
+    width: int
+    step: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), self.width
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        for start in range(0, self.width, self.step):
+            yield self.read(self.rows, slice(start, start + self.step))
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    data: np.ndarray | Streamed
+    """(rows, features), or whatever the extractor takes, one item per row."""
+    may_be_missing: bool = False
+    extractor: Callable[[], Extractor] | None = None
+    real: Real | None = None
+    """Set for a table of measures, whose cells are held to `Limits` but for these values."""
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Extractor, limits, imputation and correction, fitted on the training rows, in that order."""
+
+    extractor: Extractor | None = None
+    limits: Limits | None = None
+    fill: np.ndarray | None = None
+    correction: FittedCorrection | None = None
+
+    def apply(self, data: Any, covariates: Covariates | None) -> np.ndarray:
+        """The features of any rows, each of which is treated by itself."""
+        values = data if self.extractor is None else self.extractor.transform(data)
+        if self.limits is not None:
+            values = self.limits.apply(values)
+        if self.fill is not None:
+            values = filled(values, self.fill)
+        if self.correction is None or covariates is None:
+            return values
+        return self.correction.apply(values, slice(None), covariates)
+
+
+@dataclass(frozen=True)
+class Predictors:
+    sets: tuple[FeatureSet, ...]
+    person: np.ndarray
+    clinical: Mapping[str, Column] = field(default_factory=dict)
+    """The columns of the participants table that a learner may name."""
+    covariates: Covariates | None = None
+    """Of a correction that changes the features. Their numbers may be NaN here."""
+    family: np.ndarray | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> "Predictors":
+        if rows.all():
+            return self
+        covariates = self.covariates and self.covariates[rows]
+        sets = tuple(replace(features, data=features.data[rows]) for features in self.sets)
+        clinical = {name: c._replace(values=c.values[rows]) for name, c in self.clinical.items()}
+        family = None if self.family is None else self.family[rows]
+        return Predictors(sets, self.person[rows], clinical, covariates, family)
+
+    @property
+    def same_in_every_fold(self) -> bool:
+        return self.covariates is None and not any(
+            features.may_be_missing or features.extractor for features in self.sets
+        )
+
+    @cached_property
+    def design(self) -> Design:
+        blocks = (block for features in self.sets for block in _columns(features.data)())
+        width = sum(features.data.shape[1] for features in self.sets)
+        return Design.joining(blocks, len(self.person), width)
+
+
+class TrainingFold:
+    """The features of all rows, prepared on the rows with weight. No score enters.
+
+    Each form that a model might want is made once, when first asked for.
+    """
+
+    def __init__(self, predictors: Predictors, weights: np.ndarray) -> None:
+        self.predictors, self.weights, self.person = predictors, weights, predictors.person
+        self.family = self.person if predictors.family is None else predictors.family
+        """The rows that no inner fold may part."""
+        self.covariates = predictors.covariates
+        if self.covariates is not None:
+            confounds, preserve = self.covariates.confounds, self.covariates.preserve
+            self.confound_fill = fill_values(confounds, weights)
+            if preserve is not None:
+                preserve = filled(preserve, fill_values(preserve, weights))
+            confounds = filled(confounds, self.confound_fill)
+            self.covariates = replace(self.covariates, confounds=confounds, preserve=preserve)
+        prepared = [self._prepare(features) for features in predictors.sets]
+        self.preparations = [preparation for preparation, _, _ in prepared]
+        self.columns = [columns for _, columns, _ in prepared]
+        self.widths = [width for _, _, width in prepared]
+        self.terms = np.empty((len(weights), 0))
+        """(rows, any) what every model fits jointly with the features, unpenalised."""
+        self._as_given = predictors.same_in_every_fold
+        # Forms of the features are shared with the folds that `given` makes; the rest are not.
+        self._of_features: dict[Hashable, Any] = {}
+        self._own: dict[Hashable, Any] = {}
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (block for columns in self.columns for block in columns())
+
+    def terms_of(self, names: tuple[str, ...], *, curved: bool = True) -> tuple[Terms, np.ndarray]:
+        """The terms of some clinical columns, and their values (rows, terms)."""
+
+        def make() -> tuple[Terms, np.ndarray]:
+            columns = [self.predictors.clinical[name] for name in names]
+            terms = Terms.of(columns, self.weights, curved=curved)
+            return terms, terms.expand(columns, len(self.weights))
+
+        return _once(self._own, ("terms", names, curved), make)
+
+    def given(self, names: tuple[str, ...]) -> "TrainingFold":
+        """This fold for a joint fit with some clinical columns, on the rows that have them all.
+
+        From a row without an age, a model would learn to read age from the features.
+        """
+
+        def make() -> TrainingFold:
+            values = [self.predictors.clinical[name].values for name in names]
+            complete = self.weights * ~np.isnan(values).any(axis=0)
+            joint = copy(self)
+            joint.terms, joint._own = self.terms_of(names)[1], {}
+            # A study's own rows are checked beforehand, but a resample or a site can leave few.
+            if head_count(complete) >= max(3, head_count(self.weights) / 4):
+                joint.weights = complete
+            return joint
+
+        return _once(self._own, ("given", names), make)
+
+    def free_of_terms(self, contrasts: Contrasts) -> "TrainingFold":
+        """A fold without terms, whose features are these contrasts of this fold's."""
+
+        def of_set(columns: Columns) -> Columns:
+            return lambda: map(contrasts.apply, columns())
+
+        free = copy(self)
+        free.terms, free.columns = self.terms[:, :0], list(map(of_set, self.columns))
+        free.weights = self.weights * (contrasts.fixed.shares > 0)
+        free.weights[contrasts.spent] = 0
+        free._as_given, free._of_features, free._own = False, {}, {}
+        return free
+
+    def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What no score enters, kept for the next permutation."""
+        return _once(self._own, key, make)
+
+    @property
+    def fixed(self) -> FixedEffects:
+        return _once(self._own, "fixed", lambda: FixedEffects.of(self.terms, self.weights))
+
+    @property
+    def scale(self) -> np.ndarray:
+        """Each feature's SD."""
+
+        def make() -> np.ndarray:
+            return np.concatenate([moments(block, self.weights)[1] for block in self.blocks()])
+
+        return _once(self._own, "scale", make)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        def make() -> np.ndarray:
+            blocks = list(self.blocks())
+            return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+        return _once(self._of_features, "matrix", make)
+
+    @property
+    def design(self) -> Design:
+        if self._as_given:
+            return self.predictors.design
+        shape = len(self.weights), sum(self.widths)
+        return _once(self._of_features, "design", lambda: Design.joining(self.blocks(), *shape))
+
+    @property
+    def kernels(self) -> Kernels:
+        def make() -> Kernels:
+            key = "kernels", self.weights.tobytes()
+            plain = _once(self._of_features, key, lambda: self.kernels_of(self.weights))
+            return plain.given(self.terms) if self.terms.size else plain
+
+        return _once(self._own, "kernels", make)
+
+    def kernels_of(self, weights: np.ndarray) -> Kernels:
+        sets = self.columns  # not `self`, or each fold would wait for the cycle collector
+        return Kernels(
+            lambda: ((index, block) for index, columns in enumerate(sets) for block in columns()),
+            weights,
+            self.person,
+        )
+
+    def _prepare(self, features: FeatureSet) -> tuple[Preparation, Columns, int]:
+        values, extractor, fill, limits = features.data, None, None, None
+        if features.extractor is not None:
+            extractor = features.extractor()
+            extractor.fit(values[self.weights > 0])
+            values = extractor.transform(values)
+        if features.may_be_missing and isinstance(values, np.ndarray):
+            if features.real is not None:
+                limits = Limits.of(values[self.weights > 0], features.real)
+                values = limits.apply(values)
+            fill = fill_values(values, self.weights)
+            values = filled(values, fill)
+        raw, covariates = _columns(values), self.covariates
+        if covariates is None:
+            return Preparation(extractor, limits, fill), raw, values.shape[1]
+        correction = fit_correction(raw, covariates, self.weights)
+
+        def corrected() -> Iterator[np.ndarray]:
+            return (correction.apply(block, part, covariates) for part, block in placed(raw()))
+
+        columns = corrected if isinstance(values, Streamed) else _columns(next(corrected()))
+        return Preparation(extractor, limits, fill, correction), columns, values.shape[1]
+
+
+def _once(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
+    if key not in made:
+        made[key] = make()
+    return made[key]
+
+
+def _columns(values: np.ndarray | Streamed) -> Columns:
+    return lambda: iter(values if isinstance(values, Streamed) else [values])

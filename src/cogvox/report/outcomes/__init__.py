@@ -1,0 +1,17 @@
+"""How each kind of outcome is shown: its figures, its own tables and its sentences."""
+
+from cogvox.outcomes import Outcome, Score, SeveralClasses, TwoClasses
+from cogvox.report.outcomes.score import ScoreView
+from cogvox.report.outcomes.several_classes import SeveralClassesView
+from cogvox.report.outcomes.two_classes import TwoClassesView
+from cogvox.report.outcomes.view import View
+
+_VIEWS: dict[type[Outcome], type[View]] = {
+    Score: ScoreView,
+    TwoClasses: TwoClassesView,
+    SeveralClasses: SeveralClassesView,
+}
+
+
+def view_of(outcome: Outcome) -> View:
+    return _VIEWS[type(outcome)](outcome)

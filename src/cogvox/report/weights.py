@@ -1,0 +1,302 @@
+"""Where the predictions come from: voxels, regions, components and named features."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from cogvox.imaging.regions import STRONG, UNLABELLED
+from cogvox.imaging.space import VoxelSpace
+from cogvox.inference.results import MapKey
+from cogvox.report.brains import Layer, slices, surface, viewer
+from cogvox.report.figures import BLUE, INK, ORANGE, drawn, panels, short
+from cogvox.report.page import Block, Heading, ReportFigure, Table, Viewer
+from cogvox.report.run import ALPHA, DRAWN_TARGETS, ReportedAnalysis, Run
+from cogvox.report.tables import MAPS
+from cogvox.report.wording import counted, listed, measure, p_text
+from cogvox.study.labels import file_stem
+
+_MOST_REGIONS = 10
+_MOST_NAMED = 15
+_SHOWN_SHARE = 0.1
+"""Of a dense map's voxels, or it would hide the anatomy."""
+_RARELY_SELECTED = 0.1
+
+
+def weight_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]:
+    if "feature_set" not in run.root.coords:
+        return
+    yield (
+        "Weights show what a model used and how steadily. They are not tests, and a feature may "
+        "get weight for cancelling noise. The association of each feature with the target is a "
+        "separate test, which involves no model."
+    )
+    drawn_maps = [
+        (target, MapKey(name, response))
+        for target in run.targets[:DRAWN_TARGETS]
+        for name, response in product(run.study.features, run.outcome(target).response_names)
+    ]
+    has_viewer = False
+    for target, key in drawn_maps:
+        for block in _of_map(run, target, key, spaces.get(key.feature_set), viewed=has_viewer):
+            has_viewer |= isinstance(block, Viewer)
+            yield block
+    yield "Weights that are not drawn here are in maps/ or importances.csv."
+
+
+def _of_map(
+    run: Run, target: str, key: MapKey, space: VoxelSpace | None, *, viewed: bool
+) -> Iterator[Block]:
+    """One feature set's part in one response. A viewer is large, so only the first map has one."""
+    name, response = key
+    analyses = run.fitted(target=target, subset="all", features=name, correction="none")
+    found = {analysis: _importances(run, analysis, key) for analysis in analyses}
+    lead = analyses[0]
+    weighted = {a: table for a, table in found.items() if "magnitude" in table and not a.silent}
+    weighted = {a: table for a, table in weighted.items() if table["magnitude"].any()}
+    yield Heading(f"{_subject(lead, response)} from {name}")
+    if components := run.record.features[name].components:
+        yield (
+            f"No weights are given for its {counted(components, 'independent component')}: "
+            "each training fold has its own, so they cannot be averaged."
+        )
+    elif not weighted:
+        yield "No model has weights to show: each predicts the mean, or reports none."
+    if space is None:
+        yield from _named(run, lead, response, found[lead], _dense_and_sparse(run, weighted))
+        yield from _component(run, lead, response, found[lead])
+        return
+    anatomy, ground = _anatomy(run, name, space)
+    for analysis, table in _dense_and_sparse(run, weighted).items():
+        layers = _layers(table)
+        yield ReportFigure(
+            file_stem("weights", analysis.name, response=response),
+            slices(space, anatomy, layers),
+            f"The voxels used{_for(response)}: {analysis.model_name}",
+            f"{_explained(analysis, response, table)} {ground}{_doubt(run, analysis)}",
+        )
+        if not viewed:
+            viewed = True
+            yield viewer(space, anatomy, layers[0])
+        yield from _regions(run, analysis, response)
+    yield from _association(lead, response, found[lead], space, anatomy, ground)
+
+
+def _subject(analysis: ReportedAnalysis, response: str) -> str:
+    return f"{analysis.target} ('{response}' against the rest)" if response else analysis.target
+
+
+def _for(response: str) -> str:
+    return f" for '{response}'" if response else ""
+
+
+def _importances(run: Run, analysis: ReportedAnalysis, key: MapKey) -> pd.DataFrame:
+    inside = run.root["feature_set"].values == key.feature_set
+    if "response" in run.root:
+        inside &= run.root["response"].values == key.response
+    columns = {kind: run.array(kind, analysis).values[inside] for kind in MAPS if kind in run.root}
+    table = pd.DataFrame(columns, index=run.root["feature_name"].values[inside])
+    return table.dropna(axis=1, how="all")
+
+
+def _is_sparse(table: pd.DataFrame) -> bool:
+    """A dense model uses every feature equally often, even if some of its fits use none."""
+    return table["selection"].mean() < 0.9 * table["selection"].max()
+
+
+def _is_signed(table: pd.DataFrame) -> bool:
+    """A forest's importances are stored as weights, but have no direction."""
+    return "pattern" in table or bool((table["weight"] < 0).any())
+
+
+def _dense_and_sparse(
+    run: Run, weighted: dict[ReportedAnalysis, pd.DataFrame]
+) -> dict[ReportedAnalysis, pd.DataFrame]:
+    """The first model of each kind, leads before others: more of one kind would look alike."""
+    first: dict[bool, ReportedAnalysis] = {}
+    for analysis in sorted(weighted, key=lambda a: a not in run.leads(a.target)):
+        first.setdefault(_is_sparse(weighted[analysis]), analysis)
+    return {analysis: weighted[analysis] for analysis in first.values()}
+
+
+def _anatomy(run: Run, name: str, space: VoxelSpace) -> tuple[np.ndarray, str]:
+    """What maps are drawn on, and a sentence that says so."""
+    mean = run.children("mean_maps").get(name)
+    ground = "the analysis mask" if mean is None else "the cohort's own mean map"
+    values = np.ones(space.mask.sum()) if mean is None else mean["mean"].values
+    return values, f"Drawn on {ground}; sides and millimetres are those of the images' headers."
+
+
+def _layers(table: pd.DataFrame) -> list[Layer]:
+    signed = _is_signed(table)
+    title = "Mean weight" if signed else "Mean importance"
+    if not _is_sparse(table):
+        titles = {"pattern": "Haufe pattern", "weight": title}
+        return [
+            Layer(name, _largest(table[kind]), signed)
+            for kind, name in titles.items()
+            if kind in table
+        ]
+    kept = table.where(table["selection"] >= min(_RARELY_SELECTED, table["selection"].max()))
+    return [
+        Layer(title, kept["weight"].to_numpy(), signed),
+        Layer("Selection probability", kept["selection"].to_numpy(), signed=False, limit=1),
+    ]
+
+
+def _largest(values: pd.Series) -> np.ndarray:
+    return values.where(values.abs() >= values.abs().quantile(1 - _SHOWN_SHARE)).to_numpy()
+
+
+def _explained(analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -> str:
+    higher = analysis.outcome.direction(analysis.target, response)
+    weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
+    if not _is_signed(table):
+        weights = "Importances have no direction."
+    if _is_sparse(table):
+        return (
+            f"{weights} Selection probability is the share of fits that used the voxel; those "
+            f"under {_RARELY_SELECTED:.0%} are hidden."
+        )
+    if "pattern" in table:
+        weights += " The pattern, a voxel's covariance with the prediction, is easier to interpret."
+    return f"{weights} The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
+
+
+def _doubt(run: Run, analysis: ReportedAnalysis) -> str:
+    if run.failed_its_test(analysis):
+        return " This model was not shown to beat chance, so this may be noise."
+    return ""
+
+
+def _regions(run: Run, analysis: ReportedAnalysis, response: str) -> Iterator[Table]:
+    table = run.table("regions", analysis)
+    if "response" in table:
+        table = table[table["response"] == response]
+    if table.empty:
+        return
+    ranked_by = table["ranked_by"].iloc[0]
+    table = table[table["x"].notna() & (table["region"] != UNLABELLED)][:_MOST_REGIONS]
+    digits = 3 if table["magnitude"].max() >= STRONG else 5
+    rows = [
+        {
+            "Region": row["region"],
+            "Voxels": f"{row['voxels']:,}",
+            "Strong voxels": f"{row['strong_voxels']:,}",
+            "Largest magnitude": f"{row['magnitude']:.{digits}f} "
+            f"[{row['magnitude_low']:.{digits}f}, {row['magnitude_high']:.{digits}f}]",
+            "Pattern": measure(row["pattern"]),
+            "Sign": "+" if row["sign"] > 0 else "−",
+            "Peak (mm)": ", ".join(str(round(row[axis])) for axis in "xyz"),
+        }
+        for row in table.to_dict("records")
+    ]
+    if rows:
+        unnamed = (
+            "" if run.study.analysis.atlas else " Name an atlas in the study file for regions."
+        )
+        yield Table(
+            pd.DataFrame(rows),
+            f"Leading {'clusters' if unnamed else 'regions'}{_for(response)}: "
+            f"{run.label(analysis)}",
+            f"Ranked by {ranked_by}. Strong voxels have a mean absolute weight (magnitude) of at "
+            f"least {STRONG}. Brackets hold 95% of fits, and are not confidence intervals. "
+            f"regions.csv has the rest.{unnamed}",
+        )
+
+
+def _association(
+    analysis: ReportedAnalysis,
+    response: str,
+    table: pd.DataFrame,
+    space: VoxelSpace,
+    anatomy: np.ndarray,
+    ground: str,
+) -> Iterator[Block]:
+    if "association_p" not in table:
+        return
+    significant = table["association_p"] <= ALPHA
+    found = f"associated with {_subject(analysis, response)} at a family-wise p of {ALPHA} or less"
+    if not significant.any():
+        yield f"No single voxel is {found}, {_given(analysis)}."
+        return
+    values = table["association"].where(significant).to_numpy()
+    yield ReportFigure(
+        file_stem("association", analysis.target_stem, analysis.features, response=response),
+        slices(space, anatomy, [Layer("Association: correlation with the target", values)]),
+        "Association, not model weights",
+        f"{counted(significant.sum(), 'voxel is', 'voxels are')} {found}, "
+        f"{_given(analysis)}. {ground}",
+    )
+
+
+def _named(
+    run: Run,
+    lead: ReportedAnalysis,
+    response: str,
+    first: pd.DataFrame,
+    weighted: dict[ReportedAnalysis, pd.DataFrame],
+) -> Iterator[Block]:
+    for analysis, table in weighted.items():
+        top = table[table["magnitude"] > 0].nlargest(_MOST_NAMED, "magnitude")
+        if len(top) < 2:
+            yield f"Used by {analysis.model_name}: {''.join(top.index) or 'none of these'}."
+            continue
+        yield ReportFigure(
+            file_stem("importances", analysis.name, response=response),
+            _bars(top),
+            f"The features used most{_for(response)}: {analysis.model_name}",
+            "Bars are means over fits, and lines hold 95% of fits. "
+            + ("Orange raises the prediction and blue lowers it. " if _is_signed(top) else "")
+            + f"importances.csv has every feature.{_doubt(run, analysis)}",
+        )
+    if "association_p" in first:
+        top = first.loc[first["association"].dropna().abs().nlargest(_MOST_NAMED).index]
+        cells = {
+            "Feature": top.index,
+            "Correlation": top["association"].map(measure),
+            "Family-wise p": top["association_p"].map(p_text),
+        }
+        title = "Association of single features, not model weights"
+        yield Table(pd.DataFrame(cells), title, f"Correlations {_given(lead)}.", folded=True)
+
+
+def _given(analysis: ReportedAnalysis) -> str:
+    columns = analysis.ran.association_given
+    return f"allowing for {listed(columns)}" if columns else "with no confound removed"
+
+
+@drawn
+def _bars(top: pd.DataFrame) -> Figure:
+    figure, [panel] = panels(1, height=0.17 * max(len(top), 3), left=2.6, above=0.05)
+    rows = np.arange(len(top))
+    signed = _is_signed(top)
+    colours = np.where(top["weight"] > 0, ORANGE, BLUE) if signed else "#9aa7b4"
+    panel.barh(rows, top["magnitude"], color=colours, alpha=0.75)
+    panel.hlines(rows, top["magnitude_low"], top["magnitude_high"], color=INK, linewidth=0.7)
+    panel.set_yticks(rows, [short(name, 44) for name in top.index])
+    panel.invert_yaxis()
+    panel.set_xlabel("Mean absolute standardised weight" if signed else "Mean importance")
+    return figure
+
+
+def _component(
+    run: Run, analysis: ReportedAnalysis, response: str, table: pd.DataFrame
+) -> Iterator[ReportFigure]:
+    components = run.children("components").get(analysis.features)
+    if components is None or components.attrs["target"] != analysis.target:
+        return
+    if "association" not in table:
+        return
+    associations = table["association"].reindex(components["component"].values).fillna(0)
+    name = associations.abs().idxmax()
+    loadings = components["loading"].sel(component=name)
+    yield ReportFigure(
+        file_stem("component", analysis.target_stem, analysis.features, response=response),
+        surface({side: loadings.sel(side=side).values for side in loadings["side"].values}),
+        f"The thickness component most associated with {_subject(analysis, response)}",
+        f"Loadings of {name} (r = {measure(associations[name])}) on fsaverage. It was fitted on "
+        "everyone for this picture; each model fitted its own components in its training fold.",
+    )

@@ -1,1 +1,0 @@
-"""Nested cross-validation: folds, plans, in-fold steps and metrics."""
