@@ -35,12 +35,7 @@ def test_each_fold_is_called_at_the_cut_of_its_own_training_rows():
             LinearDiscriminantAnalysis().fit(features[~test], Y[~test]).decision_function(features)
         )
         called[test] = scores[test] >= best_f_cut(Y[~test], scores[~test])
-    found = dict(
-        zip(
-            (metric.name for metric in METRICS),
-            cross_validate(by_fold, Y, folds, np.ones(60)),
-            strict=True,
-        )
-    )
+    predictions = cross_validate(by_fold, Y, folds, np.ones(60))
+    found = {metric.name: metric.compute(predictions) for metric in METRICS}
     assert found["sensitivity"] == pytest.approx(called[Y == 1].mean())
     assert found["accuracy"] == pytest.approx(np.mean(called == Y))

@@ -8,12 +8,13 @@ inner out-of-fold estimate of its training rows and the outer estimate of its te
 import numpy as np
 from scipy import stats
 
+from cogvox.crossval.engine import FoldResult, out_of_fold
 from cogvox.crossval.resampling import Resampler
 from cogvox.inference.intervals import spread
 from cogvox.models.folds import split_weights, stratified_folds
-from cogvox.outcomes.metrics import measured
+from cogvox.outcomes.metrics import Predictions, measured
 from cogvox.outcomes.ranking import best_f_cut
-from cogvox.outcomes.two_classes import AUC, RATES, TwoClasses, TwoClassPredictions
+from cogvox.outcomes.two_classes import AUC, RATES, TwoClasses
 
 METRICS = (AUC, *RATES)
 BOOTSTRAPS = 200
@@ -43,16 +44,21 @@ def discriminant_scores(features: np.ndarray, y: np.ndarray, weights: np.ndarray
 
 def cross_validate(
     features: np.ndarray, y: np.ndarray, folds: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """METRICS of one repeat, whose `features` are (folds, n, columns), with in-fold cut points."""
-    used, fold_of = np.unique(folds, return_inverse=True)
-    training = weights * (folds != used[:, None])
-    scores = discriminant_scores(features[used] if len(features) > 1 else features, y, training)
-    if np.isnan(scores).any():
-        return np.full(len(METRICS), np.nan)
-    cuts = np.array([best_f_cut(y, *fit) for fit in zip(scores, training, strict=True)])
-    held_out = scores[fold_of, np.arange(len(y))]
-    return measured(METRICS, TwoClassPredictions(y, held_out, weights, cuts[fold_of, None]))
+) -> Predictions:
+    """One repeat, whose `features` are (folds, n, columns), with cuts from inside the folds."""
+    drawn = weights > 0
+    # All folds in one product, which is far faster than a fit in each.
+    training, _ = split_weights(weights, folds)
+    scores = discriminant_scores(features[: len(training)], y, training)[:, drawn]
+
+    def fit_fold(number: int, training: np.ndarray) -> list[FoldResult]:
+        return [
+            FoldResult(scores[number], np.array([best_f_cut(y[drawn], scores[number], training)]))
+        ]
+
+    [unit] = out_of_fold(folds, weights, fit_fold)
+    lacks_a_class = np.isnan(unit["predicted"]).any()
+    return TwoClasses().judged(y, unit, np.zeros(len(y)) if lacks_a_class else weights)
 
 
 def evaluate(
@@ -65,7 +71,8 @@ def evaluate(
 
     def unit(index: int, weights: np.ndarray) -> np.ndarray:
         repeat = index % len(folds)
-        return cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
+        found = cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
+        return measured(METRICS, found)
 
     rng, people = np.random.default_rng(seed), Resampler(y, np.arange(len(y)), TwoClasses())
     return (
