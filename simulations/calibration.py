@@ -15,7 +15,7 @@ import pandas as pd
 
 from cogvox.crossval.engine import METHOD_VERSION
 from cogvox.inference.intervals import interval, narrowed
-from simulations import confounded
+from simulations import confounded, external
 from simulations.studies import Scenario, run_study
 
 SCENARIOS = {
@@ -128,6 +128,8 @@ def _run(job):
     model, name, seed = job
     if name in CELLS:
         found = run_study(model, CELLS[name], seed, **UNITS)
+    elif name in external.DESIGNS:
+        found = {f"interval covers, {k}": v for k, v in external.covered(name, seed).items()}
     else:
         found = confounded.run_study(model, confounded.DESIGNS[name], seed, **CONFOUNDED_UNITS)
     return {"model": model, "scenario": name, "seed": seed} | found
@@ -143,13 +145,17 @@ def _shown(name, value, studies):
 
 def _judged(name, studies):
     """A cell's findings, and those that are out of bounds."""
-    if name not in CELLS:
+    if name in confounded.DESIGNS:
         found = confounded_findings(studies)
         return found, confounded_failures(found, confounded.DESIGNS[name])
-    found = findings(studies, CELLS[name])
+    if name in CELLS:
+        found = findings(studies, CELLS[name])
+    else:
+        covers = studies.filter(like="interval covers").dropna(axis=1).astype(float)
+        found = {"studies": len(studies), **covers.mean()}
     # With fewer studies the bounds lie within Monte Carlo error, so allow twice that.
     slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
-    return found, failures(found, CELLS[name], slack=slack)
+    return found, failures(found, CELLS.get(name, SCENARIOS["signal"]), slack=slack)
 
 
 def _jobs():
@@ -162,6 +168,7 @@ def _jobs():
         "other-designs-elastic-net": (100, MODELS[1:], OTHER_DESIGNS),
         "three-classes": (300, MODELS[:1], THREE_CLASSES),
         "three-classes-elastic-net": (50, MODELS[1:], THREE_CLASSES),
+        "external": (1000, ["a fixed model"], external.DESIGNS),
         "confounded": (100, MODELS, confounded.DESIGNS),
     }
     for option, (default, *_) in groups.items():

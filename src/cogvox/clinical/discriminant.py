@@ -5,14 +5,15 @@ every fold. It holds what each outer fold may know of each person: so for an est
 inner out-of-fold estimate of its training rows and the outer estimate of its test rows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy import stats
 
 from cogvox.crossval.engine import FoldResult, out_of_fold
 from cogvox.crossval.resampling import Resampler
-from cogvox.inference.intervals import spread
+from cogvox.inference.intervals import difference_test, interval, known_mean
 from cogvox.models.folds import split_weights, stratified_folds
-from cogvox.outcomes.metrics import Predictions, measured
+from cogvox.outcomes.metrics import Predictions, denominators, measured
 from cogvox.outcomes.ranking import best_f_cut
 from cogvox.outcomes.two_classes import AUC, RATES, TwoClasses
 
@@ -61,44 +62,57 @@ def cross_validate(
     return TwoClasses().judged(y, unit, np.zeros(len(y)) if lacks_a_class else weights)
 
 
-def evaluate(
-    predictor: np.ndarray, y: np.ndarray, folds: np.ndarray, *, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """METRICS of each repeat of `folds` (repeats, n), and of each bootstrap resample of people.
+class Evaluated(NamedTuple):
+    """`METRICS` along the last axis."""
+
+    repeats: np.ndarray
+    resamples: np.ndarray
+    people: np.ndarray
+    """The denominator of each rate."""
+
+
+def evaluate(predictor: np.ndarray, y: np.ndarray, folds: np.ndarray, *, seed: int) -> Evaluated:
+    """Each repeat of `folds` (repeats, n), and each bootstrap resample of people.
 
     Resamples are the same for all predictors of the same people.
     """
 
-    def unit(index: int, weights: np.ndarray) -> np.ndarray:
+    def unit(index: int, weights: np.ndarray) -> Predictions:
         repeat = index % len(folds)
-        found = cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
-        return measured(METRICS, found)
+        return cross_validate(predictor[repeat % len(predictor)], y, folds[repeat], weights)
 
     rng, people = np.random.default_rng(seed), Resampler(y, np.arange(len(y)), TwoClasses())
-    return (
-        np.array([unit(index, np.ones(len(y))) for index in range(len(folds))]),
-        np.array([unit(index, people.draw(rng)) for index in range(BOOTSTRAPS)]),
+    repeats = [unit(index, np.ones(len(y))) for index in range(len(folds))]
+    resamples = (unit(index, people.draw(rng)) for index in range(BOOTSTRAPS))
+    return Evaluated(
+        np.array([measured(METRICS, own) for own in repeats]),
+        np.array([measured(METRICS, own) for own in resamples]),
+        np.mean([denominators(METRICS, own) for own in repeats], axis=0),
     )
 
 
-def summarise(
-    repeats: np.ndarray, resamples: np.ndarray, *, difference: bool = False
-) -> tuple[float, float, float, float]:
-    """One metric's mean, 95% interval and, for a difference, its p-value against 0."""
-    repeats, resamples = repeats[~np.isnan(repeats)], resamples[~np.isnan(resamples)]
-    if not len(repeats):
-        return np.nan, np.nan, np.nan, np.nan
-    value, p_value = repeats.mean(), np.nan
-    if len(resamples) < BOOTSTRAPS / 2:
-        return value, np.nan, np.nan, np.nan
-    if difference:
-        error, freedom = resamples.std(ddof=1), len(resamples) - 1
-        offsets = stats.t.ppf([0.025, 0.975], freedom) * error
-        p_value = 2 * stats.t.sf(abs(value) / max(error, 1e-12), freedom)
-    else:
-        offsets = spread(resamples)
-    low, high = np.clip(value + offsets, -1 if difference else 0, 1)
-    return value, low, high, p_value
+def summarise(found: Evaluated) -> np.ndarray:
+    """(metrics, 4) each one's mean and 95% limits, and no p."""
+    value = known_mean(found.repeats)
+    low, high = interval(value, _usable(found.resamples), METRICS, found.people)
+    return np.column_stack([value, low, high, np.full(len(value), np.nan)])
+
+
+def compare(first: Evaluated, second: Evaluated) -> np.ndarray:
+    """(metrics, 4) the first less the second, its 95% limits and its p."""
+    rows = []
+    gaps = known_mean(first.repeats - second.repeats), _usable(first.resamples - second.resamples).T
+    for difference, resampled in zip(*gaps, strict=True):
+        known = resampled[~np.isnan(resampled)]
+        error = known.std(ddof=1) if len(known) else np.nan
+        low, high, p = difference_test(difference, error, len(known) - 1)
+        rows.append([difference, *np.clip([low, high], -1, 1), p])
+    return np.array(rows)
+
+
+def _usable(resamples: np.ndarray) -> np.ndarray:
+    """All NaN for a metric that most resamples lack."""
+    return np.where(np.isnan(resamples).mean(axis=0) > 0.5, np.nan, resamples)
 
 
 def paper_accuracy(predictor: np.ndarray, y: np.ndarray, folds: np.ndarray, *, seed: int) -> float:

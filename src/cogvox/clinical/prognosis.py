@@ -202,16 +202,16 @@ def _add_discriminants(
             continue
         data = predictor[:, :, kept], y[kept], folds[:, kept]
         runs[name] = discriminant.evaluate(*data, seed=seed)
-        results["discriminant"].loc[:, name] = _summaries(*runs[name], int(kept.sum()))
+        results["discriminant"].loc[:, name] = _with_n(
+            discriminant.summarise(runs[name]), kept.sum()
+        )
         results["separate_discriminant_accuracy"].loc[name, ["value", "n"]] = [
             discriminant.paper_accuracy(*data, seed=seed),
             kept.sum(),
         ]
-    repeats, resamples = map(np.subtract, runs["both"], runs["observed"])
-    results["discriminant"].loc[:, "both - observed"] = _summaries(
-        repeats, resamples, len(y), difference=True
-    )
-    if np.isnan(runs["observed"][0]).all():
+    gain = discriminant.compare(runs["both"], runs["observed"])
+    results["discriminant"].loc[:, "both - observed"] = _with_n(gain, len(y))
+    if np.isnan(runs["observed"].repeats).all():
         notes.append(
             "No discriminant: one fold holds all the progressive or all the stable people."
         )
@@ -243,10 +243,5 @@ def _statistics(estimate: Estimate, n: int) -> list[float]:
     return [estimate.value, estimate.ci_low, estimate.ci_high, estimate.p_value, n]
 
 
-def _summaries(
-    repeats: np.ndarray, resamples: np.ndarray, n: int, *, difference: bool = False
-) -> list[list[float]]:
-    return [
-        [*discriminant.summarise(*metric, difference=difference), n]
-        for metric in zip(repeats.T, resamples.T, strict=True)
-    ]
+def _with_n(statistics: np.ndarray, n: int) -> np.ndarray:
+    return np.column_stack([statistics, np.full(len(statistics), n)])

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import stats
 
 from cogvox.crossval.analyses import Analysis
 from cogvox.inference.delong import delong_difference
+from cogvox.inference.intervals import difference_test
 from cogvox.outcomes.metrics import Metric
 from cogvox.study.analysis import LABELS
 
@@ -62,13 +62,10 @@ def compare(
         shared = min(len(a), len(b))
         return a[:shared] - b[:shared]
 
-    difference, error, margin, p = gap("value")[0], np.nan, np.nan, np.nan
-    resampled = np.array([gap("group_bootstraps"), gap("group_unrefitted")])
-    if (freedom := resampled.shape[1] - 1) > 0:
-        error = np.sqrt(resampled.var(axis=1, ddof=1).mean())
-        margin = stats.t.ppf(0.975, freedom) * error
-        p = _two_sided(difference, error, freedom)
-    return difference, error, difference - margin, difference + margin, p
+    difference, resampled = gap("value")[0], [gap("group_bootstraps"), gap("group_unrefitted")]
+    freedom = len(resampled[0]) - 1
+    error = np.sqrt(np.var(resampled, axis=1, ddof=1).mean()) if freedom > 0 else np.nan
+    return difference, error, *difference_test(difference, error, freedom)
 
 
 def paper_comparison(first: xr.Dataset, second: xr.Dataset, metric: Metric) -> float:
@@ -113,17 +110,11 @@ def _references(analysis: Analysis, analyses: Sequence[Analysis]) -> Iterator[An
         yield from (other for other in peers if other.labels == wanted and other is not analysis)
 
 
-def _two_sided(difference: float, error: float, freedom: int) -> float:
-    if error < 1e-12:  # two models that always predict the same
-        return 1.0
-    return float(2 * stats.t.sf(abs(difference) / error, freedom))
-
-
 def _across_repeats(gaps: np.ndarray) -> float:
     """Moradi's test, which takes repeats of one cohort for independent cohorts."""
     if len(gaps) < 2:
         return np.nan
-    return _two_sided(gaps.mean(), stats.sem(gaps), len(gaps) - 1)
+    return difference_test(gaps.mean(), gaps.std(ddof=1) / len(gaps) ** 0.5, len(gaps) - 1)[2]
 
 
 def _delong(first: xr.Dataset, second: xr.Dataset) -> float:

@@ -1,8 +1,12 @@
-"""The 95% interval of a metric, from its values in resamples of people."""
+"""The 95% interval of a metric, and of a difference, from resamples of people.
+
+Runs, validations and the discriminant of conversion all take theirs from here.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from cogvox.outcomes.metrics import Metric
 
@@ -39,7 +43,7 @@ def interval(
         metric, estimate, values = metrics[place[-1]], value[place], resampled[:, *place]
         if len(values := values[~np.isnan(values)]) < 2:
             continue
-        below, above = spread(values)
+        below, above = _spread(values)
         if metric.is_error and estimate > 0:
             # A cohort that lacks the rare large errors understates their spread as well.
             above = estimate * np.expm1(min(above / estimate, 5))
@@ -48,8 +52,20 @@ def interval(
             # If five cases are all missed, every resample misses them too, which is no certainty.
             least, most = _wilson(float(estimate), float(people[place]))
             low, high = min(low, least), max(high, most)
+        elif np.ptp(values) < 1e-12 and np.isclose(estimate, metric.bounds, atol=1e-12).any():
+            continue  # likewise, an AUC of 1 in every resample only shows that people are few
         limits[:, *place] = np.clip([low, high], *metric.bounds)
     return limits
+
+
+def difference_test(difference: float, error: float, freedom: int) -> tuple[float, float, float]:
+    """The 95% limits of a paired difference with this standard error, and its two-sided p."""
+    if freedom < 1:
+        return np.nan, np.nan, np.nan
+    margin = stdtrit(freedom, 0.975) * error
+    # Without any spread, the two always predict the same.
+    p = 1.0 if error < 1e-12 else float(2 * stdtr(freedom, -abs(difference) / error))
+    return difference - margin, difference + margin, p
 
 
 def _wilson(rate: float, people: float) -> np.ndarray:
@@ -58,7 +74,7 @@ def _wilson(rate: float, people: float) -> np.ndarray:
     return (rate + prior / 2 + np.array([-arm, arm])) / (1 + prior)
 
 
-def spread(resampled: np.ndarray) -> np.ndarray:
+def _spread(resampled: np.ndarray) -> np.ndarray:
     """The 2.5th and 97.5th percentile less the mean, with the short side widened towards 2 SD.
 
     Without signal r is skewed downwards, and its short side would stop below 0.

@@ -1,12 +1,13 @@
-"""How well a frozen model does on another cohort."""
+"""How well a saved model does on another cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from cogvox.crossval.resampling import Resampler
-from cogvox.outcomes.metrics import measured
+from cogvox.inference.intervals import interval
+from cogvox.outcomes.metrics import denominators, measured
 from cogvox.prediction.schema import Card
 
 RESAMPLES = 1000
@@ -25,16 +26,13 @@ def external_metrics(
         "intervals": predictions[["low", "high"]].to_numpy(),
     }
 
-    def by_group(weights: np.ndarray) -> list[np.ndarray]:
-        return [
-            measured(metrics, outcome.judged(resampler.y, unit, weights * rows))
-            for rows in groups.values()
-        ]
+    def by_group(weights: np.ndarray, of: Callable[..., np.ndarray] = measured) -> np.ndarray:
+        judged = (outcome.judged(resampler.y, unit, weights * rows) for rows in groups.values())
+        return np.array([of(metrics, own) for own in judged])
 
-    rng = np.random.default_rng(resampler.seed)
-    value = np.array(by_group(resampler.weights))
+    rng, value = np.random.default_rng(resampler.seed), by_group(resampler.weights)
     resampled = np.array([by_group(resampler.draw(rng)) for _ in range(RESAMPLES)])
-    ci_low, ci_high = np.apply_along_axis(_percentiles, 0, resampled)
+    ci_low, ci_high = interval(value, resampled, metrics, by_group(resampler.weights, denominators))
     people = [len(set(resampler.person[rows])) for rows in groups.values()]
     return pd.DataFrame(
         {
@@ -47,14 +45,3 @@ def external_metrics(
             "n": np.repeat(people, len(names)),
         }
     )
-
-
-def _percentiles(resampled: np.ndarray) -> np.ndarray:
-    """Not recentred, as a run's are: a frozen model loses nothing by a resample's fewer people.
-
-    Resamples that all agree come from too few people, and are no evidence of certainty.
-    """
-    known = resampled[~np.isnan(resampled)]
-    if len(np.unique(known.round(12))) < 2:
-        return np.full(2, np.nan)
-    return np.quantile(known, (0.025, 0.975), method="weibull")
