@@ -11,7 +11,7 @@ from upath import UPath
 from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.engine import METHOD_VERSION
 from cogvox.crossval.nulls import NullSize
-from cogvox.imaging.regions import RankBy, peak_clusters, region_table
+from cogvox.imaging.regions import RankBy, is_sparse, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
 from cogvox.progress import Progress, unwatched
 from cogvox.results.record import FeatureRecord
@@ -33,7 +33,6 @@ from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 
 STAGE = "Gathering"
-_SPARSE_MODELS = ("elastic_net", "rvr")
 
 
 def gather_results(
@@ -126,7 +125,7 @@ def _spaces(workload: Workload) -> dict[str, VoxelSpace]:
 
 
 def _regions(analysis: Analysis, space: VoxelSpace, importance: xr.Dataset) -> pd.DataFrame:
-    rank_by: RankBy = "magnitude" if analysis.learner.model.name in _SPARSE_MODELS else "pattern"
+    rank_by: RankBy = "magnitude" if is_sparse(importance["selection"]) else "pattern"
     if atlas := analysis.rows.study.analysis.atlas:
         table = region_table(space, importance, read_atlas(atlas), rank_by=rank_by)
     else:

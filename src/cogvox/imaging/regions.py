@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from cogvox.imaging.grid import Volume
@@ -30,6 +31,12 @@ class Parcellation:
     labels: Volume
     names: dict[int, str]
     """By label value. 0 is the background."""
+
+
+def is_sparse(selection: ArrayLike) -> bool:
+    """A dense model uses every feature equally often, even if some of its fits use none."""
+    shares = np.asarray(selection)
+    return bool(np.nanmean(shares) < 0.9 * np.nanmax(shares))
 
 
 def region_table(

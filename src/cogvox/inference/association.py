@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 
+from cogvox.crossval.resampling import Resampler, Shuffle
 from cogvox.errors import InputError
 from cogvox.models.folds import person_numbers
 
@@ -56,12 +57,15 @@ def association_map(
     score = _unit_residuals(_person_means(y[:, None], rows_of), basis)[:, 0]
     # A mean of several scans varies less than one scan, so the two cannot change places.
     exchangeable = stratum * (len(y) + 1) + np.bincount(person)
+    people = Resampler(score, np.arange(len(score)))
+    draw_givers = people.shuffler(Shuffle(exchangeable))
 
     rng = np.random.default_rng(seed)
     exceeded = np.zeros((), int)
     for done in range(0, max(permutations, 1), PERMUTATIONS_PER_PASS):
         count = min(PERMUTATIONS_PER_PASS, permutations - done)
-        shuffled = _unit_residuals(_shuffles(score, exchangeable, count, rng), basis)
+        givers = np.array([draw_givers(rng) for _ in range(count)], int).reshape(count, len(score))
+        shuffled = _unit_residuals(score[givers.T], basis)
         scores = np.column_stack([score, shuffled]).astype(np.float32)
         correlation, maxima = _correlate(_unit_columns(blocks(), rows_of, basis), scores)
         exceeded = exceeded + count - np.sort(maxima).searchsorted(abs(correlation) - ROUNDING)
@@ -110,13 +114,3 @@ def _unit_residuals(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     residuals = values - basis @ (basis.T @ values)
     before, after = (np.sqrt(np.einsum("ij,ij->j", part, part)) for part in (values, residuals))
     return residuals / np.where(after > 10 * ROUNDING * before, after, np.inf)
-
-
-def _shuffles(
-    score: np.ndarray, exchangeable: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """(people, count) permutations of the score within each value of `exchangeable`."""
-    source = (exchangeable + rng.random((count, len(score))) / 2).argsort(axis=1)
-    shuffled = np.empty((len(score), count))
-    shuffled[exchangeable.argsort(kind="stable")] = score[source.T]
-    return shuffled

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cogvox.imaging.regions import STRONG, UNLABELLED
+from cogvox.imaging.regions import STRONG, UNLABELLED, is_sparse
 from cogvox.imaging.space import VoxelSpace
 from cogvox.inference.results import MapKey
 from cogvox.report.brains import Layer, slices, surface, viewer
@@ -101,11 +101,6 @@ def _importances(run: Run, analysis: ReportedAnalysis, key: MapKey) -> pd.DataFr
     return table.dropna(axis=1, how="all")
 
 
-def _is_sparse(table: pd.DataFrame) -> bool:
-    """A dense model uses every feature equally often, even if some of its fits use none."""
-    return table["selection"].mean() < 0.9 * table["selection"].max()
-
-
 def _is_signed(table: pd.DataFrame) -> bool:
     """A forest's importances are stored as weights, but have no direction."""
     return "pattern" in table or bool((table["weight"] < 0).any())
@@ -117,7 +112,7 @@ def _dense_and_sparse(
     """The first model of each kind, leads before others: more of one kind would look alike."""
     first: dict[bool, ReportedAnalysis] = {}
     for analysis in sorted(weighted, key=lambda a: a not in run.leads(a.target)):
-        first.setdefault(_is_sparse(weighted[analysis]), analysis)
+        first.setdefault(is_sparse(weighted[analysis]["selection"]), analysis)
     return {analysis: weighted[analysis] for analysis in first.values()}
 
 
@@ -132,7 +127,7 @@ def _anatomy(run: Run, name: str, space: VoxelSpace) -> tuple[np.ndarray, str]:
 def _layers(table: pd.DataFrame) -> list[Layer]:
     signed = _is_signed(table)
     title = "Mean weight" if signed else "Mean importance"
-    if not _is_sparse(table):
+    if not is_sparse(table["selection"]):
         titles = {"pattern": "Haufe pattern", "weight": title}
         return [
             Layer(name, _largest(table[kind]), signed)
@@ -155,7 +150,7 @@ def _explained(analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -
     weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
     if not _is_signed(table):
         weights = "Importances have no direction."
-    if _is_sparse(table):
+    if is_sparse(table["selection"]):
         return (
             f"{weights} Selection probability is the share of fits that used the voxel; those "
             f"under {_RARELY_SELECTED:.0%} are hidden."
