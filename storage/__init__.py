@@ -9,7 +9,25 @@ if TYPE_CHECKING:
 
 
 def open_results(out: "Location") -> "DataTree":
-    """The last complete run in the `--out` folder or URL `out`, or a `results.zarr` itself."""
+    """Open the results of the last complete run.
+
+    Parameters
+    ----------
+    out : path or URL
+        The `--out` folder of a run, a copy of it, or a `results.zarr` itself.
+
+    Returns
+    -------
+    xarray.DataTree
+        All that the run found, as labelled arrays. `results.cogvox` offers them as tables.
+
+    Examples
+    --------
+    >>> results = cogvox.open_results("out")
+    >>> results.cogvox.metrics["model"].unique().tolist()
+    ['gaussian_process', 'mean']
+    """
+    from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
     from cogvox.storage.results import read_results  # Zarr is slow to import, and not always needed
 
     return read_results(out)

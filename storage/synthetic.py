@@ -76,6 +76,24 @@ def write_synthetic_study(
 
     A second call for the same cohort writes only the files that are missing, so a study file that
     was edited stays as it is.
+
+    Parameters
+    ----------
+    folder : path or URL
+    people, seed, signal, left_hippocampus_only
+        As for `synthetic_features`.
+    voxel_size : float
+        Of the maps, in mm.
+    targets, models, folds, repeats, permutations, bootstraps
+        For the study file's `[analysis]`.
+    conversion : bool
+        Whether the study file names the visit history.
+
+    Examples
+    --------
+    >>> from cogvox.storage.synthetic import write_synthetic_study
+    >>> write_synthetic_study("lab", people=20, voxel_size=12).name
+    'study.toml'
     """
     root = locate(folder)
     _claim(root, digest(people, seed, float(voxel_size), float(signal), left_hippocampus_only))

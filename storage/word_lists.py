@@ -58,7 +58,25 @@ class WordLists:
 
 
 def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
-    """The scores of a file of word lists. `settings` are those of `FluencyFeatures`."""
+    """Score a file of verbal-fluency word lists, as `cogvox fluency` does.
+
+    Parameters
+    ----------
+    path : path or URL
+        A csv, tsv or xlsx file, in any of the usual layouts; `*` matches several.
+    **settings
+        Those of `FluencyFeatures`, such as `tasks` and `scores`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each person, and a column for each score.
+
+    Examples
+    --------
+    >>> cogvox.score_fluency("lists.csv", scores="raw")["animals_raw"].tolist()
+    [2.0]
+    """
     lists = read_word_lists(FluencyFeatures(fluency=str(path), **settings))
     for note in lists.notes:
         log.warning(note)
@@ -72,9 +90,27 @@ def read_word_lists(
     row_ids: Sequence[str] = (),
     borrowed: bool = False,
 ) -> WordLists:
-    """Read, label and prepare the lists in `settings.fluency` and in any `more` files.
+    """Read, label and prepare the lists in `settings.fluency`.
 
-    `row_ids` and `borrowed` are those of `read_transcripts`.
+    Parameters
+    ----------
+    settings : FluencyFeatures
+    more : list of str
+        Further files.
+    row_ids, borrowed
+        As for `read_transcripts`.
+
+    Returns
+    -------
+    WordLists
+        Its `people` go to a `FluencyScorer`; `scores()` and `review()` are tables.
+
+    Examples
+    --------
+    >>> from cogvox.storage.word_lists import read_word_lists
+    >>> from cogvox.study.fluency import FluencyFeatures
+    >>> list(read_word_lists(FluencyFeatures(fluency="lists.csv", scores="raw")).people)
+    ['P1']
     """
     files = [file for pattern in (settings.fluency, *more) for file in _matching(pattern)]
     several = row_ids if len(row_ids) > 1 else ()
@@ -82,7 +118,24 @@ def read_word_lists(
 
 
 def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
-    """The same for lists in memory, such as `{"P1": {"animals": ["dog", "cat"]}}`."""
+    """`read_word_lists` for lists in memory.
+
+    Parameters
+    ----------
+    spoken : dict
+        By person and then by task, the words in the order in which they were said.
+    settings : FluencyFeatures
+        Its `fluency` is not read.
+
+    Examples
+    --------
+    >>> from cogvox.storage.word_lists import prepare_word_lists
+    >>> from cogvox.study.fluency import FluencyFeatures
+    >>> settings = FluencyFeatures(fluency="-", scores="raw")
+    >>> lists = prepare_word_lists({"P1": {"animals": ["dog", "cat", "dog"]}}, settings)
+    >>> lists.scores()["animals_repetitions"].tolist()
+    [1.0]
+    """
     return _prepare(Transcripts(spoken, list(spoken)), settings)
 
 

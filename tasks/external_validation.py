@@ -44,9 +44,32 @@ def validate(
     workers: int | None = None,
     progress: Progress = unwatched,
 ) -> pd.DataFrame:
-    """Write report.html, metrics.csv, predictions.csv and excluded.csv, and return the metrics.
+    """Test a saved model, unchanged, on another cohort, as `cogvox validate` does.
 
-    `workers` segment the scans of a study that starts from T1.
+    Parameters
+    ----------
+    model : Model or path
+    study : path or URL
+        The other cohort's study file.
+    out : path or URL
+        The folder for report.html, metrics.csv, predictions.csv and excluded.csv.
+    workers : int, optional
+        Processes that segment the scans of a study that starts from T1.
+    progress : callable
+        Told the stage, and how many of how many people are done.
+
+    Returns
+    -------
+    DataFrame
+        The rows of metrics.csv.
+
+    Examples
+    --------
+    >>> from cogvox.tasks.external_validation import validate
+    >>> model = "out/models/MMSE__all__regions__none__gaussian_process.npz"
+    >>> metrics = validate(model, "clinic/study.toml", "validation")
+    >>> "coverage" in set(metrics["metric"])
+    True
     """
     model = model if isinstance(model, SavedModel) else load_model(model)
     card, folder = model.card, locate(out)

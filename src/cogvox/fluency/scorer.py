@@ -21,6 +21,21 @@ class FluencyScorer:
     """Learns thresholds and ICA maps from some people, and then scores anybody on their own.
 
     A person's repeated lists, such as `animals_2`, are scored with what first lists taught.
+
+    Parameters
+    ----------
+    settings : FluencyFeatures
+        Which scores to give, and by which rules.
+
+    Examples
+    --------
+    >>> from cogvox.fluency.scorer import FluencyScorer
+    >>> from cogvox.storage.word_lists import read_word_lists
+    >>> from cogvox.study.fluency import FluencyFeatures
+    >>> settings = FluencyFeatures(fluency="lists.csv", scores=["animals_raw"])
+    >>> people = list(read_word_lists(settings).people.values())
+    >>> FluencyScorer(settings).fit(people).transform(people).tolist()
+    [[2.0]]
     """
 
     def __init__(self, settings: FluencyFeatures) -> None:

@@ -45,6 +45,14 @@ class ClarkEnsemble(ClassifierMixin, BaseEstimator):
     selected_ : (p,) true for the columns that the learners see.
     held_out_ : (n,) each training row's probability of `classes_[1]`, from the bags that lack its
         person. Selection is redone within each bag, since it alone can fit noise.
+
+    Examples
+    --------
+    >>> from cogvox.models import ClarkEnsemble
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(50, 8, random_state=0)
+    >>> ClarkEnsemble().fit(X[:40], y[:40]).predict_proba(X[40:]).shape
+    (10, 2)
     """
 
     def __init__(

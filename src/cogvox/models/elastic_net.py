@@ -35,6 +35,14 @@ class ElasticNetRegressor(LinearRegressor):
     coef_, intercept_ : the model, in the units of the data.
     lambda_ : the chosen penalty, on glmnet's scale.
     lambdas_, errors_ : all penalties, and the inner MAE of those that were tried.
+
+    Examples
+    --------
+    >>> from cogvox.models import ElasticNetRegressor
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(80, 20, noise=10, random_state=0)
+    >>> ElasticNetRegressor().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
     """
 
     def __init__(

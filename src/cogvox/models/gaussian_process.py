@@ -255,6 +255,14 @@ class GaussianProcess(KernelRegressor):
     coef_, intercept_ : the linear model, in the units of the data.
     noise_ratio_ : noise variance over signal variance, for the kernel Z Zᵀ / p. It is infinite
         when the evidence prefers no signal, and the model then predicts the training mean.
+
+    Examples
+    --------
+    >>> from cogvox.models import GaussianProcess
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(80, 20, noise=10, random_state=0)
+    >>> GaussianProcess().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
     """
 
     def _solve(self, kernels: Kernels, y: np.ndarray) -> KernelFit:

@@ -41,6 +41,14 @@ class KernelRVR(KernelRegressor):
     ----------
     coef_, intercept_ : the linear model, in the units of the data.
     relevance_share_ : the share of the training people kept as relevance vectors.
+
+    Examples
+    --------
+    >>> from cogvox.models import KernelRVR
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(80, 20, noise=10, random_state=0)
+    >>> KernelRVR().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
     """
 
     def _solve(self, kernels: Kernels, y: np.ndarray) -> KernelFit:

@@ -71,6 +71,14 @@ class RVR(LinearRegressor):
     Attributes
     ----------
     coef_, intercept_ : the linear model, in the units of the data. Most of `coef_` is zero.
+
+    Examples
+    --------
+    >>> from cogvox.models import RVR
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(80, 20, noise=10, random_state=0)
+    >>> RVR().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
     """
 
     def _fit(

@@ -39,6 +39,14 @@ class Stack(LinearRegressor):
     ----------
     coef_, intercept_ : the blend, which is linear, in the units of the data.
     elastic_net_share_ : between 0 and 1; the Gaussian process has the rest.
+
+    Examples
+    --------
+    >>> from cogvox.models import Stack
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(80, 20, noise=10, random_state=0)
+    >>> Stack().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
+    True
     """
 
     def __init__(self, cv: Any = 10, *, random_state: int | None = 0) -> None:

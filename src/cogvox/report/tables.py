@@ -25,7 +25,20 @@ _PAPER = ["paper_value", "paper_ci_low", "paper_ci_high", "paper_p_value"]
 
 
 def child_table(results: xr.DataTree, name: str) -> pd.DataFrame:
-    """One of the results' tables, such as `comparisons`; empty if the run has nothing for it."""
+    """One of the results' tables; empty if the run has nothing for it.
+
+    Parameters
+    ----------
+    results : xarray.DataTree
+    name : str
+        Such as `comparisons`, `excluded` or `regions`.
+
+    Examples
+    --------
+    >>> from cogvox.report.tables import child_table
+    >>> list(child_table(results, "excluded"))
+    ['id', 'target', 'reason']
+    """
     if name not in results.children:
         return pd.DataFrame()
     stored = results.children[name].to_dataset(inherit=False)

@@ -8,6 +8,15 @@ from cogvox.study.section import FeatureSettings, Several, expecting
 
 
 class FluencyFeatures(FeatureSettings):
+    """How word lists are read and scored: the keys of a study file's set with `fluency`.
+
+    Examples
+    --------
+    >>> from cogvox.study.fluency import FluencyFeatures
+    >>> FluencyFeatures(fluency="lists.csv", tasks="animals", scores="raw").tasks
+    ('animals',)
+    """
+
     key = "fluency"
     paths = ("overrules", "model_folder")
     attached = ("schemes", "spellings")

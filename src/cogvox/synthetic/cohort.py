@@ -71,10 +71,30 @@ def synthetic_features(
     seed: int = 0,
     left_hippocampus_only: bool = False,
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Smoothed, masked grey matter (people × voxels, float32) and the people's table.
+    """Smoothed, masked grey matter of a synthetic cohort, and its table.
 
-    The grid is 4 mm at the default number of voxels, and finer or coarser at others. `signal`
-    scales the atrophy: 0 is none, 1 gives r near 0.55 for RAVLT_immediate, 2 is strong.
+    Parameters
+    ----------
+    people, voxels : int
+        The grid is 4 mm at the default number of voxels, and finer or coarser at others.
+    signal : float
+        Scales the atrophy: 0 is none, 1 gives r near 0.55 for RAVLT_immediate, 2 is strong.
+    seed : int
+    left_hippocampus_only : bool
+        Put all the atrophy there, to check where a map finds it.
+
+    Returns
+    -------
+    X : float32 array of shape (people, voxels)
+    table : DataFrame
+        ID, diagnosis, demographics and scores.
+
+    Examples
+    --------
+    >>> from cogvox.synthetic.cohort import synthetic_features
+    >>> X, table = synthetic_features(people=40, voxels=300)
+    >>> X.shape
+    (40, 300)
     """
     cohort = synthetic_cohort(people=people, seed=seed)
     voxel_size = 4 * (MORADI_VOXELS / voxels) ** (1 / 3)
