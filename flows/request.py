@@ -8,6 +8,8 @@ from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 
 if TYPE_CHECKING:
+    from upath import UPath
+
     from cogvox.study.cohort import Cohort
     from cogvox.study.settings import Study
 
@@ -33,9 +35,23 @@ class Request:
     progress: Progress = unwatched
     announce: Announce = unheard
 
+    @property
+    def file(self) -> "UPath":
+        """Where the study is, by which an output folder knows it again.
+
+        A dict is as if it lay in the working folder, and is named for its table and targets.
+        """
+        from cogvox.digest import digest
+        from cogvox.storage.files import locate
+
+        if not isinstance(self.study, Mapping):
+            return locate(self.study)
+        study = self.read_full_study()
+        asked = digest(study.participants.table, study.analysis.targets)
+        return locate(f"study given as a dict ({asked[:6]})")
+
     def read_inputs(self) -> "tuple[Study, Cohort]":
         """Check all that can be checked without workers."""
-        from cogvox.storage.files import locate
         from cogvox.storage.output import Output
 
         if self.keep < 1:
@@ -51,13 +67,13 @@ class Request:
             from cogvox.storage.study_identity import refuse_another_study
 
             cohort = read_cohort(study)
-            refuse_another_study(
-                locate(self.study), study, cohort, output.folder, output.manifest()
-            )
+            refuse_another_study(self.file, study, cohort, output.folder, output.manifest())
             return study, cohort
 
     def read_full_study(self) -> "Study":
         """As the study file has it, whether or not the run is quick."""
-        from cogvox.storage.study_file import read_study
+        from cogvox.storage.study_file import read_study, study_of_dict
 
+        if isinstance(self.study, Mapping):
+            return study_of_dict(self.study, estimators=self.estimators or ())
         return read_study(self.study, estimators=self.estimators or ())

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def run_study(
-    study: "Location",
+    study: "Location | Mapping[str, Any]",
     out: "Location",
     *,
     workers: int | None = None,
@@ -27,24 +27,42 @@ def run_study(
     progress: Progress = unwatched,
     announce: Announce = unheard,
 ) -> "DataTree":
-    """Run the study file `study`, write its results to the folder or URL `out`, and return them.
+    """Run a study, write its report, tables, maps and models, and return its results.
 
     Only what is missing from `out` is computed, so the same call resumes or extends a run.
 
     Parameters
     ----------
-    workers
+    study : path, URL or dict
+        A study file, or its sections as a dict. The paths in a dict start at the working folder.
+    out : path or URL
+        The folder for the results.
+    workers : int, optional
         Processes on this machine; by default one per core.
-    cluster
+    cluster : str, optional
         Instead of `workers`: a Dask scheduler's address, or a file that describes a job queue.
-    quick
+    quick : bool
         At most 5 repeats, 99 permutations and 50 bootstraps, which count towards the full run.
-    estimators
+    estimators : dict, optional
         Your own scikit-learn estimators by name, to run beside the study's models.
-    keep
+    keep : int
         How many runs `out` keeps.
-    progress, announce
+    progress, announce : callable
         Told how far each stage is, and given lines such as the time estimate.
+
+    Returns
+    -------
+    xarray.DataTree
+        As from `open_results`.
+
+    Examples
+    --------
+    >>> study = {
+    ...     "participants": {"table": "people.csv", "id": "ID"},
+    ...     "features": {"regions": {"table": "regions.csv"}},
+    ...     "analysis": {"targets": ["MMSE"]},
+    ... }
+    >>> results = cogvox.run_study(study, "quick", quick=True)  # doctest: +SKIP
     """
     request = Request(study, out, workers, cluster, quick, keep, estimators, progress, announce)
     server = private_server()

@@ -11,7 +11,6 @@ from cogvox.flows.control import stage
 from cogvox.flows.request import Announce, Request
 from cogvox.progress import Progress
 from cogvox.storage.cube import Cube
-from cogvox.storage.files import locate
 from cogvox.storage.output import Output
 from cogvox.storage.study_identity import EFFORT, refuse_another_study, study_identity
 from cogvox.storage.units import DamagedUnits, prune_units
@@ -41,7 +40,7 @@ def run_stages(
 
     progress = progress_artifacts(request.progress) if artifacts else request.progress
     output = Output(request.out, announce)
-    store, file = output.store, locate(request.study)
+    store, file = output.store, request.file
     study, cohort = inputs or stage("read inputs", request.read_inputs)()
     check_permutations(study, cohort, output.folder, request.estimators, more)
     with (
@@ -127,7 +126,7 @@ def _compute_and_publish(
 ) -> None:
     output.reserve({"unit_folders": schedule.unit_folders})
     stage("compute units", compute_units)(client, schedule, progress=progress)
-    home = locate(request.study).parent
+    home = request.file.parent
     with output.new_run(schedule.cube.path, identity=identity) as run:
         stage("gather results", gather_results)(
             client, schedule, run, quick=request.quick, home=home, progress=progress

@@ -47,7 +47,9 @@ def study_of_frames(
 
     target = _one_column("y", y, X)
     given = {role: _one_column(role, own, X) for role, own in roles.items() if own is not None}
-    known = features.iloc[:, :0] if baseline is None else aligned("baseline", baseline, X, "baseline")
+    known = (
+        features.iloc[:, :0] if baseline is None else aligned("baseline", baseline, X, "baseline")
+    )
     rows = pd.concat([target, *(own.rename(role) for role, own in given.items()), known], axis=1)
     keys = rows.columns.map(column_key)
     if len(taken := rows.columns[keys.duplicated()]):

@@ -3,11 +3,12 @@
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, get_args
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, to_jsonable_python
+from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.storage.files import Location, locate, read_text
@@ -40,6 +41,12 @@ def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Stud
             "give each key once, and write paths with forward slashes."
         ) from None
     return study_of(document, file.parent, source=file.name, estimators=estimators)
+
+
+def study_of_dict(sections: Mapping[str, Any], *, estimators: Iterable[str] = ()) -> Study:
+    """Its paths, which may be `Path` objects, start at the working folder."""
+    document = to_jsonable_python(sections, fallback=str)
+    return study_of(document, locate("."), source="the study", estimators=estimators)
 
 
 def study_of(

@@ -17,7 +17,6 @@ from cogvox.storage.images import read_map
 from cogvox.storage.manifest import Manifest
 from cogvox.storage.shareable import shareable_study
 from cogvox.study.cohort import Cohort
-from cogvox.study.inputs import T1Features
 from cogvox.study.section import as_list
 from cogvox.study.settings import Study
 
@@ -110,7 +109,7 @@ def _same_people(study: Study, cohort: Cohort, sample: dict[str, dict[str, str]]
 def _same_features(study: Study, cohort: Cohort, manifest: Manifest) -> bool:
     """Judged by the sets that can be: T1 scans are known only by their maps."""
     for name, theirs in manifest.entries["inputs"].items():
-        if isinstance(study.features.get(name), T1Features):
+        if name in study.features and study.features[name].needs_segmentation:
             continue
         rows = cohort.table.index.get_indexer(_sample(cohort.table.index.intersection([*theirs])))
         agree = []

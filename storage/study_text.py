@@ -1,9 +1,9 @@
 """A draft of a study, and its text as a commented study file."""
 
-import json
 import os
 from dataclasses import dataclass, field
 
+import tomlkit
 from upath import UPath
 
 from cogvox.storage.files import is_local
@@ -76,6 +76,7 @@ def _relative(path: object, folder: UPath) -> object:
 
 
 def as_toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{as_toml(k)} = {as_toml(v)}" for k, v in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    """On one line, as it stands after a key."""
+    line = tomlkit.array()
+    line.append(value)
+    return line.as_string()[1:-1]

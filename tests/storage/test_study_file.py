@@ -5,7 +5,8 @@ import pytest
 from cogvox.errors import InputError
 from cogvox.storage.study_file import read_study
 from cogvox.study.analysis import AnalysisSettings, Correction
-from cogvox.study.inputs import FEATURE_KINDS, Conversion, Join, Participants
+from cogvox.study.inputs import Conversion, Join, Participants
+from cogvox.study.section import FEATURE_SETTINGS
 
 STUDY = """
 [participants]
@@ -89,7 +90,7 @@ def test_each_mistake_is_reported_once_and_all_together(tmp_path):
 
 def test_the_manual_names_every_key():
     manual = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
-    kinds = [kind for key, kind in FEATURE_KINDS.items() if key != "fluency"]
+    kinds = [kind for key, kind in FEATURE_SETTINGS.items() if key != "fluency"]
     sections = [Participants, Join, Conversion, AnalysisSettings, Correction, *kinds]
     keys = {key for section in sections for key in section.model_fields} - {"join"}
     assert [key for key in keys if f"`{key}`" not in manual] == []

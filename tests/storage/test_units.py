@@ -24,16 +24,20 @@ def series(tmp_path):
     return series
 
 
+def indices(series, count):
+    return [index for block in series.blocks(count) for index in block["index"].tolist()]
+
+
 def test_overlapping_files_give_each_unit_once(series):
-    assert series.read()["index"].tolist() == [*range(10), 20, 21]
-    assert series.read(7)["index"].tolist() == [*range(7)]
+    assert indices(series, 10) == [*range(10)]
+    assert indices(series, 7) == [*range(7)]
     assert [maps.tolist() for maps in series.maps(6)] == [[[i] * 5] * 2 for i in range(6)]
-    assert series.read(0) is None
+    assert indices(series, 0) == []
 
 
 def test_a_gap_is_not_passed_over(series):
     with pytest.raises(DamagedUnits, match="gone"):
-        series.read(21)
+        indices(series, 21)
 
 
 def test_damage_anywhere_in_a_file_is_harmless_or_deletes_it(tmp_path):
@@ -45,7 +49,7 @@ def test_damage_anywhere_in_a_file_is_harmless_or_deletes_it(tmp_path):
     for content in (b"", whole[:-30], *flipped):
         file.write_bytes(content)
         try:
-            index, maps = series.read(2)["index"], np.vstack([*series.maps(2)])
+            index, maps = np.array(indices(series, 2)), np.vstack([*series.maps(2)])
         except DamagedUnits:
             assert not file.exists()
         else:

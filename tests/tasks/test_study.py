@@ -239,7 +239,7 @@ def test_fixed_folds_run_once_and_hold_out_what_they_name(lab, setting):
     lab.set(setting)
     assert lab.compute()["mean", "repeat"] == [0]
     analyses = lab.last.workload.analyses
-    units = lab.last.workload.series(len(analyses) - 1, "repeat").read(1)
+    [units] = lab.last.workload.series(len(analyses) - 1, "repeat").blocks(1)
     table = lab.last.cohort.table
     fold, y = (
         table[{"l": "ID", "s": "Site", "S": "Sex"}[setting.split('"')[1][0]]],

@@ -132,13 +132,11 @@ def _side_by_side(tiles: list[np.ndarray], blank: float) -> tuple[np.ndarray, np
 
 
 def _add_scale(figure: Figure, layer: Layer, box: tuple[float, float, float, float]) -> None:
-    colours = layer.colours
-    panel, (low, high) = figure.add_axes(box), colours.get_clim()
-    ramp = colours.to_rgba(np.linspace(low, high, 128)[:, None])
-    panel.imshow(ramp, origin="lower", aspect="auto", interpolation="none", extent=(0, 1, 0, 1))
-    panel.set_axis_off()
-    for place in (0, 0.5, 1):
-        panel.text(1.4, place, f"{low + place * (high - low):.2g}", va="center", size=7)
+    low, high = layer.colours.get_clim()
+    ticks = [low, (low + high) / 2, high]
+    bar = figure.colorbar(layer.colours, cax=figure.add_axes(box), ticks=ticks, format="%.2g")
+    bar.ax.tick_params(labelsize=7, length=0)
+    bar.outline.set_visible(False)  # type: ignore[operator]
 
 
 def viewer(space: VoxelSpace, anatomy: np.ndarray, layer: Layer) -> Viewer:
