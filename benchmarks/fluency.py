@@ -15,8 +15,8 @@ from huggingface_hub import constants
 from benchmarks.measure import Row, cpu_seconds
 from cogvox.fluency import entries, lexical, sounds
 from cogvox.storage.files import locate
-from cogvox.storage.spoken_lists import Spoken, read_spoken
 from cogvox.storage.word_lists import prepare_word_lists, score_fluency
+from cogvox.storage.word_lists.transcripts import Spoken, read_spoken
 from cogvox.study.fluency import FluencyFeatures
 
 SHARED_SCORES = ("switching", "clustering", "intrusions", "repetitions")

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.measure import Row, cpu_seconds
 from cogvox.imaging.resampling import resampled_grid, smooth_and_resample
-from cogvox.storage.images import read_map
+from cogvox.storage.images.maps import read_map
 from cogvox.study.cohort import Scan
 from cogvox.synthetic.brains import Brains
 from cogvox.synthetic.cohort import synthetic_cohort

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cogvox.imaging.resampling import smooth_and_resample
 from cogvox.imaging.space import MASK_THRESHOLD
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.images import read_map
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.images.maps import read_map
+from cogvox.storage.study.file import read_study
 
 
 def oasis_maps() -> tuple[np.ndarray, pd.DataFrame]:

@@ -16,8 +16,8 @@ from benchmarks.watch import COGVOX
 from cogvox.flows import run_study
 from cogvox.storage.synthetic import write_synthetic_study
 from cogvox.tasks.blocks import LONGEST_SECONDS
-from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.units import STAGE
 
 

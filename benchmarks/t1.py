@@ -12,8 +12,8 @@ from nilearn import datasets
 from upath import UPath
 
 from benchmarks.measure import Row, cpu_seconds
-from cogvox.storage.segmentations import Place, Record
-from cogvox.tasks.cluster import dask_client
+from cogvox.storage.images.segmentations import Place, Record
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.segment import segment_scans
 from cogvox.tasks.segment_scan import segment_scan
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import Row, cpu_seconds
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.study.labels import column_key
 
 PEOPLE, MEASURES = 200, 20_000

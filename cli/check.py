@@ -30,17 +30,17 @@ def check(
 ) -> None:
     """Report every problem with a study, who is in and out, and what a run will cost."""
     from cogvox.storage.files import locate
-    from cogvox.storage.study_file import read_study
+    from cogvox.storage.study.file import read_study
 
     file = locate(study)
     settings = read_study(file)
 
     from cogvox.cli.terminal import Terminal
-    from cogvox.storage.cohort import read_cohort
-    from cogvox.storage.output import Output
-    from cogvox.storage.study_identity import is_in_its_place, refuse_another_study
+    from cogvox.storage.cohort.reading import read_cohort
+    from cogvox.storage.run.output import Output
+    from cogvox.storage.study.identity import is_in_its_place, refuse_another_study
     from cogvox.tasks.checks import check_study
-    from cogvox.tasks.cluster import usable_cores
+    from cogvox.tasks.cluster.client import usable_cores
 
     with ExitStack() as stack:
         terminal = stack.enter_context(Terminal())
@@ -84,7 +84,7 @@ def _people(checked: "Checked") -> Iterator[str]:
 
 
 def _reasons(excluded: "pd.DataFrame") -> Iterator[str]:
-    from cogvox.storage.findings import some
+    from cogvox.storage.input_log import some
 
     reasons = sorted(excluded.groupby("reason")["id"], key=lambda group: -len(group[1]))
     for reason, ids in reasons[:SHOWN_REASONS]:

@@ -51,9 +51,9 @@ def fluency(
     """Score verbal-fluency word lists, one row a person."""
     from cogvox.fluency.scorer import FluencyScorer
     from cogvox.storage.files import csv_bytes, locate
-    from cogvox.storage.list_review import read_decisions
     from cogvox.storage.own_files import is_own, refuse_others_files, set_aside, write_own_files
     from cogvox.storage.word_lists import read_word_lists
+    from cogvox.storage.word_lists.review import read_decisions
     from cogvox.study.fluency import FluencyFeatures
 
     settings = FluencyFeatures.model_validate(

@@ -24,11 +24,11 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented study file from a table and a folder of images."""
-    from cogvox.storage.cohort import read_cohort
+    from cogvox.storage.cohort.reading import read_cohort
     from cogvox.storage.files import locate, write_atomic
-    from cogvox.storage.study_draft import draft_study
-    from cogvox.storage.study_file import read_study
-    from cogvox.storage.study_text import render
+    from cogvox.storage.study.draft import draft_study
+    from cogvox.storage.study.file import read_study
+    from cogvox.storage.study.text import render
 
     file = locate(out)
     if file.exists():

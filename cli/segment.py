@@ -19,8 +19,8 @@ def segment(scans: Scans, out: Out, workers: Workers = None, cluster: Cluster = 
 
     from cogvox.cli.terminal import Terminal
     from cogvox.storage.files import locate
-    from cogvox.storage.segmentations import VOLUMES
-    from cogvox.tasks.cluster import dask_client, usable_cores
+    from cogvox.storage.images.segmentations import VOLUMES
+    from cogvox.tasks.cluster.client import dask_client, usable_cores
     from cogvox.tasks.segment import segment_scans
 
     folder = locate(out)

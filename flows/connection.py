@@ -16,7 +16,7 @@ from prefect.events.schemas.automations import AutomationCore, EventTrigger, Pos
 from cogvox.errors import CogvoxError
 from cogvox.flows.control import STOPPED_EVENT
 from cogvox.flows.server import OwnServer
-from cogvox.tasks.logs import silenced
+from cogvox.tasks.cluster.logs import silenced
 
 TAG = "cogvox"
 HEARTBEAT_SECONDS = 30

@@ -52,7 +52,7 @@ class Request:
 
     def read_inputs(self) -> "tuple[Study, Cohort]":
         """Check all that can be checked without workers."""
-        from cogvox.storage.output import Output
+        from cogvox.storage.run.output import Output
 
         if self.keep < 1:
             raise InputError(f"The number of runs to keep must be 1 or more, not {self.keep}.")
@@ -63,8 +63,8 @@ class Request:
                 study = study.model_copy(update={"analysis": study.analysis.quick()})
             output.check()
 
-            from cogvox.storage.cohort import read_cohort  # slow to import
-            from cogvox.storage.study_identity import refuse_another_study
+            from cogvox.storage.cohort.reading import read_cohort  # slow to import
+            from cogvox.storage.study.identity import refuse_another_study
 
             cohort = read_cohort(study)
             refuse_another_study(self.file, study, cohort, output.folder, output.manifest())
@@ -72,7 +72,7 @@ class Request:
 
     def read_full_study(self) -> "Study":
         """As the study file has it, whether or not the run is quick."""
-        from cogvox.storage.study_file import read_study, study_of_dict
+        from cogvox.storage.study.file import read_study, study_of_dict
 
         if isinstance(self.study, Mapping):
             return study_of_dict(self.study, estimators=self.estimators or ())

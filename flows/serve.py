@@ -7,8 +7,8 @@ from pathlib import Path
 from cogvox.digest import digest
 from cogvox.flows.request import Request
 from cogvox.flows.server import keep_prefect_to_itself, lasting_server, users_server
-from cogvox.storage.output import Output
-from cogvox.storage.serving import only_server
+from cogvox.storage.run.output import Output
+from cogvox.storage.run.serving import only_server
 
 
 def serve_study(request: Request, *, cron: str | None, port: int, homes: Path) -> None:

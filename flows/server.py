@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cogvox.errors import CogvoxError
 from cogvox.flows.database import save_to_cache
-from cogvox.tasks.child import Child
+from cogvox.tasks.cluster.child import Child
 
 HOST = "127.0.0.1"
 START_SECONDS = 300

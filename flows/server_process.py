@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from cogvox.flows.database import start_from_cache
-from cogvox.tasks.child import follow_parent
+from cogvox.tasks.cluster.child import follow_parent
 
 if __name__ == "__main__":
     orders = follow_parent()

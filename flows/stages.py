@@ -10,14 +10,14 @@ from cogvox.flows.artifacts import progress_artifacts, result_artifacts
 from cogvox.flows.control import stage
 from cogvox.flows.request import Announce, Request
 from cogvox.progress import Progress
-from cogvox.storage.cube import Cube
-from cogvox.storage.output import Output
-from cogvox.storage.study_identity import EFFORT, refuse_another_study, study_identity
-from cogvox.storage.units import DamagedUnits, prune_units
+from cogvox.storage.run.cube import Cube
+from cogvox.storage.run.output import Output
+from cogvox.storage.run.units import DamagedUnits, prune_units
+from cogvox.storage.study.identity import EFFORT, refuse_another_study, study_identity
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import MorePermutations, check_permutations
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube, prune_maps
 from cogvox.tasks.schedule import Schedule, schedule_study

@@ -16,8 +16,8 @@ from cogvox.crossval.engine import cross_validate, each_unit
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.errors import InputError
 from cogvox.preprocessing.predictors import FeatureSet, Predictors
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.study.settings import Study
 from simulations.studies import learner_of
 

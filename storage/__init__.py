@@ -28,6 +28,8 @@ def open_results(out: "Location") -> "DataTree":
     ['gaussian_process', 'mean']
     """
     from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
-    from cogvox.storage.results import read_results  # Zarr is slow to import, and not always needed
+    from cogvox.storage.run.results import (
+        read_results,  # Zarr is slow to import, and not always needed
+    )
 
     return read_results(out)

@@ -19,7 +19,7 @@ from cogvox.errors import InputError, suggest
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import ARRAYS, FORMAT, Card, upgraded
 from cogvox.storage.files import Location, locate, write_atomic
-from cogvox.storage.model_settings import restored_extractors
+from cogvox.storage.prediction.model_settings import restored_extractors
 
 FOLDER = "models"
 SUFFIX = ".npz"
@@ -32,7 +32,7 @@ def write_model(path: UPath, model: SavedModel) -> SavedModel:
     """Returns the model as saved. Raises `CogvoxError` if skops cannot save its estimator."""
     members = {}
     if model.estimators:
-        from cogvox.storage.estimators import dump_estimator, holds_training_rows
+        from cogvox.storage.prediction.estimators import dump_estimator, holds_training_rows
 
         members[_ESTIMATOR] = dump_estimator(list(model.estimators))
         holds = {"holds_training_rows": holds_training_rows(members[_ESTIMATOR])}
@@ -132,7 +132,7 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> Model:
             }
             estimators: list[Any] = []
             if _ESTIMATOR in archive.namelist():
-                from cogvox.storage.estimators import load_estimator
+                from cogvox.storage.prediction.estimators import load_estimator
 
                 stored = load_estimator(archive.read(_ESTIMATOR), file, trusted)
                 estimators = stored if fields["format"] >= 3 else [stored]

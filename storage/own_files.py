@@ -13,8 +13,8 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import CogvoxError, InputError
 from cogvox.storage.files import write_atomic
-from cogvox.storage.findings import some
 from cogvox.storage.folders import content_hash, file_hash, move_file
+from cogvox.storage.input_log import some
 
 RECEIPTS = ".cogvox-written"
 EDITED = "edited"

@@ -12,7 +12,7 @@ from cogvox.crossval.analyses import Analysis, list_analyses
 from cogvox.digest import digest
 from cogvox.errors import InputError, suggest
 from cogvox.report.wording import counted
-from cogvox.storage.permutations import (
+from cogvox.storage.run.permutations import (
     AddedPermutations,
     holds_foreign_file,
     published_null_sizes,

@@ -7,12 +7,12 @@ from upath import UPath
 
 from cogvox.crossval.analyses import Analysis, list_analyses
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.atlas import read_atlas
-from cogvox.storage.cohort import read_cohort, read_scans
-from cogvox.storage.findings import Findings
+from cogvox.storage.cohort.reading import read_cohort, read_scans
+from cogvox.storage.images.atlas import read_atlas
+from cogvox.storage.input_log import InputLog
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.quality import assess_images
 from cogvox.tasks.schedule import Schedule, schedule_study
@@ -31,25 +31,25 @@ def check_study(
     study: Study, store: UPath, *, workers: int | None = None, progress: Progress = unwatched
 ) -> Checked:
     """Raises one `InputError` for the tables, the design, the atlas and the images together."""
-    findings = Findings()
-    with findings.collecting():
+    log = InputLog()
+    with log.collecting():
         if study.analysis.atlas:
             read_atlas(study.analysis.atlas)
     cohort = None
-    with findings.collecting():
+    with log.collecting():
         cohort = read_cohort(study)
         analyses = list_analyses(study, cohort)
     if not cohort:
-        with findings.collecting():
+        with log.collecting():
             cohort = read_scans(study)
-    if not cohort or study.needs_segmentation or (findings.problems and not cohort.scans):
-        findings.raise_problems()
+    if not cohort or study.needs_segmentation or (log.problems and not cohort.scans):
+        log.raise_problems()
         assert cohort
         return Checked(cohort, analyses, None, {})
 
     with dask_client(workers=workers) as client:
-        with findings.collecting():
+        with log.collecting():
             cube = build_cube(client, study, cohort, store, progress=progress)
-        findings.raise_problems()
+        log.raise_problems()
         quality = {name: assess_images(client, cube.sets[name]) for name in cohort.scans}
     return Checked(cohort, analyses, schedule_study(study, cohort, cube, store), quality)

@@ -9,7 +9,7 @@ import numpy as np
 from dask_ml.wrappers import ParallelPostFit
 
 from cogvox.prediction.model import Prediction
-from cogvox.storage.new_people import InCube
+from cogvox.storage.prediction.new_people import InCube
 
 THREADS = 2
 """One reads while the other computes. Each holds one band, which bounds the memory."""

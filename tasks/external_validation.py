@@ -13,16 +13,16 @@ from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import Card
 from cogvox.progress import Progress, unwatched
 from cogvox.report.validation import validation_report
-from cogvox.storage.cohort import read_cohort
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.cohort.table_quality import far_cell_notes
 from cogvox.storage.files import Location, csv_bytes, locate
-from cogvox.storage.findings import Findings, some
+from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.models import load_model
-from cogvox.storage.new_people import new_people, study_features, training_settings
-from cogvox.storage.output import STORE, Output
 from cogvox.storage.own_files import refuse_others_files, write_own_files
-from cogvox.storage.shareable import shareable_cohort
-from cogvox.storage.study_file import read_study
-from cogvox.storage.table_quality import far_cell_notes
+from cogvox.storage.prediction.new_people import new_people, study_features, training_settings
+from cogvox.storage.run.output import STORE, Output
+from cogvox.storage.study.file import read_study
+from cogvox.storage.study.shareable import shareable_cohort
 from cogvox.study.analysis import AnalysisSettings
 from cogvox.study.cohort import Cohort
 from cogvox.study.inputs import merged_real
@@ -88,9 +88,9 @@ def validate(
     if (count := everyone.resampler.people) < FEWEST_PEOPLE:
         raise InputError(f"The study has {count} people; validation needs {FEWEST_PEOPLE}.")
 
-    findings = Findings(notes=list(cohort.notes))
+    log = InputLog(notes=list(cohort.notes))
     features = {**cohort.scans, **cohort.word_lists, **cohort.tables}
-    people = new_people(model, cohort.table, features, settings.participants.roles, findings)
+    people = new_people(model, cohort.table, features, settings.participants.roles, log)
     predictions, seen = apply_model(model, people, progress=progress)
     if seen:
         raise InputError(
@@ -144,7 +144,7 @@ def _segmented(
 ) -> Cohort:
     if not study.needs_segmentation:
         return cohort
-    from cogvox.tasks.cluster import dask_client  # slow to import
+    from cogvox.tasks.cluster.client import dask_client  # slow to import
     from cogvox.tasks.segment import segment_cohort
 
     with dask_client(workers=workers) as client:

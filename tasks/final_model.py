@@ -13,8 +13,8 @@ from cogvox.prediction.schema import SetCard
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.summary import Summary, summarise
 from cogvox.storage.features import kind_of
-from cogvox.storage.model_settings import portable
 from cogvox.storage.models import FOLDER, SUFFIX, write_model
+from cogvox.storage.prediction.model_settings import portable
 from cogvox.tasks.workload import Workload
 
 

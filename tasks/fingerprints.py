@@ -15,11 +15,11 @@ from cogvox.crossval.engine import METHOD_VERSION
 from cogvox.crossval.model_spec import ModelSpec
 from cogvox.crossval.nulls import NullSize
 from cogvox.digest import digest
-from cogvox.storage.atlas import read_atlas
-from cogvox.storage.cube import Cube
 from cogvox.storage.features import kind_of
-from cogvox.storage.shareable import shareable_study
-from cogvox.storage.units import FORMAT
+from cogvox.storage.images.atlas import read_atlas
+from cogvox.storage.run.cube import Cube
+from cogvox.storage.run.units import FORMAT
+from cogvox.storage.study.shareable import shareable_study
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.estimator_code import code_versions

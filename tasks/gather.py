@@ -17,15 +17,15 @@ from cogvox.progress import Progress, unwatched
 from cogvox.results.record import FeatureRecord
 from cogvox.results.summary import Summary
 from cogvox.results.tree import results_tree
-from cogvox.storage.atlas import read_atlas
-from cogvox.storage.exports import write_maps, write_report, write_tables
 from cogvox.storage.features import kind_of
-from cogvox.storage.manifest import write_manifest
-from cogvox.storage.model_settings import usual_origin
-from cogvox.storage.results import NAME, write_results
-from cogvox.storage.shareable import shareable_cohort, shareable_study
+from cogvox.storage.images.atlas import read_atlas
+from cogvox.storage.prediction.model_settings import usual_origin
+from cogvox.storage.run.exports import write_maps, write_report, write_tables
+from cogvox.storage.run.manifest import write_manifest
+from cogvox.storage.run.results import NAME, write_results
+from cogvox.storage.study.shareable import shareable_cohort, shareable_study
 from cogvox.study.labels import file_stem
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.quality import assess_images

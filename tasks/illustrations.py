@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.imaging.surface import SurfaceComponents
-from cogvox.storage.cube import StoredFeatures
+from cogvox.storage.run.cube import StoredFeatures
 from cogvox.study.inputs import SurfaceFeatures
 from cogvox.tasks.schedule import Schedule
 

@@ -17,13 +17,13 @@ from cogvox.imaging.grid import Grid, Volume, usual_grid
 from cogvox.imaging.resampling import resampled_grid, smooth_and_resample
 from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
 from cogvox.progress import Progress
-from cogvox.storage.cube import StoredFeatures
-from cogvox.storage.image_formats import naming
-from cogvox.storage.images import Map, read_maps, read_mask, scan_name
-from cogvox.storage.resampled import Entry, ResampledMaps, stamp_scans
+from cogvox.storage.images.formats import naming
+from cogvox.storage.images.maps import Map, read_maps, read_mask, scan_name
+from cogvox.storage.images.resampled import Entry, ResampledMaps, stamp_scans
+from cogvox.storage.run.cube import StoredFeatures
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import VoxelSettings
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.fan_out import fan_out
 
 FILES_PER_JOB = 64
 SURVEY_JOBS = 16

@@ -8,11 +8,11 @@ from upath import UPath
 from cogvox.digest import digest
 from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.cube import Cube, StoredFeatures, cube_path, is_intact, open_cube
+from cogvox.storage.cohort.likeness import check_likeness
 from cogvox.storage.folders import remove
-from cogvox.storage.likeness import check_likeness
-from cogvox.storage.resampled import ResampledMaps, prune_resampled
-from cogvox.storage.zarr_stores import is_complete
+from cogvox.storage.images.resampled import ResampledMaps, prune_resampled
+from cogvox.storage.run.cube import Cube, StoredFeatures, cube_path, is_intact, open_cube
+from cogvox.storage.run.zarr_stores import is_complete
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import VoxelSettings
 from cogvox.study.settings import Study

@@ -13,14 +13,14 @@ from cogvox.prediction.model import Background, Prediction, SavedModel, SavedSet
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.files import Location, locate
-from cogvox.storage.findings import Findings, some
-from cogvox.storage.frames import has_own_index, people_of_frame
-from cogvox.storage.images import read_features, read_map
-from cogvox.storage.loose_inputs import people_of_inputs
-from cogvox.storage.model_settings import map_origin, saved_kind
+from cogvox.storage.images.maps import read_features, read_map
+from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.models import load_model
-from cogvox.storage.new_people import InCube, NewPeople, people_of_study
-from cogvox.storage.study_file import read_study
+from cogvox.storage.prediction.frames import has_own_index, people_of_frame
+from cogvox.storage.prediction.loose_inputs import people_of_inputs
+from cogvox.storage.prediction.model_settings import map_origin, saved_kind
+from cogvox.storage.prediction.new_people import InCube, NewPeople, people_of_study
+from cogvox.storage.study.file import read_study
 from cogvox.study.cohort import Scan
 from cogvox.study.section import as_list
 
@@ -92,7 +92,7 @@ def apply_model(
     model: SavedModel, people: NewPeople, *, progress: Progress = unwatched
 ) -> tuple[pd.DataFrame, list[str]]:
     """The predictions, and the IDs of those whose data the model was trained on."""
-    ids, findings = people.covariates.index.tolist(), Findings()
+    ids, log = people.covariates.index.tolist(), InputLog()
     with tempfile.TemporaryDirectory() as scratch:
         reader = _Reader(model, people, model.backgrounds(people.covariates), UPath(scratch))
         cubes = {name: rows for name, rows in people.features.items() if isinstance(rows, InCube)}
@@ -103,10 +103,10 @@ def apply_model(
         else:
             predictions = []
             for number in range(len(ids)):
-                with findings.collecting():
+                with log.collecting():
                     predictions.append(reader.predict(number, {}))
                 progress("Predicting", number + 1, len(ids))
-    findings.raise_problems()
+    log.raise_problems()
     return model.table(ids, predictions), [ids[number] for number in sorted(reader.seen)]
 
 

@@ -7,8 +7,8 @@ import xarray as xr
 from distributed import Client
 
 from cogvox.imaging import quality
-from cogvox.storage.cube import StoredFeatures, quality_path
-from cogvox.storage.zarr_stores import is_complete, open_array, read_dataset, write_dataset
+from cogvox.storage.run.cube import StoredFeatures, quality_path
+from cogvox.storage.run.zarr_stores import is_complete, open_array, read_dataset, write_dataset
 
 COMPONENTS = 4
 PCA_VALUES = 2**24

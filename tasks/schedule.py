@@ -12,7 +12,7 @@ from cogvox.crossval.cost import worker_megabytes
 from cogvox.crossval.nulls import NullSize
 from cogvox.crossval.resampling import Kind, series_name
 from cogvox.digest import digest
-from cogvox.storage.cube import Cube
+from cogvox.storage.run.cube import Cube
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import AdHoc, MorePermutations, plan_ad_hoc

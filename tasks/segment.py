@@ -12,8 +12,7 @@ from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.segmentation.maps import MapKind, require_ants
 from cogvox.storage.files import locate
-from cogvox.storage.own_files import refusal
-from cogvox.storage.segmentations import (
+from cogvox.storage.images.segmentations import (
     Place,
     Record,
     assign_places,
@@ -22,10 +21,11 @@ from cogvox.storage.segmentations import (
     scan_key,
     write_summary,
 )
+from cogvox.storage.own_files import refusal
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.segment_scan import segment_scan
 
 

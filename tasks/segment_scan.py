@@ -10,12 +10,12 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.segmentation.maps import MapKind, require_ants
 from cogvox.storage.files import write_atomic
-from cogvox.storage.images import read_map
-from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_tissue_maps
+from cogvox.storage.images.maps import read_map
+from cogvox.storage.images.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import T1Features
-from cogvox.tasks.child import Child, follow_parent
-from cogvox.tasks.worker_settings import ONE_THREAD
+from cogvox.tasks.cluster.child import Child, follow_parent
+from cogvox.tasks.cluster.worker_settings import ONE_THREAD
 
 PATIENCE_SECONDS = 3600
 UNORIENTED = "its header does not say which side is left, so its maps may be mirrored."

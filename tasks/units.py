@@ -7,9 +7,9 @@ from distributed import Client
 from cogvox.crossval.engine import cross_validate
 from cogvox.crossval.resampling import FREELY, series_name
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.units import discard_damaged, unit_folder
+from cogvox.storage.run.units import discard_damaged, unit_folder
 from cogvox.tasks.blocks import Block
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 

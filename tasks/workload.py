@@ -12,9 +12,9 @@ from cogvox.crossval.nulls import NullSize
 from cogvox.preprocessing.limits import Real
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed
 from cogvox.results.finished import FinishedAnalysis
-from cogvox.storage.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
 from cogvox.storage.features.kind import kind_of, real_cells
-from cogvox.storage.units import Series, unit_folder
+from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
+from cogvox.storage.run.units import Series, unit_folder
 from cogvox.study.settings import Study
 
 HELD_BYTES = 200 * 2**20

@@ -18,8 +18,8 @@ from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.summary import summarise
 from cogvox.results.tree import results_tree
+from cogvox.storage.cohort.from_frames import study_of_frames
 from cogvox.storage.features.kind import as_floats, kind_of, real_cells
-from cogvox.storage.frame_study import study_of_frames
 
 
 def evaluate(

@@ -9,7 +9,7 @@ from cogvox.prediction.model import Arrays, SavedSet
 from cogvox.report.wording import counted, listed
 from cogvox.results.record import FeatureRecord
 from cogvox.storage.features.kind import FeatureKind, Participation
-from cogvox.storage.findings import Findings
+from cogvox.storage.input_log import InputLog
 from cogvox.study.fluency import FluencyFeatures
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class WordLists(FeatureKind[FluencyFeatures]):
         *("frequency_of", "strict_letters", "snafu", "accents"),
     )
 
-    def read(self, name: str, of: Participation, findings: Findings) -> Mapping[str, Any]:
-        from cogvox.storage.list_rows import match_word_lists
+    def read(self, name: str, of: Participation, log: InputLog) -> Mapping[str, Any]:
+        from cogvox.storage.word_lists.rows import match_word_lists
 
-        return match_word_lists(name, self.settings, of.rows, of.people, findings)
+        return match_word_lists(name, self.settings, of.rows, of.people, log)
 
     def extractor(self) -> Callable[[], "Extractor"]:
         from cogvox.fluency.scorer import FluencyScorer

@@ -14,7 +14,7 @@ import pandas as pd
 from cogvox.imaging.space import VoxelSpace
 from cogvox.prediction.model import Arrays, SavedSet
 from cogvox.results.record import FeatureRecord
-from cogvox.storage.findings import Findings
+from cogvox.storage.input_log import InputLog
 from cogvox.study.inputs import Participants, real_by_column
 from cogvox.study.section import FeatureSettings
 from cogvox.study.settings import Study
@@ -60,7 +60,7 @@ class FeatureKind(ABC, Generic[Settings]):
             _KINDS[settings] = cls
 
     @abstractmethod
-    def read(self, name: str, of: Participation, findings: Findings) -> Any:
+    def read(self, name: str, of: Participation, log: InputLog) -> Any:
         """For those who have the set: floats by ID, or else a mapping from ID to their data."""
 
     def extractor(self) -> Callable[[], "Extractor"] | None:

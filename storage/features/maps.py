@@ -6,8 +6,8 @@ from cogvox.imaging.space import MASK_THRESHOLD, VoxelSpace
 from cogvox.report.wording import listed
 from cogvox.results.record import FeatureRecord
 from cogvox.storage.features.kind import FeatureKind, Participation
-from cogvox.storage.findings import Findings
-from cogvox.storage.patterns import match_scans
+from cogvox.storage.images.patterns import match_scans
+from cogvox.storage.input_log import InputLog
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import ImageFeatures, T1Features, VoxelSettings
 
@@ -15,9 +15,9 @@ from cogvox.study.inputs import ImageFeatures, T1Features, VoxelSettings
 class Images(FeatureKind[ImageFeatures]):
     form = "scans"
 
-    def read(self, name: str, of: Participation, findings: Findings) -> dict[str, Scan]:
+    def read(self, name: str, of: Participation, log: InputLog) -> dict[str, Scan]:
         pattern, volume_ids = self.settings.images, self.settings.volume_ids
-        return match_scans(pattern, of.rows, findings, volume_ids=volume_ids)
+        return match_scans(pattern, of.rows, log, volume_ids=volume_ids)
 
     def describe(self, name: str, ran: FeatureRecord, space: VoxelSpace | None) -> Iterable[str]:
         return [_described(name, self.settings, space)]
@@ -27,8 +27,8 @@ class T1Scans(FeatureKind[T1Features]):
     form = "scans"
     learned_with = ("tissue", "maps")
 
-    def read(self, name: str, of: Participation, findings: Findings) -> dict[str, Scan]:
-        return match_scans(self.settings.t1, of.rows, findings)
+    def read(self, name: str, of: Participation, log: InputLog) -> dict[str, Scan]:
+        return match_scans(self.settings.t1, of.rows, log)
 
     def describe(self, name: str, ran: FeatureRecord, space: VoxelSpace | None) -> Iterable[str]:
         return [_described(name, self.settings, space, "segmented from T1 scans")]

@@ -11,7 +11,7 @@ from cogvox.prediction.model import Arrays
 from cogvox.report.wording import counted
 from cogvox.results.record import FeatureRecord
 from cogvox.storage.features.kind import FeatureKind, Participation
-from cogvox.storage.findings import Findings
+from cogvox.storage.input_log import InputLog
 from cogvox.study.inputs import SurfaceFeatures
 
 if TYPE_CHECKING:
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 class Surfaces(FeatureKind[SurfaceFeatures]):
     has_column_names = False
 
-    def read(self, name: str, of: Participation, findings: Findings) -> pd.DataFrame:
-        from cogvox.storage.freesurfer import read_surface_features
+    def read(self, name: str, of: Participation, log: InputLog) -> pd.DataFrame:
+        from cogvox.storage.features.freesurfer import read_surface_features
 
-        return read_surface_features(self.settings, of.rows, findings)
+        return read_surface_features(self.settings, of.rows, log)
 
     def extractor(self) -> Callable[[], "Extractor"] | None:
         from cogvox.imaging.surface import SurfaceComponents

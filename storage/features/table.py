@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogvox.prediction.model import SavedSet
 from cogvox.storage.features.kind import FeatureKind, Participation
-from cogvox.storage.findings import Findings
+from cogvox.storage.input_log import InputLog
 from cogvox.study.inputs import StatsFeatures, TableFeatures
 
 
@@ -15,10 +15,10 @@ class Table(FeatureKind[TableFeatures]):
     given_as = "tables"
     learned_with = ("columns", "drop")
 
-    def read(self, name: str, of: Participation, findings: Findings) -> pd.DataFrame:
-        from cogvox.storage.feature_tables import read_feature_table
+    def read(self, name: str, of: Participation, log: InputLog) -> pd.DataFrame:
+        from cogvox.storage.features.measures import read_feature_table
 
-        return read_feature_table(self.settings, of.rows, of.people, findings, roles=of.roles)
+        return read_feature_table(self.settings, of.rows, of.people, log, roles=of.roles)
 
     def asking_for(self, saved: SavedSet) -> Mapping[str, Any]:
         return {"columns": tuple(saved.card.columns)}
@@ -27,7 +27,7 @@ class Table(FeatureKind[TableFeatures]):
 class RegionalStats(FeatureKind[StatsFeatures]):
     learned_with = ("measure",)
 
-    def read(self, name: str, of: Participation, findings: Findings) -> pd.DataFrame:
-        from cogvox.storage.freesurfer import read_stats_features
+    def read(self, name: str, of: Participation, log: InputLog) -> pd.DataFrame:
+        from cogvox.storage.features.freesurfer import read_stats_features
 
-        return read_stats_features(self.settings, of.rows, findings)
+        return read_stats_features(self.settings, of.rows, log)

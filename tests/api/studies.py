@@ -8,8 +8,8 @@ from distributed import Client, LocalCluster
 from upath import UPath
 
 from cogvox.storage import open_results
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import schedule_study

@@ -7,8 +7,8 @@ from sklearn import metrics as reference
 
 import cogvox
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.external_validation import validate
 from tests.api.studies import cohort, run, write_study
 

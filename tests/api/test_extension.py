@@ -12,7 +12,7 @@ from cogvox.models.linear import Linear, moments
 from cogvox.outcomes import Score
 from cogvox.outcomes.metrics import Metric
 from cogvox.storage.features import FeatureKind
-from cogvox.storage.patterns import match_files
+from cogvox.storage.images.patterns import match_files
 from cogvox.study.section import FEATURE_SETTINGS, FeatureSettings
 from tests.api.studies import cohort, run, write_study
 

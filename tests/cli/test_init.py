@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from cogvox.cli.app import app
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from tests.storage.lab import people, touch
 from tests.storage.test_adni import adnimerge
 from tests.storage.test_freesurfer import STATS

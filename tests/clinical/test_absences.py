@@ -9,7 +9,7 @@ import pandas as pd
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.report.people import people_blocks
 from cogvox.results.conversion import conversion_of
-from cogvox.storage.study_file import read_study
+from cogvox.storage.study.file import read_study
 from tests.storage.lab import cohort, measures, people, reasons
 
 CONVERSION = '[conversion]\nvisits = "visits.csv"\nmonths = "months"\ndiagnosis = "DX"\n'

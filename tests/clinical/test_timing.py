@@ -9,7 +9,7 @@ import pytest
 from cogvox.crossval.analyses import list_analyses
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.results.conversion import conversion_of
-from cogvox.storage.study_file import read_study
+from cogvox.storage.study.file import read_study
 from cogvox.synthetic.cohort import synthetic_cohort
 from tests.storage.lab import cohort
 

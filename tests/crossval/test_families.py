@@ -5,8 +5,8 @@ from cogvox.crossval.analyses import list_analyses
 from cogvox.crossval.fold_data import FoldData
 from cogvox.errors import InputError
 from cogvox.preprocessing.predictors import TrainingFold
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.workload import Workload
 from simulations.dirty_tables import clean_study, write_study
 

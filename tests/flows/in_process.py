@@ -7,7 +7,7 @@ import pytest
 
 from cogvox.flows import stages
 from cogvox.flows.request import Request
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 
 
 @contextmanager

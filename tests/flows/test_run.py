@@ -2,7 +2,7 @@
 
 import sys
 
-from cogvox.storage.output import current_run
+from cogvox.storage.run.output import current_run
 from tests.system.rig import metrics, stored_units, tiny_study
 
 NOTEBOOK = """

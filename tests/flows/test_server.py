@@ -13,9 +13,9 @@ from cogvox.errors import CogvoxError
 from cogvox.flows import database
 from cogvox.flows.schedules import cron_schedule
 from cogvox.flows.server import lasting_server
-from cogvox.storage import lock
-from cogvox.storage.output import Output
-from cogvox.storage.serving import only_server
+from cogvox.storage.run import lock
+from cogvox.storage.run.output import Output
+from cogvox.storage.run.serving import only_server
 
 PUBLIC = {
     "prefect",

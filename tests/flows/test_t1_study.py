@@ -4,8 +4,8 @@ import pytest
 from upath import UPath
 
 from cogvox.segmentation.maps import MAP_KINDS
-from cogvox.storage.output import Output
-from cogvox.storage.segmentations import Record, cached, scan_key, write_tissue_maps
+from cogvox.storage.images.segmentations import Record, cached, scan_key, write_tissue_maps
+from cogvox.storage.run.output import Output
 from cogvox.study.cohort import Scan
 from tests.system.rig import metrics, tiny_study
 

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from cogvox.fluency.lexicon import built_in
 from cogvox.fluency.lists import _text
+from cogvox.storage.features.word_vectors import word_vectors
 from cogvox.storage.word_lists import read_lexicon, read_word_lists, score_fluency
-from cogvox.storage.word_vectors import word_vectors
 from cogvox.study.fluency import FluencyFeatures
 
 

@@ -9,8 +9,8 @@ from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
 from cogvox.fluency.scorer import FluencyScorer
-from cogvox.storage import word_vectors
-from cogvox.storage.model_settings import portable
+from cogvox.storage.features import word_vectors
+from cogvox.storage.prediction.model_settings import portable
 from cogvox.storage.word_lists import read_word_lists
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.synthetic.fluency import fluency_cohort

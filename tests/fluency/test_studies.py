@@ -9,10 +9,10 @@ from upath import UPath
 
 from cogvox.cli.app import app
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.model_settings import restored
+from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.models import load_model
-from cogvox.storage.study_file import read_study
+from cogvox.storage.prediction.model_settings import restored
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.prediction import predict
 from tests.prediction.clinic import train
 

@@ -7,8 +7,8 @@ from cogvox.imaging.grid import Grid
 from cogvox.imaging.regions import UNLABELLED, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
 from cogvox.models.elastic_net import ElasticNetRegressor
-from cogvox.storage.atlas import read_atlas
-from cogvox.storage.images import read_features
+from cogvox.storage.images.atlas import read_atlas
+from cogvox.storage.images.maps import read_features
 from cogvox.study.analysis import Atlas
 from cogvox.study.cohort import Scan
 from cogvox.synthetic.brains import Brains

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from upath import UPath
 
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import schedule_study

@@ -1,6 +1,6 @@
 import pytest
 
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from tests.prediction.clinic import FEATURES, train, write_clinic, write_study
 
 CORRECTED = (

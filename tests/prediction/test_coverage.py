@@ -13,9 +13,9 @@ from cogvox.prediction.conformal import conformal_margins, limits
 from cogvox.prediction.final_model import Source, final_model, fit_on_everyone, margins_of
 from cogvox.prediction.schema import SetCard
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.images import read_map
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.images.maps import read_map
+from cogvox.storage.study.file import read_study
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 

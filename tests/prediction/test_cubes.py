@@ -6,8 +6,8 @@ import pytest
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.cube import Cube, StoredFeatures
 from cogvox.storage.models import load_model
+from cogvox.storage.run.cube import Cube, StoredFeatures
 from cogvox.tasks.prediction import predict
 
 

@@ -10,9 +10,9 @@ import pytest
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.findings import Findings
+from cogvox.storage.input_log import InputLog
 from cogvox.storage.models import load_model
-from cogvox.storage.person_files import files_by_id, owners
+from cogvox.storage.prediction.person_files import files_by_id, owners
 from cogvox.tasks.prediction import predict
 from tests.imaging.maps import AFFINE, grey_matter, save, shifted, white_matter
 from tests.prediction.clinic import write_study
@@ -177,7 +177,7 @@ def test_two_images_of_a_person_are_paired_by_their_names(tmp_path):
     for number in range(3):
         for tissue in (1, 2):
             (tmp_path / f"mwp{tissue}P{number}.nii.gz").touch()
-    found = files_by_id([UPath(tmp_path)], "mri/mwp2{id}.nii", ["ID"], Findings())
+    found = files_by_id([UPath(tmp_path)], "mri/mwp2{id}.nii", ["ID"], InputLog())
     assert found == {f"P{n}": str(tmp_path / f"mwp2P{n}.nii.gz") for n in range(3)}
     with pytest.raises(InputError, match=r"named like mwc1\{id\}"):
-        files_by_id([UPath(tmp_path)], "mwc1{id}.nii", ["ID"], Findings())
+        files_by_id([UPath(tmp_path)], "mwc1{id}.nii", ["ID"], InputLog())

@@ -2,11 +2,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from cogvox.storage.cohort import read_cohort
+from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.files import locate
-from cogvox.storage.results import NAME, read_results, write_results
-from cogvox.storage.study_file import read_study
-from cogvox.tasks.cluster import dask_client
+from cogvox.storage.run.results import NAME, read_results, write_results
+from cogvox.storage.study.file import read_study
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.illustrations import illustrations
 from cogvox.tasks.ingest import build_cube

@@ -20,10 +20,10 @@ from cogvox.imaging.grid import Grid, Volume
 from cogvox.segmentation.maps import MapKind
 from cogvox.segmentation.pipeline import VOXEL_ML, align, normalise_intensity, segment, tissue_maps
 from cogvox.segmentation.template import MNI, load_template, resample
-from cogvox.storage.images import read_map
-from cogvox.storage.segmentations import Place, read_records
+from cogvox.storage.images.maps import read_map
+from cogvox.storage.images.segmentations import Place, read_records
 from cogvox.study.cohort import Scan
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.segment import segment_scans
 from tests.segmentation.heads import dice, movement, save, shading
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 
 
 def people(n=24):

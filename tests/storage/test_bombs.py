@@ -25,10 +25,10 @@ from pathlib import Path
 import openpyxl, pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.findings import Findings
-from cogvox.storage.freesurfer import read_surface_features
-from cogvox.storage.images import read_map
-from cogvox.storage.tables import read_table
+from cogvox.storage.input_log import InputLog
+from cogvox.storage.features.freesurfer import read_surface_features
+from cogvox.storage.images.maps import read_map
+from cogvox.storage.tables.reading import read_table
 from cogvox.study.cohort import Scan
 from cogvox.study.inputs import SurfaceFeatures
 
@@ -40,7 +40,7 @@ def read(file):
     else:
         id_, _, ending = file.name.partition(".")
         settings = SurfaceFeatures(surface=f"{file.parent}/{{id}}.{ending}")
-        read_surface_features(settings, pd.DataFrame(index=[id_]), Findings())
+        read_surface_features(settings, pd.DataFrame(index=[id_]), InputLog())
 
 in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 400 * 2**20,) * 2)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogvox.errors import InputError
-from cogvox.storage.cells import dates, labels, numbers
+from cogvox.storage.tables.cells import dates, labels, numbers
 from cogvox.study.labels import canonical, identifier
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cogvox.storage.feature_sets import read_feature_sets
+from cogvox.storage.cohort.participants import read_participants, with_covariates
 from cogvox.storage.features.kind import Participation
-from cogvox.storage.findings import Findings
-from cogvox.storage.participants import read_participants, with_covariates
-from cogvox.storage.study_file import read_study
+from cogvox.storage.features.sets import read_feature_sets
+from cogvox.storage.input_log import InputLog
+from cogvox.storage.study.file import read_study
 from tests.storage.lab import cohort, measures, people, reasons, refusal
 
 ROLES = 'age = "Age"\nsex = "Sex"\ndiagnosis = "DX"\ncontrols = "cn"'
@@ -206,12 +206,12 @@ def test_hostile_text_stays_text(tmp_path):
 def test_features_and_covariates_are_read_without_targets(tmp_path):
     cohort(tmp_path, participants=ROLES)
     people()[["ID", "Age"]][:1].to_csv(tmp_path / "people.csv", index=False)
-    study, findings = read_study(tmp_path / "study.toml"), Findings()
-    rows = read_participants(study.participants, findings)
-    data = read_feature_sets(study.features, Participation(rows, study.participants), findings)
+    study, log = read_study(tmp_path / "study.toml"), InputLog()
+    rows = read_participants(study.participants, log)
+    data = read_feature_sets(study.features, Participation(rows, study.participants), log)
     assert data.tables["set"].shape == (1, 2)
-    assert with_covariates(rows, study.participants, findings)["Age"].dtype == float
-    assert not findings.problems
+    assert with_covariates(rows, study.participants, log)["Age"].dtype == float
+    assert not log.problems
 
 
 def test_word_lists_follow_the_rows(tmp_path):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from tests.storage.lab import cohort, measures, people, reasons, refusal
 
 ROLES = 'age = "Age"\nsex = "Sex"\ndiagnosis = "DX"\nsite = "Site"'

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from cogvox.storage.files import locate
-from cogvox.storage.findings import Findings
-from cogvox.storage.given_files import read_measures
-from cogvox.storage.new_people import table_rows
+from cogvox.storage.input_log import InputLog
+from cogvox.storage.prediction.given_files import read_measures
+from cogvox.storage.prediction.new_people import table_rows
 from tests.storage.lab import cohort, measures, people, reasons, refusal
 
 STATS = """# hemi lh
@@ -130,5 +130,5 @@ def test_a_saved_model_takes_a_region_once_under_either_name(tmp_path, known, gi
     card = SimpleNamespace(name="set", columns=known, settings={"id": "ID", "missing": {}})
     expected = [7000 if name == given or not known[1:] else np.nan for name in known]
     np.testing.assert_array_equal(table_rows(SimpleNamespace(card=card), table), [expected])
-    from_file = read_measures(None, card, [locate(tmp_path / "new.csv")], Findings())
+    from_file = read_measures(None, card, [locate(tmp_path / "new.csv")], InputLog())
     np.testing.assert_array_equal(from_file["S1"], expected)

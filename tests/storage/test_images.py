@@ -14,8 +14,8 @@ from cogvox.errors import InputError
 from cogvox.imaging.grid import Grid
 from cogvox.imaging.resampling import resampled_grid
 from cogvox.imaging.space import VoxelSpace
-from cogvox.storage.images import read_features, read_map, read_mask, write_map
-from cogvox.storage.resampled import stamp_scans
+from cogvox.storage.images.maps import read_features, read_map, read_mask, write_map
+from cogvox.storage.images.resampled import stamp_scans
 from cogvox.study.cohort import Scan
 from tests.imaging.maps import AFFINE, RADIUS, SHAPE, grey_matter, save, shifted
 
@@ -219,5 +219,7 @@ def test_a_remote_scans_stamp_changes_with_its_file():
 
 
 def test_reading_images_imports_nothing_heavy():
-    code = "import sys, cogvox.storage.images; print({'nilearn','dask','zarr'} & {*sys.modules})"
+    code = (
+        "import sys, cogvox.storage.images.maps; print({'nilearn','dask','zarr'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

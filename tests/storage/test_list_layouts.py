@@ -4,7 +4,7 @@ import pytest
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key, split_entries
 from cogvox.storage.files import locate
-from cogvox.storage.spoken_lists import read_spoken
+from cogvox.storage.word_lists.transcripts import read_spoken
 from cogvox.study.fluency import FluencyFeatures
 
 ANIMALS = {"P1": {"animals": "dog polarbear cat"}, "P2": {"animals": "cow pig"}}

@@ -13,9 +13,9 @@ from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 from upath import UPath
 
-from cogvox.storage import lock
 from cogvox.storage.files import write_atomic
-from cogvox.storage.lock import OutputLock
+from cogvox.storage.run import lock
+from cogvox.storage.run.lock import OutputLock
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ from uuid import uuid4
 import pytest
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.storage import lock, publication
 from cogvox.storage.files import write_atomic
 from cogvox.storage.folders import files_under, remove
-from cogvox.storage.manifest import write_manifest
-from cogvox.storage.output import Output, current_run
 from cogvox.storage.own_files import refuse_others_files, write_own_files
+from cogvox.storage.run import lock, publication
+from cogvox.storage.run.manifest import write_manifest
+from cogvox.storage.run.output import Output, current_run
 
 FILES = ("report.html", "metrics.csv", "results.zarr/zarr.json", "cube.zarr/zarr.json")
 
@@ -263,7 +263,7 @@ def test_many_runs_at_once_are_never_inside_together(tmp_path):
 
 
 def test_a_killed_run_on_this_machine_is_not_waited_for(tmp_path):
-    script = "import os, sys; from cogvox.storage.output import Output\n"
+    script = "import os, sys; from cogvox.storage.run.output import Output\n"
     script += "with Output(sys.argv[1]).turn(print): os._exit(0)"
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
     assert list(tmp_path.glob(".cogvox/turns/*"))

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage import study_file
-from cogvox.storage.findings import Findings
+from cogvox.storage.images.patterns import match_files, path_text, read_volume_ids
+from cogvox.storage.input_log import InputLog
 from cogvox.storage.models import load_model
-from cogvox.storage.patterns import match_files, path_text, read_volume_ids
-from cogvox.storage.person_files import files_by_id
+from cogvox.storage.prediction.person_files import files_by_id
+from cogvox.storage.study import file as study_file
 from cogvox.storage.word_lists import read_word_lists
 from cogvox.study.fluency import FluencyFeatures
 from tests.storage.lab import cohort, people, reasons, refusal, touch
@@ -24,7 +24,7 @@ from tests.storage.lab import cohort, people, reasons, refusal, touch
 
 def match(folder, pattern, ids, **columns):
     rows = pd.DataFrame(columns, index=pd.Index(ids, name="id"))
-    found = match_files(f"{folder}/{pattern}", rows, Findings())
+    found = match_files(f"{folder}/{pattern}", rows, InputLog())
     return {id_: path.removeprefix(f"{folder}/") for id_, path in found.items()}
 
 
@@ -106,7 +106,7 @@ def test_an_accent_matches_however_it_is_stored(tmp_path, typed, stored):
     touch(tmp_path, [name])
     pattern = normalize(typed, "*é/{id}_größe.nii")
     assert match(tmp_path, pattern, [normalize(typed, "Zoë")]) == {normalize(typed, "Zoë"): name}
-    assert list(files_by_id([UPath(tmp_path)], pattern, ["id"], Findings())) == ["Zoë"]
+    assert list(files_by_id([UPath(tmp_path)], pattern, ["id"], InputLog())) == ["Zoë"]
 
 
 def test_what_macos_leaves_beside_a_map_is_no_map(tmp_path):

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.freesurfer import read_stats
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.features.freesurfer import read_stats
+from cogvox.storage.study.file import read_study
 
 HEMISPHERE = "aomic/freesurfer/data-cortical_type-aparc_measure-thickness_hemi-{}.tsv"
 OASIS2 = """

@@ -6,7 +6,13 @@ import pytest
 from upath import UPath
 
 from cogvox.segmentation.maps import MAP_KINDS, MapKind
-from cogvox.storage.segmentations import Place, Record, assign_places, scan_key, write_tissue_maps
+from cogvox.storage.images.segmentations import (
+    Place,
+    Record,
+    assign_places,
+    scan_key,
+    write_tissue_maps,
+)
 from cogvox.study.cohort import Scan
 
 

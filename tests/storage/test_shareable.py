@@ -1,7 +1,7 @@
 import pytest
 from upath import UPath
 
-from cogvox.storage.shareable import shareable_study, without_folders
+from cogvox.storage.study.shareable import shareable_study, without_folders
 from cogvox.study.settings import Study
 
 STUDY = Study(

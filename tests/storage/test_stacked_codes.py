@@ -3,17 +3,17 @@
 import pandas as pd
 import pytest
 
-from cogvox.storage.findings import Findings
-from cogvox.storage.participants import read_participants
+from cogvox.storage.cohort.participants import read_participants
+from cogvox.storage.input_log import InputLog
 from cogvox.study.inputs import Participants
 
 RECODE = "Recode one file, so that a code means the same in all."
 
 
 def problems(*files):
-    findings = Findings()
-    read_participants(Participants(table=tuple(map(str, files)), id="ID"), findings, expect=["DX"])
-    return findings.problems
+    log = InputLog()
+    read_participants(Participants(table=tuple(map(str, files)), id="ID"), log, expect=["DX"])
+    return log.problems
 
 
 @pytest.mark.parametrize(("labels", "count"), [({0: "CN", 1: "AD"}, 1), ({0: "ad", 1: "cn"}, 0)])
@@ -37,5 +37,5 @@ def test_a_score_from_a_later_redcap_event_is_not_taken_for_the_baselines(tmp_pa
     (tmp_path / "p.csv").write_text(f"record_id,redcap_event_name,Memory\n{rows}")
     where = {"redcap_event_name": "baseline_arm_1"}
     people = Participants(table=str(tmp_path / "p.csv"), id="record_id", where=where)
-    table = read_participants(people, Findings(), targets=["Memory"])
+    table = read_participants(people, InputLog(), targets=["Memory"])
     assert table["Memory"].fillna("").tolist() == ["50", ""]

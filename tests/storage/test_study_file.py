@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.storage.study_file import read_study
+from cogvox.storage.study.file import read_study
 from cogvox.study.analysis import AnalysisSettings, Correction
 from cogvox.study.inputs import Conversion, Join, Participants
 from cogvox.study.section import FEATURE_SETTINGS

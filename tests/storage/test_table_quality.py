@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.leaks import leaks
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.leaks import leaks
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from simulations import dirty_tables
 from simulations.dirty_tables import clean_study, cost, r_of, with_fault, write_study
 from tests.storage.lab import reasons

@@ -13,8 +13,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from cogvox.errors import InputError
-from cogvox.storage import tables
-from cogvox.storage.tables import read_table, require_columns
+from cogvox.storage.tables import reading as tables
+from cogvox.storage.tables.reading import read_table, require_columns
 
 CLEAN = "ID,Name,Score\n007,Zoé,1234.5\n012,Bo,\n112,Cy,0.5\n"
 EXPECTED = {

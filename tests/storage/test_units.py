@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from upath import UPath
 
-from cogvox.storage.units import (
+from cogvox.storage.run.units import (
     DamagedUnits,
     Series,
     discard_damaged,

@@ -4,8 +4,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_predict
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.storage.synthetic import write_synthetic_study
 from cogvox.synthetic.cohort import synthetic_cohort, synthetic_features
 

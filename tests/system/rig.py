@@ -17,7 +17,7 @@ import pytest
 from upath import UPath
 
 from cogvox.storage.synthetic import write_synthetic_study
-from cogvox.tasks.worker_settings import ONE_THREAD
+from cogvox.tasks.cluster.worker_settings import ONE_THREAD
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 PATIENCE = 420
@@ -115,7 +115,7 @@ class Process(subprocess.Popen):
         workers = []
         for child in psutil.Process(self.pid).children(recursive=True):
             with suppress(psutil.Error):
-                if "cogvox.tasks.local_workers" in child.cmdline():
+                if "cogvox.tasks.cluster.local_workers" in child.cmdline():
                     workers += [p for p in child.children() if "spawn_main" in str(p.cmdline())]
         return workers
 

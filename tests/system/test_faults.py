@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from cogvox.storage import open_results
-from cogvox.storage.output import Output
+from cogvox.storage.run.output import Output
 from tests.system.rig import (
     as_root,
     assert_same_numbers,

@@ -32,7 +32,7 @@ WATCH_RENEWALS = """\
 import time
 from concurrent.futures import ThreadPoolExecutor
 from upath import UPath
-from cogvox.storage import lock
+from cogvox.storage.run import lock
 
 def renewals(count):
     seen = set()

@@ -16,7 +16,7 @@ import xarray as xr
 
 from cogvox.errors import InputError
 from cogvox.storage import open_results
-from cogvox.storage.output import Output
+from cogvox.storage.run.output import Output
 from cogvox.tasks.prediction import predict
 from tests.flows.in_process import run, without_prefect
 from tests.prediction.clinic import write_study

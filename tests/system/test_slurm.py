@@ -9,9 +9,9 @@ import dask
 import pytest
 
 from cogvox.errors import CogvoxError
-from cogvox.tasks import job_watch
-from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster import job_watch
+from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.cluster.fan_out import fan_out
 from tests.system.rig import DEPLOY, assert_same_numbers, stored_units, until
 
 pytestmark = pytest.mark.system

@@ -8,9 +8,9 @@ from upath import UPath
 
 from cogvox.crossval.analyses import list_analyses
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
-from cogvox.storage.zarr_stores import write_dataset
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.run.zarr_stores import write_dataset
+from cogvox.storage.study.file import read_study
 from cogvox.tasks.ad_hoc import MorePermutations, check_permutations, plan_ad_hoc
 from tests.flows.tables import table_study
 

@@ -12,15 +12,15 @@ import pytest
 from distributed.comm import CommClosedError
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.job_queue import read_queue
+from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.cluster.job_queue import read_queue
 from tests.system.rig import until
 
 SCRIPT_WITHOUT_GUARD = """
 import signal
 from neighbour import double, linger
-from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.fan_out import fan_out
+from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.cluster.fan_out import fan_out
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # even if pytest is in the background
 try:

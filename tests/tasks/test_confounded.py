@@ -16,9 +16,9 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.report.summary import plain_answers
 from cogvox.storage import open_results
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
-from cogvox.tasks.cluster import dask_client
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.prediction import predict

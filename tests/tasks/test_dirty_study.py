@@ -8,9 +8,9 @@ import pytest
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
-from cogvox.tasks.cluster import dask_client
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import schedule_study

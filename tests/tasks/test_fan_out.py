@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.tasks.cluster import dask_client
-from cogvox.tasks.fan_out import WINDOW, fan_out
+from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.cluster.fan_out import WINDOW, fan_out
 
 
 @pytest.fixture(scope="module")

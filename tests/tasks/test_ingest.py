@@ -12,14 +12,14 @@ from scipy import ndimage
 from upath import UPath
 
 from cogvox.errors import CogvoxError, InputError
-from cogvox.storage import resampled
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.cube import open_cube
-from cogvox.storage.images import read_features
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.images import resampled
+from cogvox.storage.images.maps import read_features
+from cogvox.storage.run.cube import open_cube
+from cogvox.storage.study.file import read_study
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.settings import Study
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.quality import assess_images
 from tests.imaging.maps import AFFINE, RADIUS, grey_matter, save, shifted, white_matter

@@ -13,12 +13,12 @@ from upath import UPath
 from cogvox.cli.app import app
 from cogvox.errors import CogvoxError, InputError
 from cogvox.segmentation.maps import MAP_KINDS
+from cogvox.storage.images.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.storage.own_files import RECEIPTS
-from cogvox.storage.segmentations import Place, Record, cached, scan_key, write_tissue_maps
 from cogvox.study.cohort import Cohort, Scan
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.segment import segment_cohort, segment_scans
 from cogvox.tasks.segment_scan import t1_to_map
 

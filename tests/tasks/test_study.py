@@ -14,11 +14,11 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage import open_results
-from cogvox.storage.cohort import read_cohort
-from cogvox.storage.study_file import read_study
+from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.study.file import read_study
 from cogvox.storage.synthetic import write_synthetic_study
 from cogvox.tasks.ad_hoc import MorePermutations
-from cogvox.tasks.cluster import dask_client
+from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.schedule import schedule_study

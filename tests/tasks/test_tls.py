@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 from distributed import Security
 
-from cogvox.tasks.tls import isolate_tls_failures
+from cogvox.tasks.cluster.tls import isolate_tls_failures
 
 
 def connection(security, sockets):

@@ -136,7 +136,7 @@ def _add_scale(figure: Figure, layer: Layer, box: tuple[float, float, float, flo
     ticks = [low, (low + high) / 2, high]
     bar = figure.colorbar(layer.colours, cax=figure.add_axes(box), ticks=ticks, format="%.2g")
     bar.ax.tick_params(labelsize=7, length=0)
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
 
 def viewer(space: VoxelSpace, anatomy: np.ndarray, layer: Layer) -> Viewer:

@@ -1,0 +1,1 @@
+"""From the participants, their targets and their features to a checked `Cohort`."""

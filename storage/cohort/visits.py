@@ -1,0 +1,216 @@
+"""The visit history, from which conversion to dementia is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogvox.clinical.baseline import BASELINE_WINDOW
+from cogvox.clinical.conversion import DAYS_PER_MONTH, baseline_months, label_conversion
+from cogvox.errors import InputError, suggest
+from cogvox.storage.input_log import InputLog, nothing_matches, some
+from cogvox.storage.tables import adni
+from cogvox.storage.tables.cells import days, is_numeric, numbers, to_numbers
+from cogvox.storage.tables.clinical import (
+    read_clinical_table,
+    unmet_conditions,
+    with_ravlt_summaries,
+)
+from cogvox.storage.tables.reading import find_column, require_columns
+from cogvox.study.inputs import Conversion, Participants
+from cogvox.study.labels import canonical, identifier
+from cogvox.study.scores import known_range
+from cogvox.study.section import as_list
+from cogvox.study.settings import Study
+
+
+@dataclass(frozen=True)
+class DatedTable:
+    """A table as text, with each row's person and its months since their baseline."""
+
+    table: pd.DataFrame
+    person: np.ndarray
+    months: np.ndarray
+    holds_participants: bool
+
+
+@dataclass(frozen=True)
+class History:
+    """The visit history, with people named as the study's rows name them."""
+
+    visits: pd.DataFrame
+    """`person`, `months` since their first visit, `diagnosis` and any targets."""
+    scan_months: pd.Series
+    """Each row's months on that clock."""
+    label: pd.Series
+    """Each row's `conversion`."""
+    listed: pd.DataFrame
+    """Every row of the participants table, by ID: `person`, `at_baseline` and `passes_where`."""
+    dated_tables: list[DatedTable]
+    """The history's own table, and the participants' if it holds several visits of a person."""
+
+
+def read_conversion(
+    study: Study,
+    settings: Conversion,
+    rows: pd.DataFrame,
+    participants: pd.DataFrame,
+    log: InputLog,
+) -> History:
+    """`participants` are all the rows that pass `where`, as text; `rows` those with features."""
+    people = study.participants
+    named = [settings.person or people.person or people.id_columns[0]]
+    expect = [*filter(None, [settings.diagnosis, settings.months, settings.days, settings.date])]
+    whole = read_clinical_table(settings.visits, settings, log, ids=named, expect=expect)
+    source = whole.attrs["source"]
+    table = with_ravlt_summaries(whole[unmet_conditions(whole, settings.where).isna()])
+    settings = _with_defaults(settings, table, people)
+    ours, theirs = _person_keys(table, settings, rows, people)
+    if not theirs.isin(ours.dropna()).any():
+        raise nothing_matches(source, ours.dropna(), theirs.dropna())
+    persons = rows[people.person] if people.person else rows.index.to_series()
+    spelling = dict(zip(ours[persons.notna()], persons.dropna(), strict=True))
+    visits = pd.DataFrame(
+        {
+            "person": theirs.map(spelling).fillna(theirs),
+            "months": _months(table, settings),
+            "diagnosis": _diagnoses(table, settings),
+            **_scores(table, study.analysis.targets),
+        }
+    )
+    if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
+        log.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
+    visits = visits.dropna(subset=["person", "months"])
+    status = label_conversion(visits, horizon=settings.horizon)
+    baseline = baseline_months(visits)
+    in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
+    months = _row_months(rows, persons, in_rows)
+    # Only a person's baseline row is labelled: a later scan may already show the dementia.
+    lag = (months - persons.map(baseline).astype(float)).abs()
+    is_baseline = (lag <= BASELINE_WINDOW) | (months.isna() & ~persons.duplicated(keep=False))
+    label = persons.map(status["status"]).where(lambda s: (s != "unknown") & is_baseline)
+    if "conversion" in study.analysis.targets:
+        _, unfiltered = _person_keys(whole, settings, rows, people)
+        why = persons.map(status["reason"]).where(is_baseline, "not the baseline visit")
+        why = why.where(persons.isin(status.index), "not MCI at baseline")
+        why = why.where(persons.isin(baseline.index), f"no dated diagnosis in {source}")
+        why = why.where(ours.isin(theirs), "every visit removed by `where` under [conversion]")
+        why = why.where(ours.isin(unfiltered), f"not in {source}")
+        for id_, reason in why[label.isna()].items():
+            log.exclude([id_], f"no conversion label: {reason}", target="conversion")
+
+    everyone = log.with_filtered(participants)
+    keys, _ = _person_keys(table, settings, everyone, people)
+    listed = pd.DataFrame({"person": keys.map(lambda key: spelling.get(key, key))})
+    listed["passes_where"] = np.arange(len(listed)) < len(participants)
+    since = _listed_months(everyone, months, in_rows) - listed["person"].map(baseline).to_numpy(
+        float
+    )
+    listed["at_baseline"] = ~(np.abs(since) > BASELINE_WINDOW)
+    visit_since = visits["months"] - visits["person"].map(baseline).astype(float)
+    same_file = settings.visits in as_list(people.table)
+    own = DatedTable(
+        table.loc[visits.index], visits["person"].to_numpy(), visit_since.to_numpy(), same_file
+    )
+    dated = [own]
+    if (listed.assign(since=since).groupby("person")["since"].nunique() > 1).any():
+        others = everyone.drop(columns=table.columns, errors="ignore") if same_file else everyone
+        dated.append(DatedTable(others, listed["person"].to_numpy(), since, True))
+
+    first = visits.groupby("person")["months"].min()
+    visits["months"] -= visits["person"].map(first)
+    visits = visits.sort_values(list(visits.columns), ignore_index=True)
+    scan_months = months - persons.map(first).astype(float)
+    return History(visits, scan_months, label.astype(object), listed, dated)
+
+
+def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participants) -> Conversion:
+    timed = settings.months or settings.days or settings.date
+    if not adni.is_adni(table):
+        defaults = {"diagnosis": people.diagnosis, "date": None if timed else people.date}
+    elif timed:
+        defaults = {"diagnosis": "DX"}
+    else:  # the scheduled month: a visit due at 36 months may take place at 35 or 37
+        coded = find_column(table, adni.VISIT)
+        defaults = {"diagnosis": "DX", "months" if coded else "date": coded or adni.DATE}
+    settings = settings.model_copy(
+        update={k: getattr(settings, k) or v for k, v in defaults.items()}
+    )
+    if not (settings.diagnosis and (settings.months or settings.days or settings.date)):
+        raise InputError(
+            "[conversion] needs `diagnosis` and one of `months`, `days` and `date`. The columns "
+            f"of {table.attrs['source']} are {some(table.columns, shown=12)}."
+        )
+    return settings
+
+
+def _person_keys(
+    table: pd.DataFrame, settings: Conversion, rows: pd.DataFrame, people: Participants
+) -> tuple[pd.Series, pd.Series]:
+    """The person of each participant's row, and of each visit."""
+    if not settings.person and adni.is_adni(table) and adni.is_adni(rows):
+        ours, theirs = (t[require_columns(t, [adni.PERSON])[0]] for t in (rows, table))
+    else:
+        ours = rows[people.person] if people.person else rows.index.to_series()
+        name = settings.person or people.person or people.id_columns[0]
+        theirs = table[require_columns(table, [name])[0]]
+    return ours.map(identifier, na_action="ignore"), theirs.map(identifier, na_action="ignore")
+
+
+def _months(table: pd.DataFrame, settings: Conversion) -> pd.Series:
+    (name,) = require_columns(table, [settings.months or settings.days or settings.date or ""])
+    column = table[name]
+    if name == find_column(table, adni.VISIT):
+        codes = column.map(adni.visit_code, na_action="ignore").astype(object).replace("bl", "m0")
+        return to_numbers(codes.astype(str).str.removeprefix("m"))
+    if settings.months:
+        return numbers(column)
+    return (numbers(column) if settings.days else days(column)) / DAYS_PER_MONTH
+
+
+def _diagnoses(table: pd.DataFrame, settings: Conversion) -> pd.Series:
+    (name,) = require_columns(table, [settings.diagnosis or ""])
+    in_adni = adni.is_adni(table) and name == find_column(table, "DX")
+    column = adni.diagnosis_at_visit(table) if in_adni else table[name]
+    keys = {"normal": "CN", "mci": "MCI", "dementia": "dementia"}
+    given_last = sorted(keys, key=lambda key: key in settings.model_fields_set)
+    meaning = {canonical(label): keys[k] for k in given_last for label in getattr(settings, k)}
+    unknown = sorted(label for label in column.dropna().unique() if canonical(label) not in meaning)
+    if unknown:
+        raise InputError(
+            f"{table.attrs['source']}: cannot tell what {some(unknown, shown=10)} in '{name}' "
+            "mean. List each under `normal`, `mci`, `dementia` or `missing` in [conversion]."
+            + suggest(unknown[0], meaning)
+        )
+    return column.map(canonical, na_action="ignore").map(meaning).astype(object)
+
+
+def _scores(table: pd.DataFrame, targets: Sequence[str]) -> dict[str, pd.Series]:
+    scores = {}
+    for target in targets:
+        column = find_column(table, target)
+        if column and target not in ("person", "months", "diagnosis") and is_numeric(table[column]):
+            values = to_numbers(table[column])
+            limits = known_range(target)
+            scores[target] = values.where(values.between(*limits)) if limits else values
+    return scores
+
+
+def _row_months(rows: pd.DataFrame, persons: pd.Series, settings: Conversion) -> pd.Series:
+    if find_column(rows, settings.months or settings.days or settings.date or ""):
+        return _months(rows, settings)
+    if persons.dropna().duplicated().any():
+        raise InputError(
+            "Some people have several rows, and the participants table lacks the time column of "
+            "[conversion], so baseline cannot be told. Add it, or keep baselines with `where`."
+        )
+    return pd.Series(float("nan"), index=rows.index)
+
+
+def _listed_months(everyone: pd.DataFrame, months: pd.Series, settings: Conversion) -> np.ndarray:
+    """When every listed row is. A bad time in a row that is not in the study stops nothing."""
+    try:
+        return _months(everyone.reset_index(drop=True), settings).to_numpy(float)
+    except InputError:
+        return months.reindex(everyone.index).to_numpy(float)

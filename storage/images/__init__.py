@@ -1,0 +1,1 @@
+"""Maps and scans: their formats, whose they are, and what is cached of them."""

@@ -1,0 +1,118 @@
+"""Arrays and DataFrames from Python, in the form that tables have when they are read from files."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogvox.errors import InputError
+from cogvox.prediction.model import SavedModel
+from cogvox.storage.input_log import InputLog, some
+from cogvox.storage.prediction.model_settings import saved_kind
+from cogvox.storage.prediction.new_people import NewPeople, new_people
+from cogvox.storage.tables.reading import find_column
+from cogvox.study.labels import identifier, plain_id
+
+
+def has_own_index(data: Any) -> bool:
+    """Whether its rows are named, and not merely counted."""
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        return False
+    return not data.index.equals(pd.RangeIndex(len(data)))
+
+
+def row_ids(data: Any) -> pd.Index:
+    """The index as text; or else the rows' numbers, padded so that they sort as they stand."""
+    if has_own_index(data):
+        labels = [own if isinstance(own, tuple) else (own,) for own in data.index]
+        ids = ["_".join(plain_id(str(part)) for part in label) for label in labels]
+    else:
+        ids = [str(number).zfill(len(str(len(data) - 1))) for number in range(len(data))]
+    index = pd.Index(ids, name="id", dtype=object)
+    if len(repeated := index[index.map(identifier).duplicated()].unique()):
+        raise InputError(
+            f"The index has several rows for {some(repeated)}. Give each row its own label; if "
+            "they are one person's visits, name the person in `groups`."
+        )
+    return index
+
+
+def aligned(name: str, data: Any, like: Any, prefix: str) -> pd.DataFrame:
+    """A table with the rows of `like`, by index where both have one, and else by position."""
+    if np.ndim(data) not in (1, 2):
+        raise InputError(f"{name} has {np.ndim(data)} dimensions; expected a row for each person.")
+    table = pd.DataFrame(data)
+    if isinstance(table.columns, pd.RangeIndex) and not isinstance(data, pd.DataFrame):
+        digits = len(str(table.shape[1] - 1))
+        numbered = [f"{prefix}{number:0{digits}}" for number in table.columns]
+        table.columns = [prefix] if np.ndim(data) == 1 else numbered
+    table = table.set_axis(table.columns.map(str), axis=1)
+    if len(repeated := table.columns[table.columns.duplicated()]):
+        raise InputError(f"{name} has several columns called {some(repeated)}. Rename them.")
+    both_named = all(isinstance(own, pd.DataFrame | pd.Series) for own in (data, like))
+    if both_named and not table.index.equals(like.index):
+        if len(absent := like.index.difference(table.index)) or not table.index.is_unique:
+            raise InputError(
+                f"{name} is matched to the features by its index, which lacks or repeats labels "
+                f"such as {some(absent) or some(table.index[table.index.duplicated()])}. Give "
+                "both the same index, or pass an array to match by position."
+            )
+        table = table.loc[like.index]
+    if len(table) != len(like):
+        raise InputError(f"{name} has {len(table):,} rows, but the features have {len(like):,}.")
+    return table.set_axis(row_ids(like))
+
+
+def as_text(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Cells as a file would have them. Every float reads back exactly."""
+    text = table.astype(object).map(lambda cell: str(cell).strip() or np.nan, na_action="ignore")
+    text = text.astype(object).where(text.notna(), np.nan)
+    text.attrs["source"] = source
+    return text
+
+
+def as_numbers(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    try:
+        numbers = pd.DataFrame(table.to_numpy(float, na_value=np.nan), table.index, table.columns)
+    except (TypeError, ValueError):
+        text = table.columns[~table.dtypes.map(pd.api.types.is_numeric_dtype)]
+        raise InputError(f"{name} must hold numbers, but {some(text)} do not. Drop them.") from None
+    if len(infinite := numbers.columns[np.isinf(numbers.to_numpy()).any(axis=0)]):
+        raise InputError(f"{name} has infinite values in {some(infinite)}. Use NaN for no value.")
+    return numbers
+
+
+def people_of_frame(model: SavedModel, features: Any, participants: Any) -> NewPeople:
+    """`features` is a DataFrame with the model's columns, or an array of them in its order."""
+    sets = model.card.sets
+    if any(saved_kind(own).form == "word_lists" for own in sets):
+        raise InputError("The model needs each person's word lists. Give their file.")
+    table = aligned("The input", features, features, "x")
+    if isinstance(features, pd.DataFrame) and all(own.columns for own in sets):
+        columns = {own.name: _named_columns(table, own.columns) for own in sets}
+    else:
+        columns = _by_position(table, {own.name: own.width for own in sets})
+        table = table.iloc[:, :0]
+    values = {
+        name: as_numbers("The input", own).to_numpy(np.float32) for name, own in columns.items()
+    }
+    if participants is not None:
+        table = aligned("participants", participants, features, "covariate")
+    return new_people(model, as_text(table, "the participants"), values, {}, InputLog())
+
+
+def _named_columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    found = {name: name if name in table else find_column(table, name) for name in names}
+    if absent := [name for name, column in found.items() if not column]:
+        raise InputError(f"The input lacks the model's columns {some(absent)}.")
+    return table[list(found.values())]
+
+
+def _by_position(table: pd.DataFrame, widths: dict[str, int]) -> dict[str, pd.DataFrame]:
+    if table.shape[1] != sum(widths.values()):
+        raise InputError(
+            f"The input has {table.shape[1]:,} columns, but the model takes "
+            f"{sum(widths.values()):,}: a row for each person, and a column for each feature."
+        )
+    ends = np.cumsum([0, *widths.values()])
+    return {name: table.iloc[:, ends[n] : ends[n + 1]] for n, name in enumerate(widths)}

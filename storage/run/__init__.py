@@ -1,0 +1,1 @@
+"""The output folder, and all that a run keeps or publishes there."""

@@ -1,0 +1,1 @@
+"""Spreadsheets and delimited text, as people and their software save them."""
