@@ -19,8 +19,8 @@ from prefect.artifacts import (
 from upath import UPath
 
 from cogvox.progress import Progress
-from cogvox.report.record import Record
 from cogvox.report.summary import headline_table, plain_answers
+from cogvox.results.record import Record
 from cogvox.storage import open_results
 
 UPDATE_SECONDS = 2

@@ -27,9 +27,8 @@ def open_results(out: "Location") -> "DataTree":
     >>> results.cogvox.metrics["model"].unique().tolist()
     ['gaussian_process', 'mean']
     """
+    # Zarr is slow to import, and not always needed.
     from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
-    from cogvox.storage.run.results import (
-        read_results,  # Zarr is slow to import, and not always needed
-    )
+    from cogvox.storage.run.results import read_results
 
     return read_results(out)

@@ -3,6 +3,10 @@
 import io
 import os
 import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 from uuid import uuid4
 
 import pandas as pd
@@ -11,6 +15,7 @@ from upath import UPath
 from cogvox.errors import InputError, suggest
 
 Location = str | os.PathLike[str] | UPath
+Result = TypeVar("Result")
 
 MAX_BYTES = 256 * 2**20
 _FORMULA = re.compile(r"[=+\-@\t\r]")
@@ -56,9 +61,18 @@ def write_atomic(path: UPath, content: bytes) -> None:
     draft = path.with_name(f".{uuid4().hex}.draft")
     try:
         draft.write_bytes(content)
-        os.replace(draft.path, path.path)
+        patiently(lambda: os.replace(draft.path, path.path))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace or delete a file while another process reads it."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.1)
+    return action()
 
 
 def write_csv(path: UPath, table: pd.DataFrame) -> None:

@@ -12,6 +12,7 @@ from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.segmentation.maps import MapKind, require_ants
 from cogvox.storage.files import locate
+from cogvox.storage.images.patterns import path_text
 from cogvox.storage.images.segmentations import (
     Place,
     Record,
@@ -34,7 +35,7 @@ def segment_scans(
 ) -> list[Record]:
     """Bring a folder of maps up to date with these scans, and say what became of each."""
     refuse_others_summary(folder)
-    scans = _identify(client, [str(locate(source)) for source in sources], progress)
+    scans = _identify(client, [path_text(locate(source)) for source in sources], progress)
     places = assign_places(folder, scans)
     unreadable = [scan for scan in scans if not scan.key]
     # Maps of what the file once held must go, but an unmounted disk is no reason to lose any.

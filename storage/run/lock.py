@@ -17,16 +17,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Self, TypeVar
+from typing import Self
 from uuid import uuid4
 
 import psutil
 from upath import UPath
 
 from cogvox.errors import CogvoxError
-from cogvox.storage.files import write_atomic
-
-Result = TypeVar("Result")
+from cogvox.storage.files import patiently, write_atomic
 
 RENEWAL_SECONDS = 5.0
 SILENT_RENEWALS = 24
@@ -74,7 +72,7 @@ class OutputLock:
 
     def _is_held(self) -> bool:
         self._claim.fs.invalidate_cache()
-        return _patiently(self._claim.exists)
+        return patiently(self._claim.exists)
 
     def _try(self) -> str | None:
         self._write()
@@ -84,7 +82,7 @@ class OutputLock:
 
     def _write(self) -> None:
         content = json.dumps(asdict(_Claim.new())).encode()
-        _patiently(lambda: write_atomic(self._claim, content))
+        write_atomic(self._claim, content)
 
     def _renew(self) -> None:
         while not self._over.wait(RENEWAL_SECONDS):
@@ -203,13 +201,4 @@ def _exists(pid: int) -> bool:
 
 
 def _delete(path: UPath) -> None:
-    _patiently(lambda: path.unlink(missing_ok=True))
-
-
-def _patiently(action: Callable[[], Result]) -> Result:
-    """Windows refuses to replace or delete a file while another process reads it."""
-    for _ in range(20):
-        with suppress(PermissionError):
-            return action()
-        time.sleep(RENEWAL_SECONDS / 50)
-    return action()
+    patiently(lambda: path.unlink(missing_ok=True))

@@ -11,7 +11,7 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.files import write_atomic
-from cogvox.storage.run.zarr_stores import is_complete, store_address
+from cogvox.storage.run.zarr_stores import is_complete, read_dataset
 from cogvox.study.analysis import MAX_UNITS
 
 NAME = "permutations.json"
@@ -72,10 +72,8 @@ def published_null_sizes(out: UPath) -> xr.Dataset | None:
     """`permutations` and the attributes of the folder's results, if there are any to be read."""
     if not is_complete(path := out / "results.zarr"):
         return None
-    address = store_address(path)
     try:
-        with xr.open_zarr(address.pop("store"), **address, consolidated=False) as results:
-            return results[["permutations"]].load()
+        return read_dataset(path, only=("permutations", "analysis", "strata", "target", "model"))
     except (KeyError, OSError, ValueError, RuntimeError):  # this run will replace them
         return None
 

@@ -51,7 +51,9 @@ class Publication:
                 announce(f"Changed since cogvox wrote it, and now kept in {place}: {names}.")
             if old:
                 place = self._set_aside(old, OLD_RESULTS)
-                announce(f"The results of version 0.2.0, with any edits, are kept in {place}.")
+                announce(
+                    f"The results of the earlier version, with any edits, are kept in {place}."
+                )
             for name in staying.keys() - self.wanted.keys():
                 with _noting_if_held(name, held):
                     remove(self.folder / name)

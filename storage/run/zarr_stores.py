@@ -51,8 +51,10 @@ def write_dataset(path: UPath, dataset: xr.Dataset) -> None:
         dataset.to_zarr(store, consolidated=False, zarr_format=3)
 
 
-def read_dataset(path: UPath) -> xr.Dataset:
-    return xr.open_zarr(in_memory(read_files(path)), consolidated=False, chunks=None).load()
+def read_dataset(path: UPath, *, only: tuple[str, ...] = ()) -> xr.Dataset:
+    """`only` names the arrays to read, with their coordinates."""
+    names = [name for name in files_under(path) if not only or name.split("/")[0] in (ROOT, *only)]
+    return xr.open_zarr(in_memory(read_files(path, names)), consolidated=False, chunks=None).load()
 
 
 def open_array(path: UPath, *, writable: bool = False) -> zarr.Array:

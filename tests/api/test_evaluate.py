@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,11 @@ from sklearn.linear_model import Ridge
 
 import cogvox
 from cogvox.errors import InputError
+from cogvox.flows import stages
+from cogvox.flows.request import Request
+from cogvox.storage.study.file import read_study, study_of_dict
 from tests.api.studies import COUNTS, cohort, run, write_study
+from tests.flows.in_process import without_prefect
 
 NO_TESTS = dict(folds=3, repeats=1, permutations=0, bootstraps=0)
 ALONE = """
@@ -42,7 +48,7 @@ def test_it_gives_the_tables_of_a_run_on_the_same_data(client, tmp_path):
         **COUNTS,
     )
     for name in ("metrics", "predictions", "comparisons", "importances"):
-        written = pd.read_csv(tmp_path / "out" / f"{name}.csv", float_precision="round_trip")
+        written = pd.read_csv(tmp_path / "out" / f"{name}.csv")
         found = getattr(results.cogvox, name).astype(written.dtypes.to_dict())
         pd.testing.assert_frame_equal(found, written, rtol=1e-6, atol=1e-9, obj=name)
     assert list(results.cogvox.table("excluded")["id"]) == ["P3"]
@@ -93,10 +99,27 @@ def test_the_type_of_y_decides_the_outcome(as_target, metric, note):
         (lambda X, y: dict(X=X, y=y, baseline=y), "baseline has the column 'Memory'"),
         (lambda X, y: dict(X=X, y=y, models="elastic-net"), "Did you mean 'elastic_net'"),
         (lambda X, y: dict(X=X, y=y, repeats=0), "repeats is 0"),
-        (lambda X, y: dict(X=np.vstack([X, X]), y=np.r_[y, y]), "`groups=`"),
+        (lambda X, y: dict(X=np.vstack([X, X]), y=np.r_[y, y]), "the same values as another"),
     ],
 )
 def test_bad_input_is_refused_by_its_cause(change, message):
     people, X = cohort()
     with pytest.raises(InputError, match=message):
         cogvox.evaluate(**NO_TESTS | change(X, people["Memory"]))
+
+
+def test_names_that_differ_only_in_case_are_refused():
+    people, X = cohort()
+    with pytest.raises(InputError, match="'ridge' and 'Ridge' would share their files"):
+        cogvox.evaluate(X, people["Memory"], models={"ridge": Ridge(), "Ridge": Ridge(2)})
+
+
+def test_a_study_as_a_dict_equals_its_file(tmp_path, monkeypatch):
+    file = write_study(tmp_path, *cohort(), targets=["Memory"])
+    sections = tomllib.loads(file.read_text())
+    sections["participants"]["table"] = Path("people.csv")
+    monkeypatch.chdir(tmp_path)
+    with without_prefect():
+        stages.run_stages(Request(sections, "out"), artifacts=False)
+    assert study_of_dict(sections) == read_study(file)
+    assert len(cogvox.open_results("out").cogvox.predictions) == 2 * 72

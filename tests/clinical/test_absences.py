@@ -30,7 +30,7 @@ def absent(folder, read):
         "predicted": y[None] + np.cos(np.arange(len(y))),
         "inner": np.tile(y + np.sin(np.arange(len(y))), (1, 2, 1)),
     }
-    note = conversion_of(SimpleNamespace(population=population), repeats).attrs["note"]
+    note = conversion_of(SimpleNamespace(rows=population), repeats).attrs["note"]
     parts = re.search(r"not analysed: (.*?)\.", note)[1].split("; ")
     return {why: int(n) for n, why in (part.split(" ", 1) for part in parts)}
 

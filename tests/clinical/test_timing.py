@@ -131,7 +131,7 @@ def test_a_later_score_is_not_the_second_observed_score(tmp_path):
         "predicted": estimate[None],
         "inner": np.tile(estimate, (1, 2, 1)),
     }
-    results = conversion_of(SimpleNamespace(population=population), repeats)
+    results = conversion_of(SimpleNamespace(rows=population), repeats)
     assert results.attrs["other_score"] == "ADAS13"
 
 

@@ -1,17 +1,13 @@
 """Word lists in a study with a row for each event, and in its saved model."""
 
-from copy import copy
-
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
-from upath import UPath
 
 from cogvox.cli.app import app
 from cogvox.errors import InputError
+from cogvox.prediction.schema import upgraded
 from cogvox.storage.cohort.reading import read_cohort
-from cogvox.storage.models import load_model
-from cogvox.storage.prediction.model_settings import restored
 from cogvox.storage.study.file import read_study
 from cogvox.tasks.prediction import predict
 from tests.prediction.clinic import train
@@ -112,9 +108,8 @@ def test_the_command_has_the_same_options(folder, tmp_path):
     assert scores.loc["P1", ["animals_raw", "animals_2_raw"]].tolist() == [6, 10]
 
 
-def test_a_model_that_names_no_rule_for_accents_ignores_them(folder, tmp_path):
-    saved = load_model(folder / "model.npz").sets["words"]
-    earlier = {name: value for name, value in saved.card.settings.items() if name != "accents"}
-    old = copy(saved)
-    old.card = saved.card.model_copy(update={"settings": earlier})
-    assert [restored(s, UPath(tmp_path)).accents for s in (saved, old)] == ["words", "ignore"]
+def test_a_model_of_format_1_names_no_rule_for_accents_and_ignores_them():
+    fields = dict.fromkeys(["margin", "demographics", "estimator_takes_demographics", "cuts"])
+    fields |= dict.fromkeys(["classes", "limits", "logistic", "intercept"])
+    card, _ = upgraded(fields | {"format": 1, "sets": [{"kind": "fluency", "settings": {}}]}, {})
+    assert card["sets"][0]["settings"] == {"accents": "ignore"}

@@ -148,8 +148,8 @@ def test_a_damaged_file_is_named(trained, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(trained, tmp_path):
     card = json.loads(zipfile.ZipFile(trained.file()).read("model.json"))
     with zipfile.ZipFile(tmp_path / "model.npz", "w") as archive:
-        archive.writestr("model.json", json.dumps(card | {"format": 3, "novelty": 1}))
-    with pytest.raises(InputError, match=r"format 3, from a newer cogvox.*Upgrade"):
+        archive.writestr("model.json", json.dumps(card | {"format": 99, "novelty": 1}))
+    with pytest.raises(InputError, match=r"format 99, from a newer cogvox.*Upgrade"):
         load_model(tmp_path / "model.npz")
 
 

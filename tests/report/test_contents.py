@@ -181,7 +181,7 @@ def test_the_cohort_table_describes_the_participants(finished):
 
 def test_methods_describe_and_cite_only_what_ran(finished):
     results = finished.images.results.copy()
-    text = " ".join(map(str, methods_blocks(Run(results), finished.images.spaces)))
+    text = " ".join(map(str, methods_blocks(Run(results))))
     for ran in ("2 repeats of 3-fold", "19 permutations", "10 bootstrap", "Age (a natural spline)"):
         assert ran in text
     assert REFERENCES["Rasmussen and Williams 2006"] in text

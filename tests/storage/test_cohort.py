@@ -109,7 +109,7 @@ def test_two_values_are_coded_0_and_1(tmp_path, values, setting, classes):
 
 
 def test_a_diagnosis_can_be_the_target(tmp_path):
-    assert "3 labels" in refusal(tmp_path, targets='"DX"')
+    assert len(cohort(tmp_path, targets='"DX"').classes["DX"]) == 3
     read = cohort(tmp_path, participants=ROLES + '\nwhere = { DX = ["CN", "ad"] }', targets='"DX"')
     assert list(read.table["DX"][:2]) == [0, 1]
     assert list(read.labels("DX")[:2]) == ["cn", "ad"]
@@ -257,13 +257,9 @@ def test_a_mistake_is_named_once_and_stops_no_other_check(tmp_path):
 )
 def test_groups_coded_as_numbers_are_no_score(tmp_path, participants, more, setting):
     table = people().assign(G=np.resize([0, 1, 2, 4], 24))
-    message = refusal(tmp_path, table, participants=participants, more=more, targets='"G"')
-    assert f"declared as {setting}" in message and "'0', '1', '2', '4'" in message
-    advice = re.search(r"where = \{.*?\}", message)[0]
-    two = cohort(
-        tmp_path, table, participants=f"{participants}\n{advice}", more=more, targets='"G"'
-    )
-    assert two.classes == {"G": ("0", "1")}
+    read = cohort(tmp_path, table, participants=participants, more=more, targets='"G"')
+    assert read.classes == {"G": ("0", "1", "2", "4")}
+    assert any(f"declared as {setting}" in note for note in read.notes)
     undeclared = cohort(tmp_path, table, targets='"G"')
     assert not undeclared.classes and set(undeclared.table["G"]) == {0, 1, 2, 4}
 
@@ -282,7 +278,7 @@ def test_the_historys_diagnosis_is_a_score_only_if_it_is_a_scale(tmp_path):
         more += f"normal = 0\nmci = {mci}\ndementia = 3"
         return {"table": table, "targets": '"G"', "more": more}
 
-    assert "`diagnosis` under [conversion]" in refusal(tmp_path, **study(2))
+    assert cohort(tmp_path, **study(2)).classes == {"G": ("0", "2", "3")}
     assert set(cohort(tmp_path, **study(0.5)).table["G"]) == {0, 0.5, 3}
 
 

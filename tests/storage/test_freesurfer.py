@@ -1,14 +1,14 @@
-from types import SimpleNamespace
+from itertools import permutations
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 
-from cogvox.storage.files import locate
-from cogvox.storage.input_log import InputLog
-from cogvox.storage.prediction.given_files import read_measures
-from cogvox.storage.prediction.new_people import table_rows
+from cogvox.storage.models import load_model
+from tests.api.studies import cohort as frames
+from tests.api.studies import write_study
+from tests.prediction.clinic import train
 from tests.storage.lab import cohort, measures, people, reasons, refusal
 
 STATS = """# hemi lh
@@ -119,16 +119,12 @@ def test_a_table_of_two_versions_gives_a_region_one_column(tmp_path):
         assert read.tables["set"].to_dict("list") == {"Left-Thalamus": expected}
 
 
-@pytest.mark.parametrize("given", ["Left-Thalamus", "Left-Thalamus-Proper"])
-@pytest.mark.parametrize(
-    "known",
-    [["Left-Thalamus"], ["Left-Thalamus-Proper"], ["Left-Thalamus", "Left-Thalamus-Proper"]],
-)
-def test_a_saved_model_takes_a_region_once_under_either_name(tmp_path, known, given):
-    table = pd.DataFrame({given: [7000.0]}, pd.Index(["S1"], name="ID"))
-    table.to_csv(tmp_path / "new.csv")
-    card = SimpleNamespace(name="set", columns=known, settings={"id": "ID", "missing": {}})
-    expected = [7000 if name == given or not known[1:] else np.nan for name in known]
-    np.testing.assert_array_equal(table_rows(SimpleNamespace(card=card), table), [expected])
-    from_file = read_measures(None, card, [locate(tmp_path / "new.csv")], InputLog())
-    np.testing.assert_array_equal(from_file["S1"], expected)
+@pytest.mark.parametrize("names", list(permutations(["Left-Thalamus", "Left-Thalamus-Proper"])))
+def test_a_saved_model_takes_a_region_under_either_name(tmp_path, names):
+    participants, X = frames(30)
+    known, given = (X.rename(columns={"roi0": name}) for name in names)
+    study = write_study(tmp_path, participants, known, targets=["Memory"], permutations=0)
+    model = load_model(train(study, tmp_path / "out").file("X", target="Memory"))
+    given.to_csv(tmp_path / "new.csv")
+    for new in (given, tmp_path / "new.csv"):
+        pd.testing.assert_frame_equal(model.predict(new), model.predict(known))

@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+import cogvox
 from cogvox.errors import InputError
 from cogvox.storage import open_results
 from cogvox.storage.run.output import Output
-from cogvox.tasks.prediction import predict
 from tests.flows.in_process import run, without_prefect
 from tests.prediction.clinic import write_study
 
@@ -44,8 +44,11 @@ harmonise = "Site"
 """
 study = write_study(folder / "clinic", ["regions", "words"], targets=("MMSE", "DX"), more=more)
 run_study(study, folder / "out", workers=1, estimators={"logistic": LogisticRegression()})
-for model in (folder / "out/models").iterdir():
-    inputs = write_study(folder / "new", ["regions", "words"])
+models = ("elastic_net", "clark_ensemble")
+study = write_study(folder / "clinic", ["gm", "words"], targets=("DX",), models=models)
+run_study(study, folder / "clark", workers=1)
+inputs = write_study(folder / "new", ["gm", "regions", "words"])
+for model in folder.glob("*/models/*"):
     predict(model, inputs).to_csv(folder / f"{model.stem}.csv", index=False)
 '''
 
@@ -65,19 +68,25 @@ def stored(tmp_path_factory):
 
 
 def test_its_models_predict_as_they_did(stored):
-    models = sorted((stored / "out/models").iterdir())
+    models = sorted(stored.glob("*/models/*"))
     assert len(models) > 20
+    assert {"DX__all__gm__none__elastic_net", "DX__all__words__none__clark_ensemble"} < {
+        model.stem for model in models
+    }
     for model in models:
-        now = predict(model, stored / "new/regions-words-MMSE.toml")
+        now = cogvox.load_model(model).predict(stored / "new/gm-regions-words-MMSE.toml")
         then = pd.read_csv(stored / f"{model.stem}.csv")
         for column in ("predicted", "low", "high"):
             np.testing.assert_allclose(now[column], then[column], rtol=1e-9, err_msg=model.name)
 
 
-def test_its_results_open(stored):
-    r = open_results(stored / "out")["value"].sel(group="all", metric="r")
-    table = pd.read_csv(stored / "out/metrics.csv").query("group == 'all' and metric == 'r'")
-    np.testing.assert_allclose(r.dropna("analysis"), table["value"])
+@pytest.mark.parametrize("out", ["out", "clark"])
+@pytest.mark.parametrize("name", ["metrics", "predictions", "comparisons", "importances"])
+def test_its_results_open_as_the_tables_that_it_wrote(stored, out, name):
+    then = pd.read_csv(stored / out / f"{name}.csv")
+    now = getattr(open_results(stored / out).cogvox, name)
+    now = pd.read_csv(io.StringIO(now.to_csv(index=False)))
+    pd.testing.assert_frame_equal(now[then.columns], then, check_dtype=False)
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +117,7 @@ def test_its_folder_resumes_as_ordinary_files_and_loses_nothing(stored, tmp_path
     assert not [path for path in out.rglob("*") if path.is_symlink()]
     assert (out / "metrics.csv").read_text() == "my edit"
 
-    assert "results of version 0.2.0" in run(tmp_path, study, keep=1)
+    assert "results of the earlier version" in run(tmp_path, study, keep=1)
     assert units.isdisjoint(json.loads((out / "manifest.json").read_text())["unit_folders"])
     assert Output(out).is_whole() and open_results(out).sizes["analysis"] < then.sizes["analysis"]
     assert (out / "results-0.2.0/metrics.csv").read_text() == "my edit"

@@ -42,15 +42,11 @@ def scratch_folders():
 
 
 def assert_close(file, reference):
-    """The elastic net is solved only to a tolerance, in single precision, so rounding shows.
-
-    Its intervals are not compared: they rest on ten bootstraps here, and have differed by 0.2.
-    """
+    """The elastic net is solved only to a tolerance, in single precision, so rounding shows."""
     ours, theirs = pd.read_csv(file), pd.read_csv(reference)
     rough = theirs.get("model", pd.Series("", theirs.index)) == "elastic_net"
     assert_frame_equal(ours[~rough], theirs[~rough], rtol=1e-5, atol=1e-8)
-    compared = theirs.columns.difference(["ci_low", "ci_high"])
-    assert_frame_equal(ours.loc[rough, compared], theirs.loc[rough, compared], rtol=1e-3, atol=1e-3)
+    assert_frame_equal(ours[rough], theirs[rough], rtol=1e-3, atol=1e-3)
 
 
 def test_a_study_from_init_to_predict(machine, lab):

@@ -152,9 +152,20 @@ def list_analyses(
         except InputError as error:
             own += error.problems
         problems += own
+    problems += _clashing_file_names(analyses)
     if problems:
         raise InputError(*dict.fromkeys(problems))
     return [replace(analysis, notes=(*analysis.notes, *skipped)) for analysis in analyses]
+
+
+def _clashing_file_names(analyses: list[Analysis]) -> Iterator[str]:
+    """The disks of Windows and macOS ignore letter case."""
+    first: dict[str, Analysis] = {}
+    for analysis in analyses:
+        other = first.setdefault(analysis.name.casefold(), analysis)
+        for one, another in zip(other.labels.values(), analysis.labels.values(), strict=True):
+            if one != another:
+                yield f"'{one}' and '{another}' would share their files on some disks. Rename one."
 
 
 def design_notes(analyses: list[Analysis]) -> list[str]:
