@@ -6,7 +6,7 @@ from importlib import import_module
 from benchmarks.measure import shown
 
 TOPICS = (
-    *("elastic_net", "kernels", "covariates", "clark"),
+    *("elastic_net", "kernels", "covariates", "prognosis", "clark"),
     *("ingest", "tables", "fluency", "prediction", "scaling"),
 )
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from cogvox.crossval.engine import METHOD_VERSION
 from cogvox.inference.intervals import interval, narrowed
-from simulations import confounded, external
+from simulations import confounded, external, prognosis
 from simulations.studies import Scenario, run_study
 
 SCENARIOS = {
@@ -34,7 +34,11 @@ THREE_CLASSES = {
     "no signal, three classes": Scenario(signal=False, classes=3),
     "signal, three classes": Scenario(signal=True, classes=3),
 }
-CELLS = SCENARIOS | OTHER_DESIGNS | THREE_CLASSES
+EVENTS = {
+    "no signal, events": Scenario(signal=False, timed=True),
+    "signal, events": Scenario(signal=True, timed=True),
+}
+CELLS = SCENARIOS | OTHER_DESIGNS | THREE_CLASSES | EVENTS
 UNITS = {"repeats": 5, "permutations": 39, "bootstraps": 40}
 """Far fewer than a study's defaults, which can only make intervals and tests rougher."""
 CONFOUNDED_UNITS = {"repeats": 2, "permutations": 19, "bootstraps": 20}
@@ -128,6 +132,8 @@ def _run(job):
     model, name, seed = job
     if name in CELLS:
         found = run_study(model, CELLS[name], seed, **UNITS)
+    elif name in prognosis.DESIGNS:
+        found = prognosis.run_study(model, name, seed, **CONFOUNDED_UNITS | {"bootstraps": 40})
     elif name in external.DESIGNS:
         found = {f"interval covers, {k}": v for k, v in external.covered(name, seed).items()}
     else:
@@ -151,11 +157,13 @@ def _judged(name, studies):
     if name in CELLS:
         found = findings(studies, CELLS[name])
     else:
-        covers = studies.filter(like="interval covers").dropna(axis=1).astype(float)
-        found = {"studies": len(studies), **covers.mean()}
+        if name in prognosis.DESIGNS:
+            studies = prognosis.judged(studies, name)
+        rates = studies.filter(regex="^(interval|permutation|better)").dropna(axis=1).astype(float)
+        found = {"studies": len(studies), **rates.mean()}
     # With fewer studies the bounds lie within Monte Carlo error, so allow twice that.
     slack = 0 if len(studies) >= 1000 else 2 * np.sqrt(0.09 * 0.91 / len(studies))
-    return found, failures(found, CELLS.get(name, SCENARIOS["signal"]), slack=slack)
+    return found, failures(found, CELLS.get(name, SCENARIOS["no signal"]), slack=slack)
 
 
 def _jobs():
@@ -168,6 +176,8 @@ def _jobs():
         "other-designs-elastic-net": (100, MODELS[1:], OTHER_DESIGNS),
         "three-classes": (300, MODELS[:1], THREE_CLASSES),
         "three-classes-elastic-net": (50, MODELS[1:], THREE_CLASSES),
+        "events": (300, MODELS[:1], EVENTS | prognosis.DESIGNS),
+        "events-elastic-net": (50, MODELS[1:], EVENTS | prognosis.DESIGNS),
         "external": (1000, ["a fixed model"], external.DESIGNS),
         "confounded": (100, MODELS, confounded.DESIGNS),
     }

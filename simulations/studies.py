@@ -16,8 +16,11 @@ from cogvox.inference.performance import assess, null_metrics
 from cogvox.models.folds import visit_weights
 from cogvox.outcomes import outcome_of
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.study.targets import FollowUp
 
 PEOPLE, FEATURES, NEW_PEOPLE = 100, 300, 1000
+HORIZON = 4
+EVENT_RATE, DEATH_RATE = 0.08, 0.03
 _RECORDED = (
     *("value", "bootstraps", "unrefitted", "p_value"),
     *("paper_ci_low", "paper_ci_high", "paper_p_value"),
@@ -40,17 +43,20 @@ class Scenario:
     signal: bool
     ceiling: bool = False
     classes: int = 0
+    timed: bool = False
+    """A time to an event, as `followed_up` gives it."""
     rescans: bool = False
     """Whether every other person has a second row, much like their first."""
 
     @property
     def outcome(self):
-        return outcome_of("y", tuple(map(str, range(self.classes))), "youden")
+        follow_up = FollowUp(horizons=(HORIZON,)) if self.timed else None
+        return outcome_of("y", tuple(map(str, range(self.classes))), "youden", follow_up)
 
     @property
     def metrics(self):
         """Those that are checked."""
-        return _CHECKED[self.classes]
+        return ("concordance", "auc_at_4", "brier_at_4") if self.timed else _CHECKED[self.classes]
 
     def draw(self, people, rng):
         """Each row's person and score, and two sets of features that are exactly as informative."""
@@ -64,6 +70,8 @@ class Scenario:
             y = np.clip(np.round(31.3 - 3 * np.exp(-0.75 * y)), 0, 30)
         if self.classes:
             y = np.digitize(y, _THRESHOLDS[self.classes]).astype(float)
+        if self.timed:
+            y = followed_up(y * (1.2 if self.signal else 0), rng)
         sets = [
             (
                 rng.normal(size=(people, FEATURES)) @ _NEIGHBOURS
@@ -81,6 +89,22 @@ class Scenario:
             return rows + rng.normal(scale=0.3, size=rows.shape).astype(rows.dtype)
 
         return person, rescanned(y), [rescanned(X) for X in sets]
+
+
+def followed_up(log_hazard, rng):
+    """Time and status. About 30% have the event and 13% die first; times are whole half years."""
+    people = len(log_hazard)
+    ends = [
+        rng.uniform(1, 9, people),
+        rng.exponential(np.exp(-log_hazard) / EVENT_RATE),
+        rng.exponential(1 / DEATH_RATE, people),
+    ]
+    return np.column_stack([np.ceil(2 * np.min(ends, axis=0)) / 2, np.argmin(ends, axis=0)])
+
+
+def true_risk(log_hazard):
+    hazard = EVENT_RATE * np.exp(log_hazard)
+    return hazard / (hazard + DEATH_RATE) * -np.expm1(-HORIZON * (hazard + DEATH_RATE))
 
 
 def learner_of(model, *settings):
@@ -130,7 +154,9 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
         found = assess(resampler, repeated, units("bootstrap", bootstraps), nulls, everyone)
         each = scenario.outcome.columns(repeated["predicted"], repeated["cuts"])
         predictions = (("repeat", "row"), each["predicted"])
-        return repeated, found.assign(observed=("row", y), repeat_predicted=predictions)
+        return repeated, found.assign(
+            observed=("row", scenario.outcome.observed(y)["observed"]), repeat_predicted=predictions
+        )
 
     repeated, found = analyse(model, first, permutations)
     found = found.merge(paper_variants(resampler, repeated, draws=199))

@@ -68,7 +68,7 @@ def _batches(workload: Workload, lacking: Lacking) -> Iterator[_Batch]:
     for (number, kind, strata), indices in lacking.items():
         analysis = workload.analyses[number]
         apart = kind == "permutation" and _shares_only_kernels(workload, analysis)
-        together[kind, strata, frozenset(indices), analysis.inputs, apart].append(number)
+        together[kind, strata, frozenset(indices), analysis.sharing(kind), apart].append(number)
     for (kind, strata, shared, *_), numbers in together.items():
         analyses = [workload.analyses[number] for number in numbers]
         cost = unit_cost(

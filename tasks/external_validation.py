@@ -30,6 +30,7 @@ from cogvox.study.labels import canonical, column_key
 from cogvox.study.scores import known_score
 from cogvox.study.section import FeatureSettings
 from cogvox.study.settings import Study
+from cogvox.study.targets import CONVERSION
 from cogvox.tasks.prediction import apply_model
 
 FEWEST_PEOPLE = 3
@@ -100,7 +101,8 @@ def validate(
         )
 
     metrics = external_metrics(card, everyone.resampler, predictions, everyone.groups)
-    predictions.insert(1, "observed", everyone.y)
+    for place, column in enumerate(card.outcome.observed(everyone.y).items(), start=1):
+        predictions.insert(place, *column)
     predictions = predictions.assign(**card.outcome.labelled(predictions))
     diagnosis = settings.participants.diagnosis
     groups = shown_labels(cohort, diagnosis).fillna("unknown").to_numpy(str) if diagnosis else None
@@ -128,13 +130,17 @@ def _for_model(model: SavedModel, study: Study, trained: Mapping[str, FeatureSet
     analysis = {"targets": [target], "positive": positive, "seed": study.analysis.seed}
     vouched = {target if name == ours else name: own for name, own in model.card.real.items()}
     real = merged_real(study.participants.real, vouched)
+    study = study.model_copy(update={"analysis": AnalysisSettings.model_validate(analysis)})
+    made, horizons = study.derived_targets.get(target), model.card.outcome.horizons
     return study.model_copy(
         update={
             "participants": study.participants.model_copy(update={"real": real}),
             "features": study_features(model, study, trained),
-            "analysis": AnalysisSettings.model_validate(analysis),
             "corrections": {},
-            "conversion": study.conversion if target == "conversion" else None,
+            "conversion": study.conversion
+            if target == CONVERSION or (made and not made.time)
+            else None,
+            "targets": {target: made.model_copy(update={"horizons": horizons})} if made else {},
         }
     )
 
@@ -152,6 +158,12 @@ def _segmented(
 
 
 def _coded_as_in_training(card: Card, cohort: Cohort, target: str) -> Cohort:
+    if bool(card.outcome.horizons) != (target in cohort.follow_ups):
+        has, lacks = ("model", "study") if card.outcome.horizons else ("study", "model")
+        raise InputError(
+            f"{target} is a time to an event for the {has}, but not for the {lacks}. Define "
+            f"[targets.{target}] as in training."
+        )
     ours, theirs = card.outcome.classes, cohort.classes.get(target, ())
     codes = {canonical(label): float(code) for code, label in enumerate(ours)}
     if set(map(canonical, theirs)) != set(codes):

@@ -36,7 +36,12 @@ def _save(
     analysis = finished.analysis
     expected = assessed["value"].sel(group="all").to_series().to_dict()
     model = final_model(
-        analysis, finished.final_fit, sources, margins=finished.margins, expected=expected
+        analysis,
+        finished.final_fit,
+        sources,
+        margins=finished.margins,
+        bootstraps=finished.bootstraps,
+        expected=expected,
     )
     try:
         saved = write_model(run / FOLDER / f"{analysis.name}{SUFFIX}", model)

@@ -174,7 +174,7 @@ def _all_units(
         }
         for kind, count in counts.items():
             if count:
-                together[analysis.inputs, kind, count].append(analysis)
+                together[analysis.sharing(kind), kind, count].append(analysis)
 
     units: dict[str, dict[str, _InMemory]] = {a.name: defaultdict(_InMemory) for a in analyses}
     for (_, kind, count), sharing in together.items():

@@ -5,6 +5,7 @@ import pandas as pd
 from cogvox.errors import InputError
 from cogvox.storage.cohort.baseline_scores import absences, baseline_targets
 from cogvox.storage.cohort.covariates import covariate_notes
+from cogvox.storage.cohort.derived_targets import with_derived_targets
 from cogvox.storage.cohort.leaks import leaks
 from cogvox.storage.cohort.likeness import check_likeness
 from cogvox.storage.cohort.participants import (
@@ -39,16 +40,18 @@ from cogvox.study.inputs import (
 )
 from cogvox.study.labels import SITE_NAMES, canonical, column_key
 from cogvox.study.settings import Study
+from cogvox.study.targets import status_column
 
 
 def read_cohort(study: Study) -> Cohort:
     log = InputLog()
     people, targets = study.participants, list(study.analysis.targets)
-    table = read_participants(people, log, expect=study.columns, targets=targets)
-    derived = ["conversion"] if study.conversion else []
-    if table.columns.isin(derived).any():
-        log.notes.append("The table's `conversion` is replaced by that of the visit history.")
-        table = table.drop(columns=derived)
+    parts = [column for own in study.derived_targets.values() for column in own.columns]
+    table = read_participants(people, log, expect=study.columns, targets=[*targets, *parts])
+    derived = study.made_columns
+    for name in table.columns.intersection(derived):
+        log.notes.append(f"The table's `{name}` is replaced by the one that the study makes.")
+        table = table.drop(columns=name)
     listed = as_spelled(table, [name for name in study.columns if name not in derived], log)
     data = read_feature_sets(study.features, Participation(listed, people, study.columns), log)
     return checked_cohort(study, listed, data, log)
@@ -65,6 +68,7 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
         with log.collecting():
             history = read_conversion(study, study.conversion, table, listed, log)
             table["conversion"] = history.label
+    table, follow_ups = with_derived_targets(table, study, history, log)
     with_features = _with_design_columns(table, study, log)
     table = _usable_rows(with_features, study, log)
     tables = {name: values.loc[table.index] for name, values in data.tables.items()}
@@ -84,8 +88,10 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
     cells = far_cells(study, tables)
     log.notes += far_cell_notes(cells)
     log.notes += covariate_notes(study, table, classes)
-    scores = [target for target in targets if target not in classes]
-    known = baseline_targets(history, with_features, scores, people, log) if history else ()
+    scores = [name for name in targets if name not in classes and name not in study.made_columns]
+    known: tuple[str, ...] = ()
+    if history and history.visits["diagnosis"].notna().any():
+        known = baseline_targets(history, with_features, scores, people, log)
     excluded = log.excluded_table(table.index)
     if len(unused := excluded.loc[excluded["target"] == UNUSED, "id"]):
         log.notes.append(
@@ -98,6 +104,7 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
         table=table,
         excluded=excluded,
         classes=classes,
+        follow_ups=follow_ups,
         scans={name: [found[id_] for id_ in table.index] for name, found in data.scans.items()},
         tables=tables,
         word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
@@ -136,6 +143,7 @@ def _with_targets(table: pd.DataFrame, targets: list[str], log: InputLog) -> pd.
 def _with_design_columns(table: pd.DataFrame, study: Study, log: InputLog) -> pd.DataFrame:
     """Type the confounds, and the columns that group rows, unless a role or target did."""
     done = {*study.participants.roles.values(), *study.analysis.targets}
+    done.update(column for own in study.derived_targets.values() for column in own.columns)
     for name in study.columns:
         if name in table and name not in done:
             with log.collecting():
@@ -163,6 +171,7 @@ def _check_values(
 ) -> None:
     """Look for undeclared codes everywhere, and for mistyped targets and covariates."""
     numeric = [name for name in study.columns if name in table and table[name].dtype == float]
+    numeric = [name for name in numeric if name not in study.derived_targets]  # checked when made
     section = "[participants]"
     if study.participants.join:
         section += ", or the join that brings the column"
@@ -194,7 +203,8 @@ def _check_leakage(
                 rows = table.loc[:, others]
                 log.notes += check_likeness(name, values.to_numpy(), rows, study)
         if isinstance(settings := study.features[name], TableFeatures):
-            for target in study.analysis.targets:
+            statuses = table.columns.intersection(list(map(status_column, study.analysis.targets)))
+            for target in (*study.analysis.targets, *statuses):
                 log.problems += leaks(name, values, table[target], listed=settings.columns)
 
 
@@ -230,7 +240,7 @@ def _check_design(
             )
     classes = {}
     for target in analysis.targets:
-        if target in table:
+        if target in table and target not in study.derived_targets:
             with log.collecting():
                 if own := read_classes(table[target], study, log):
                     classes[target] = own

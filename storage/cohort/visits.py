@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,9 @@ from cogvox.study.labels import canonical, identifier
 from cogvox.study.scores import known_range
 from cogvox.study.section import as_list
 from cogvox.study.settings import Study
+from cogvox.study.targets import CONVERSION
+
+_DEAD = "dead"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,13 @@ class History:
     """Every row of the participants table, by ID: `person`, `at_baseline` and `passes_where`."""
     dated_tables: list[DatedTable]
     """The history's own table, and the participants' if it holds several visits of a person."""
+    deaths: pd.Series
+    """By person, the months on that clock of those who died."""
+
+    @cached_property
+    def first_months(self) -> pd.Series:
+        """By person, their first diagnosis or else their first visit: when an undated scan is."""
+        return baseline_months(self.visits).reindex(self.visits["person"].unique(), fill_value=0)
 
 
 def read_conversion(
@@ -61,11 +72,13 @@ def read_conversion(
     """`participants` are all the rows that pass `where`, as text; `rows` those with features."""
     people = study.participants
     named = [settings.person or people.person or people.id_columns[0]]
-    expect = [*filter(None, [settings.diagnosis, settings.months, settings.days, settings.date])]
+    expect = [*filter(None, [settings.diagnosis, settings.clock])]
     whole = read_clinical_table(settings.visits, settings, log, ids=named, expect=expect)
     source = whole.attrs["source"]
     table = with_ravlt_summaries(whole[unmet_conditions(whole, settings.where).isna()])
-    settings = _with_defaults(settings, table, people)
+    settings = _with_defaults(settings, table, study)
+    scored = [own.score for own in study.derived_targets.values() if own.score]
+    read = [name for name in study.analysis.targets if name not in study.derived_targets]
     ours, theirs = _person_keys(table, settings, rows, people)
     if not theirs.isin(ours.dropna()).any():
         raise nothing_matches(source, ours.dropna(), theirs.dropna())
@@ -76,12 +89,18 @@ def read_conversion(
             "person": theirs.map(spelling).fillna(theirs),
             "months": _months(table, settings),
             "diagnosis": _diagnoses(table, settings),
-            **_scores(table, study.analysis.targets),
+            **_scores(table, [*read, *scored]),
         }
     )
     if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
         log.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
     visits = visits.dropna(subset=["person", "months"])
+    is_death = visits["diagnosis"] == _DEAD
+    deaths, visits = visits[is_death].groupby("person")["months"].min(), visits[~is_death]
+    if len(late := visits["person"][visits["months"] > visits["person"].map(deaths)].unique()):
+        log.problems.append(
+            f"{source}: {some(late)} have visits after their death. Correct the times."
+        )
     status = label_conversion(visits, horizon=settings.horizon)
     baseline = baseline_months(visits)
     in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
@@ -90,7 +109,7 @@ def read_conversion(
     lag = (months - persons.map(baseline).astype(float)).abs()
     is_baseline = (lag <= BASELINE_WINDOW) | (months.isna() & ~persons.duplicated(keep=False))
     label = persons.map(status["status"]).where(lambda s: (s != "unknown") & is_baseline)
-    if "conversion" in study.analysis.targets:
+    if CONVERSION in study.analysis.targets:
         _, unfiltered = _person_keys(whole, settings, rows, people)
         why = persons.map(status["reason"]).where(is_baseline, "not the baseline visit")
         why = why.where(persons.isin(status.index), "not MCI at baseline")
@@ -122,13 +141,19 @@ def read_conversion(
     visits["months"] -= visits["person"].map(first)
     visits = visits.sort_values(list(visits.columns), ignore_index=True)
     scan_months = months - persons.map(first).astype(float)
-    return History(visits, scan_months, label.astype(object), listed, dated)
+    deaths -= first.reindex(deaths.index)
+    return History(visits, scan_months, label.astype(object), listed, dated, deaths)
 
 
-def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participants) -> Conversion:
-    timed = settings.months or settings.days or settings.date
+def _with_defaults(settings: Conversion, table: pd.DataFrame, study: Study) -> Conversion:
+    people, timed, derived = study.participants, settings.clock, study.derived_targets.values()
+    only_scores = any(own.score for own in derived) and not (
+        CONVERSION in study.analysis.targets or any(own.end for own in derived)
+    )
     if not adni.is_adni(table):
         defaults = {"diagnosis": people.diagnosis, "date": None if timed else people.date}
+        if only_scores and not find_column(table, people.diagnosis or ""):
+            del defaults["diagnosis"]
     elif timed:
         defaults = {"diagnosis": "DX"}
     else:  # the scheduled month: a visit due at 36 months may take place at 35 or 37
@@ -137,10 +162,10 @@ def _with_defaults(settings: Conversion, table: pd.DataFrame, people: Participan
     settings = settings.model_copy(
         update={k: getattr(settings, k) or v for k, v in defaults.items()}
     )
-    if not (settings.diagnosis and (settings.months or settings.days or settings.date)):
+    if not ((settings.diagnosis or only_scores) and settings.clock):
         raise InputError(
-            "[conversion] needs `diagnosis` and one of `months`, `days` and `date`. The columns "
-            f"of {table.attrs['source']} are {some(table.columns, shown=12)}."
+            "[conversion] needs `diagnosis` and one of `months`, `days`, `years` and `date`. The "
+            f"columns of {table.attrs['source']} are {some(table.columns, shown=12)}."
         )
     return settings
 
@@ -159,29 +184,33 @@ def _person_keys(
 
 
 def _months(table: pd.DataFrame, settings: Conversion) -> pd.Series:
-    (name,) = require_columns(table, [settings.months or settings.days or settings.date or ""])
+    (name,) = require_columns(table, [settings.clock or ""])
     column = table[name]
     if name == find_column(table, adni.VISIT):
         codes = column.map(adni.visit_code, na_action="ignore").astype(object).replace("bl", "m0")
         return to_numbers(codes.astype(str).str.removeprefix("m"))
     if settings.months:
         return numbers(column)
+    if settings.years:
+        return 12 * numbers(column)
     return (numbers(column) if settings.days else days(column)) / DAYS_PER_MONTH
 
 
 def _diagnoses(table: pd.DataFrame, settings: Conversion) -> pd.Series:
-    (name,) = require_columns(table, [settings.diagnosis or ""])
+    if not settings.diagnosis:
+        return pd.Series(np.nan, table.index, object)
+    (name,) = require_columns(table, [settings.diagnosis])
     in_adni = adni.is_adni(table) and name == find_column(table, "DX")
     column = adni.diagnosis_at_visit(table) if in_adni else table[name]
-    keys = {"normal": "CN", "mci": "MCI", "dementia": "dementia"}
+    keys = {"normal": "CN", "mci": "MCI", "dementia": "dementia", "death": _DEAD}
     given_last = sorted(keys, key=lambda key: key in settings.model_fields_set)
     meaning = {canonical(label): keys[k] for k in given_last for label in getattr(settings, k)}
     unknown = sorted(label for label in column.dropna().unique() if canonical(label) not in meaning)
     if unknown:
         raise InputError(
             f"{table.attrs['source']}: cannot tell what {some(unknown, shown=10)} in '{name}' "
-            "mean. List each under `normal`, `mci`, `dementia` or `missing` in [conversion]."
-            + suggest(unknown[0], meaning)
+            "mean. List each under `normal`, `mci`, `dementia`, `death` or `missing` in "
+            "[conversion]." + suggest(unknown[0], meaning)
         )
     return column.map(canonical, na_action="ignore").map(meaning).astype(object)
 
@@ -198,7 +227,7 @@ def _scores(table: pd.DataFrame, targets: Sequence[str]) -> dict[str, pd.Series]
 
 
 def _row_months(rows: pd.DataFrame, persons: pd.Series, settings: Conversion) -> pd.Series:
-    if find_column(rows, settings.months or settings.days or settings.date or ""):
+    if find_column(rows, settings.clock or ""):
         return _months(rows, settings)
     if persons.dropna().duplicated().any():
         raise InputError(

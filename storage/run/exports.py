@@ -16,7 +16,8 @@ def write_tables(run: UPath, results: xr.DataTree) -> None:
     write_csv(run / "predictions.csv", prediction_table(results))
     for name in ("comparisons", "excluded"):
         write_csv(run / f"{name}.csv", child_table(results, name))
-    names = "regions", "findings", "misses", "intervals", "confusion"
+    names: tuple[str, ...] = "regions", "findings", "misses", "intervals", "confusion"
+    names += "incidence", "calibration", "over_time", "hazard_ratios"
     optional = {name: child_table(results, name) for name in names}
     for name, table in (optional | {"importances": importance_table(results)}).items():
         if len(table) or name in results.children:

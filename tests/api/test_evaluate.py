@@ -100,6 +100,7 @@ def test_the_type_of_y_decides_the_outcome(as_target, metric, note):
         (lambda X, y: dict(X=X, y=y, models="elastic-net"), "Did you mean 'elastic_net'"),
         (lambda X, y: dict(X=X, y=y, repeats=0), "repeats is 0"),
         (lambda X, y: dict(X=np.vstack([X, X]), y=np.r_[y, y]), "the same values as another"),
+        (lambda X, y: dict(X=X, y=y.mask(y.index == "P4", -9)), "In `evaluate`, a study"),
     ],
 )
 def test_bad_input_is_refused_by_its_cause(change, message):

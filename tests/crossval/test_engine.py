@@ -208,7 +208,7 @@ def test_the_class_between_two_others_is_recognised():
     X, y = cohort(240, signal=8)
     y = np.digitize(y, np.quantile(y, [0.5, 0.85])).astype(float)
     _, units = repeats(y, predictors_of(X), "gaussian_process", outcome=THREE, folds=4)
-    confusion = THREE.tables(y, units, np.ones(240))["confusion"]
+    confusion = THREE.tables(y, units, np.ones(240), None)["confusion"]
     assert confusion.query("observed_class == called")["share"].min() > 0.6
     assert units["predicted"][0].mean(axis=0) == pytest.approx([0.5, 0.35, 0.15], abs=0.03)
 

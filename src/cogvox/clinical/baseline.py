@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.conversion import DIAGNOSES, baseline_months
+from cogvox.clinical.conversion import baseline_months
+from cogvox.study.targets import STAGES
 
 BASELINE_WINDOW = 3
 """Months from the first diagnosis. A later scan might show the conversion it is to predict."""
@@ -51,7 +52,7 @@ def score_direction(people: pd.DataFrame, visits: pd.DataFrame) -> tuple[bool, s
     scans = people.sort_values("months", kind="stable") if "months" in people else people
     scores = scans.groupby("person")["observed"].first()
     groups = scores.groupby(first.set_index("person")["diagnosis"])
-    means = groups.mean()[groups.count() >= FEWEST_TO_COMPARE].reindex(DIAGNOSES).dropna()
+    means = groups.mean()[groups.count() >= FEWEST_TO_COMPARE].reindex(STAGES).dropna()
     if len(means) < 2:
         return True, "as no two diagnoses can be compared at baseline; if it is worse, negate it"
     mildest, worst = means.index[[0, -1]]

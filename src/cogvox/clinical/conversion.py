@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
+from cogvox.study.targets import STAGES
 
 DAYS_PER_MONTH = 365.25 / 12
-DIAGNOSES = ("CN", "MCI", "dementia")
 STATUSES = ("progressive", "stable", "unknown")
 
 
@@ -50,10 +50,10 @@ def _diagnosed(visits: pd.DataFrame) -> pd.DataFrame:
     """The distinct visits that have a diagnosis, in time order."""
     known = visits.loc[visits["diagnosis"].notna(), ["person", "months", "diagnosis"]]
     problems = [
-        f"The visit history has the diagnosis '{found}'; expected one of {', '.join(DIAGNOSES)}. "
+        f"The visit history has the diagnosis '{found}'; expected one of {', '.join(STAGES)}. "
         "Recode it, or leave it blank."
         for found in known["diagnosis"].unique()
-        if found not in DIAGNOSES
+        if found not in STAGES
     ] + [
         f"A visit of '{person}' has a diagnosis but no time. Give its time, or remove the row."
         for person in known.loc[known["months"].isna(), "person"].unique()

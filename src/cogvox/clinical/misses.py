@@ -17,7 +17,7 @@ def repeated_misses(ids: ArrayLike, outcome: Outcome, y: np.ndarray, repeats: Un
     everyone = pd.DataFrame(
         {
             "id": np.asarray(ids),
-            "observed": y,
+            "observed": outcome.observed(y)["observed"],
             "predicted": mean["predicted"],
             "error": error.mean(axis=0),
             "share_missed": missed.mean(axis=0),

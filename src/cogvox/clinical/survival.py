@@ -1,15 +1,15 @@
-"""Harrell's concordance: of two people, did the one at higher risk convert first?
+"""Harrell's concordance of a given score, with its uncertainty.
 
 `time` (n,) runs to the event, or to censoring where `event` is false. A risk is (n,), or
-(repeats, n) for the mean concordance over repeats. Tied risks count half; two events at one time
-are not compared; someone censored at the time of an event outlasted it. The variance is the
-infinitesimal jackknife's. All this is as in R's `survival::concordance`.
+(repeats, n) for the mean concordance over repeats. The variance is the infinitesimal jackknife's,
+as in R's `survival::concordance`.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cogvox.inference.wald import Estimate, wald_estimate
+from cogvox.models.concordance import concordant_pairs
 
 
 def concordance(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> Estimate:
@@ -28,15 +28,10 @@ def concordance_difference(
 
 def _influence(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> tuple[float, np.ndarray]:
     """The concordance, and its derivative by each person's weight."""
-    time, event, risks = np.asarray(time), np.asarray(event, bool), np.atleast_2d(risk)
-    onset = time[event, None]
-    comparable = (onset < time) | ((onset == time) & ~event)
-    if not comparable.any():
+    time, event, everyone = np.asarray(time), np.asarray(event, bool), np.ones(np.size(time))
+    each = [concordant_pairs(time, event, own, everyone) for own in np.atleast_2d(risk)]
+    right, pairs = np.mean(each, axis=0)
+    if not pairs.any():
         return np.nan, np.full(len(time), np.nan)
-    risks = risks.astype(float)
-    agreement = 0.5 + sum(np.sign(row[event, None] - row) for row in risks) / (2 * len(risks))
-    value = np.mean(agreement, where=comparable)
-    excess = comparable * (agreement - value) / comparable.sum()
-    influence = excess.sum(axis=0)
-    influence[event] += excess.sum(axis=1)
-    return float(value), influence
+    value = right.sum() / pairs.sum()
+    return float(value), (right - value * pairs) / (pairs.sum() / 2)

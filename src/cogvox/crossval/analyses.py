@@ -14,7 +14,7 @@ from cogvox.crossval.learner import Learner
 from cogvox.crossval.model_spec import ModelSpec
 from cogvox.crossval.models import BASELINE, MEAN, MODELS
 from cogvox.crossval.nulls import Null
-from cogvox.crossval.resampling import FREELY, KINDS
+from cogvox.crossval.resampling import FREELY, KINDS, Kind
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.errors import InputError, suggest
 from cogvox.outcomes import Outcome
@@ -78,6 +78,11 @@ class Analysis:
         """Analyses with equal inputs share their folds' preparation."""
         return self.rows.target, self.rows.subset, self.sets, self.correction
 
+    def sharing(self, kind: Kind) -> tuple[object, ...]:
+        """Units of one kind are computed together by analyses for which this is equal."""
+        has_own_null = kind == "permutation" and self.is_extra
+        return *self.inputs, self.learner.adjustment.baseline if has_own_null else None
+
     @property
     def feature_rows(self) -> np.ndarray:
         """For each row, where its features are in the cube."""
@@ -96,7 +101,8 @@ class Analysis:
         """Features are always tested within sites, or a scanner could pass for a finding."""
         people = self.rows
         sites = people.usable([people.study.participants.site] if self.sets else [])
-        return Null.of(people, self.applied, (strata, *sites))
+        beyond = self.learner.adjustment.baseline if self.is_extra and self.permuted else ()
+        return Null.of(people, self.applied, (strata, *sites), beyond)
 
 
 def predictors_of(
@@ -144,7 +150,7 @@ def list_analyses(
         own = list(rows.problems())
         if not usable:
             own.append(
-                f"{target} has no classes, and {', '.join(models)} can only classify. Add a model "
+                f"{target} is a score, and {', '.join(models)} can only classify. Add a model "
                 "such as gaussian_process."
             )
         try:
@@ -250,7 +256,9 @@ def _fits(
 
 
 def _beyond_baselines(plain: list[Analysis], baselines: Baselines, lead: str) -> Iterator[Analysis]:
-    """Asks whether the features add to each baseline: a comparison, which needs no permutations."""
+    """Asks whether the features add to each baseline. That is a comparison; only a hazard ratio
+    beside the baseline needs permutations.
+    """
     for name, analysis in product(baselines.added_to, plain):
         if (analysis.model == lead or name == "baseline") and analysis.adds_to != name:
             columns = (*baselines.columns[name], *analysis.learner.adjustment.baseline)
@@ -258,7 +266,7 @@ def _beyond_baselines(plain: list[Analysis], baselines: Baselines, lead: str) ->
                 analysis,
                 model=f"{analysis.model}+{name}",
                 learner=Learner(analysis.learner.model, Adjustment(tuple(dict.fromkeys(columns)))),
-                permuted=False,
+                permuted=analysis.permuted and analysis.outcome.models_baseline,
                 adds_to=name,
                 is_extra=True,
             )

@@ -74,7 +74,7 @@ def _fit_seconds(analysis: Analysis, n: float, p: int, kind: Kind) -> float:
     needs_inner = has_link or keeps_inner or bool(learner.adjustment.removed)
     seconds = learner.model.seconds(FitSize(n, p, kind == "permutation", needs_inner))
     if has_link:
-        seconds += 3e-4
+        seconds += 1e-3 + 3e-6 * n if outcome.models_baseline else 3e-4
     if learner.adjustment.columns and analysis.sets:
         seconds += 1e-3
     return seconds * len(outcome.response_names)

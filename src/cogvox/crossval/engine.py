@@ -104,7 +104,10 @@ def _fit_plans(
             for learner in learners:
                 fit = learner.fit(data)
                 kept = _kept(fit, learner, kind, has_map=has_map)
-                yield FoldResult(fit.predicted, fit.cuts, fit.constant, kept)
+                predicted = (
+                    fit.predicted if kind == "repeat" else outcome.for_metrics(fit.predicted)
+                )
+                yield FoldResult(predicted, fit.cuts, fit.constant, kept)
             for response in data.responses:
                 response.fits.clear()  # fits refer back to their data, and through it to the fold
 

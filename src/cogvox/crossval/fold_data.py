@@ -134,8 +134,17 @@ class OutcomeData:
     ) -> Self:
         y = _erased(y, fold)
         shared = FoldData.of(fold, outcome.ordering(y), entropy, is_control)
-        responses = _erased(outcome.responses(y), fold).T.copy()
-        return cls(outcome, fold, y, [replace(shared, y=own, fits={}) for own in responses])
+        return cls(outcome, fold, y, [shared])._with_responses(fold.terms)
+
+    def given(self, columns: tuple[str, ...]) -> Self:
+        """With the responses for a joint fit with these clinical columns."""
+        if not (columns and self.outcome.models_baseline):
+            return self
+        return self._with_responses(self.fold.terms_of(columns)[1])
+
+    def _with_responses(self, terms: np.ndarray) -> Self:
+        each = _erased(self.outcome.responses(self.y, self.fold.weights, terms), self.fold).T.copy()
+        return replace(self, responses=[replace(self.responses[0], y=own, fits={}) for own in each])
 
 
 def _erased(values: np.ndarray, fold: TrainingFold) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from cogvox.crossval.fold_data import FoldData, FoldFit
 from cogvox.models.fixed_effects import FixedEffects
+from cogvox.preprocessing.predictors import TrainingFold
 
 LARGEST_SHARE = 1.5
 """A score that is rescaled by more than this is mostly noise."""
@@ -52,11 +53,17 @@ def fit_baseline(data: FoldData, columns: tuple[str, ...]) -> FoldFit:
 
 
 def fit_jointly(
-    fit: Callable[[FoldData], FoldFit], data: FoldData, adjustment: Adjustment, *, classifies: bool
+    fit: Callable[[FoldData], FoldFit],
+    data: FoldData,
+    adjustment: Adjustment,
+    *,
+    classifies: bool,
+    adds_baseline: bool = True,
 ) -> FoldFit:
     """`fit` is given data with terms, and its predictions include their part.
 
-    A classifier's do not: it only sees features that are free of the terms.
+    A classifier's do not: it only sees features that are free of the terms. Without
+    `adds_baseline`, the result is the features' score alone.
     """
     joint = data.on(data.fold.given(adjustment.columns))
     fitted = fit(joint)
@@ -72,6 +79,16 @@ def fit_jointly(
         shift = joint.fold.terms @ effects[1:]
         score, held_out = share * score + shift, share * held_out + shift
         inner_score, rest = (lambda: held_out), data.y - held_out
+    if not adds_baseline:
+        constant = fitted.constant or share == 0
+        return replace(
+            fitted,
+            predicted=score,
+            inner_predictions=inner_score,
+            constant=constant,
+            share=share,
+            effects=effects,
+        )
     effects[: 1 + terms.shape[1]] += baseline.coefficients(rest)
     return replace(
         fitted,
@@ -127,11 +144,15 @@ def _confounds_slopes(joint: FoldData, held_out: np.ndarray, adjustment: Adjustm
     return fold.fixed.coefficients(held_out - np.column_stack(preserved) @ kept)[1:]
 
 
+def baseline_terms(fold: TrainingFold, adjustment: Adjustment) -> np.ndarray:
+    """They come first among the terms of a joint fit."""
+    terms, values = fold.terms_of(adjustment.columns)
+    return values[:, : terms.count(len(adjustment.baseline))]
+
+
 def _least_squares(data: FoldData, adjustment: Adjustment) -> tuple[np.ndarray, FixedEffects]:
     """The baseline's terms, and least squares on them over all training rows."""
-    fold = data.fold
-    terms, values = fold.terms_of(adjustment.columns)
-    values = values[:, : terms.count(len(adjustment.baseline))]
+    fold, values = data.fold, baseline_terms(data.fold, adjustment)
     return values, fold.remembered(adjustment, lambda: FixedEffects.of(values, fold.weights))
 
 

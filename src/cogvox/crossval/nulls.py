@@ -11,8 +11,8 @@ from cogvox.crossval.confounds import AppliedCorrection
 from cogvox.crossval.resampling import Shuffle
 from cogvox.crossval.rows import MIN_PEOPLE, AnalysisRows
 from cogvox.errors import InputError
-from cogvox.models.fixed_effects import FixedEffects
 from cogvox.preprocessing.coding import fill_values, filled
+from cogvox.preprocessing.terms import Terms
 
 
 class NullSize(NamedTuple):
@@ -32,15 +32,26 @@ class Null:
 
     @classmethod
     def of(
-        cls, people: AnalysisRows, correction: AppliedCorrection, strata: Iterable[str | None]
+        cls,
+        people: AnalysisRows,
+        correction: AppliedCorrection,
+        strata: Iterable[str | None],
+        beyond: tuple[str, ...] = (),
     ) -> Self:
-        """Harmonised sites and fixed folds join the columns of `strata`."""
+        """Harmonised sites and fixed folds join the columns of `strata`.
+
+        To test what features add `beyond` some columns, only those at a like risk exchange scores.
+        """
         within = tuple(dict.fromkeys(filter(None, [*strata, correction.site])))
         alike = () if correction.paper else correction.confounds
         columns = people.clinical(alike)
         labels = [name for name in alike if columns[name].is_label]
         numbers = [columns[name].values for name in alike if name not in labels]
         order = _expected_score(people, np.column_stack(numbers)) if numbers else None
+        if beyond:
+            alike, own = beyond, list(people.clinical(beyond).values())
+            terms = Terms.of(own, people.resampler.weights).expand(own, len(people.positions))
+            order = _ranked(people, terms)
         shuffle = Shuffle(people.numbered(*within), people.numbered(*labels), order)
         fixed = people.fold_column
         if (
@@ -100,7 +111,10 @@ def _expected_score(people: AnalysisRows, numbers: np.ndarray) -> np.ndarray:
     numbers = filled(numbers, fill_values(numbers, resampler.weights))
     if numbers.shape[1] == 1:
         return numbers[:, 0]
-    # As ranks, so that no last digit decides what is stored.
-    y = resampler.outcome.ordering(resampler.y)
-    expected = FixedEffects.of(numbers, resampler.weights).fitted(y) / y.std()
+    return _ranked(people, numbers)
+
+
+def _ranked(people: AnalysisRows, terms: np.ndarray) -> np.ndarray:
+    """As ranks, so that no last digit decides what is stored."""
+    expected = people.outcome.expected(people.resampler.y, people.resampler.weights, terms)
     return np.unique(expected.round(9), return_inverse=True)[1]

@@ -16,6 +16,7 @@ from cogvox.preprocessing.terms import Column
 from cogvox.study.cohort import Cohort
 from cogvox.study.labels import by_severity, canonical
 from cogvox.study.settings import Study
+from cogvox.study.targets import status_column
 
 MIN_PEOPLE = 10
 MIN_PER_GROUP = 3
@@ -59,10 +60,13 @@ class AnalysisRows:
         labels = self.cohort.classes.get(self.target, ())
         if labels and self.subset != "all":
             labels = tuple(labels[int(code)] for code in np.unique(self.table[self.target]))
-        return outcome_of(self.target, labels, self.study.analysis.cut)
+        follow_up = self.cohort.follow_ups.get(self.target)
+        return outcome_of(self.target, labels, self.study.analysis.cut, follow_up)
 
     @property
     def y(self) -> np.ndarray:
+        if self.target in self.cohort.follow_ups:
+            return self.table[[self.target, status_column(self.target)]].to_numpy(float)
         values = self.table[self.target].to_numpy(float)
         if self.outcome.classes and self.subset != "all":
             return np.unique(values, return_inverse=True)[1].astype(float)

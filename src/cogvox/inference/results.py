@@ -44,17 +44,20 @@ def assess_analysis(
         for name, values in repeats.items()
         if name.startswith("detail_")
     }
-    columns = analysis.outcome.columns
+    outcome = analysis.outcome.with_uncertainty(bootstraps or {})
+    columns, observed = outcome.columns, outcome.observed(resampler.y)
     each = columns(repeats["predicted"], repeats["cuts"])
     mean = columns(repeats["predicted"].mean(axis=0), repeats["cuts"].mean(axis=0))
-    further = [name for name in mean if name != "predicted"]
+    mean = observed | mean
+    each |= {name: np.broadcast_to(own, each["predicted"].shape) for name, own in observed.items()}
+    further = [name for name in mean if name not in ("observed", "predicted")]
     shape = (len(further), *each["predicted"].shape)
     return found.assign_coords(
         id=people.table.index.to_numpy(object),
         detail=np.array([*details], object),
         quantity=np.array(further, object),
     ).assign(
-        observed=("id", resampler.y),
+        observed=("id", mean["observed"]),
         predicted=("id", mean["predicted"]),
         repeat_predicted=(("repeat", "id"), each["predicted"].astype(np.float32)),
         estimates=(("quantity", "id"), np.reshape([mean[n] for n in further], shape[::2])),

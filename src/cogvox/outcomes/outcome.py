@@ -2,15 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.links import Link
+from cogvox.outcomes.hazards import Hazards
 from cogvox.outcomes.metrics import Metric, Predictions, measured
 
+AnyLink = Link | Hazards
 Unit = dict[str, np.ndarray]
 """One cross-validation: each row's out-of-fold `predicted`, `cuts` and `constant`, and more."""
 
@@ -19,7 +22,7 @@ class Outcome(BaseModel):
     """Models are fitted to an outcome's *responses*, and its *link* turns their scores into
     what users see. So every model serves every outcome.
 
-    Throughout, `y` is (n,), and predictions are (n,) or (n, any). In a training fold, `weights`
+    Throughout, `y` and predictions are (n,) or (n, any). In a training fold, `weights`
     is 0 for the rows that are held out, whose `y` has been erased.
     """
 
@@ -34,7 +37,10 @@ class Outcome(BaseModel):
     is_quantity: ClassVar[bool] = False
     """Whether one person's prediction can have an interval, and an error in the target's units."""
     takes_classifiers: ClassVar[bool] = False
-    """Whether its responses are 0 or 1."""
+    """Whether a classifier can be fitted to whether its responses are above 0."""
+    models_baseline: ClassVar[bool] = False
+    """Whether its link takes the baseline's terms, after the scores. Responses then depend on the
+    clinical terms, and a model's score leaves them out."""
     is_in_papers: ClassVar[bool] = True
     """Whether the papers have their own variants of its tests and intervals."""
     missed_by: ClassVar[str]
@@ -43,6 +49,11 @@ class Outcome(BaseModel):
     classes: tuple[str, ...] = ()
     """The labels of 0, 1 and so on, if the target is made of labels."""
 
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        """The times by which risks are given, if the target is a time to an event."""
+        return ()
+
     # Fitting
 
     @property
@@ -50,13 +61,17 @@ class Outcome(BaseModel):
         """Each has its own weight map. A lone response needs no name."""
         return ("",)
 
-    def responses(self, y: np.ndarray) -> np.ndarray:
-        """(n, responses) the numbers that models are fitted to."""
+    def responses(self, y: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """(n, responses) the numbers that models are fitted to, jointly with `terms` (n, any)."""
         return y[:, None]
 
     def ordering(self, y: np.ndarray) -> np.ndarray:
         """A number for each row, by which folds are stratified."""
         return y
+
+    def expected(self, y: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """A number for each row that is alike for those whose terms make their `y` alike."""
+        return FixedEffects.of(terms, weights).fitted(y) / y.std()
 
     def groups(self, y: np.ndarray) -> np.ndarray:
         """Numbered from 0. A resample must have some people of each."""
@@ -66,12 +81,12 @@ class Outcome(BaseModel):
         """`has_probabilities` if a model's score is the probability of its response already."""
         return True
 
-    def fit_link(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Link:
+    def fit_link(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> AnyLink:
         """From the training rows' inner out-of-fold scores, (n, responses)."""
         raise NotImplementedError
 
     @abstractmethod
-    def predict(self, scores: np.ndarray, link: Link | None) -> np.ndarray:
+    def predict(self, scores: np.ndarray, link: Any) -> np.ndarray:
         """From scores (n, responses). Without a link they are on the outcome's scale already."""
 
     def bounded(self, values: np.ndarray) -> np.ndarray:
@@ -93,6 +108,14 @@ class Outcome(BaseModel):
     @property
     def compared(self) -> list[Metric]:
         return [metric for metric in self.metrics if metric.is_compared]
+
+    def for_metrics(self, predicted: np.ndarray) -> np.ndarray:
+        """Without any columns that only figures need, and only repeats keep."""
+        return predicted
+
+    def with_uncertainty(self, bootstraps: Unit) -> Self:
+        """The same outcome, whose `columns` also say how sure each prediction is, if it can."""
+        return self
 
     def metric(self, name: str) -> Metric:
         return next(own for own in (*self.metrics, *self.external_metrics) if own.name == name)
@@ -140,6 +163,10 @@ class Outcome(BaseModel):
     def direction(self, target: str, response: str) -> str:
         """What a positive weight goes with."""
 
+    def observed(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        """`observed`, and any further columns of the truth."""
+        return {"observed": y}
+
     def columns(self, predicted: np.ndarray, cuts: np.ndarray) -> dict[str, np.ndarray]:
         """`predicted`, and any further numbers that users get for each row."""
         return {"predicted": predicted}
@@ -157,7 +184,7 @@ class Outcome(BaseModel):
         return ""
 
     def tables(
-        self, y: np.ndarray, repeats: Unit, weights: np.ndarray
+        self, y: np.ndarray, repeats: Unit, weights: np.ndarray, baseline: pd.DataFrame
     ) -> Mapping[str, pd.DataFrame]:
-        """Further tables of results, by name."""
+        """Further tables of results, by name. `baseline` has the columns of the model's own."""
         return {}

@@ -111,11 +111,14 @@ class SeveralClasses(Classes):
     def probability_columns(self) -> list[str]:
         return [f"probability_{label}" for label in self.classes]
 
-    def responses(self, y: np.ndarray) -> np.ndarray:
+    def responses(self, y: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        return self._indicators(y)
+
+    def _indicators(self, y: np.ndarray) -> np.ndarray:
         return np.eye(len(self.classes))[y.astype(int)]
 
     def fit_link(self, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Link:
-        return multinomial(self.responses(y), scores, weights)
+        return multinomial(self._indicators(y), scores, weights)
 
     def predict(self, scores: np.ndarray, link: Link | None) -> np.ndarray:
         assert link
@@ -124,11 +127,11 @@ class SeveralClasses(Classes):
     def cuts(
         self, y: np.ndarray, inner_predictions: Callable[[], np.ndarray], weights: np.ndarray
     ) -> np.ndarray:
-        return weights @ softened(self.responses(y), weights) / weights.sum()
+        return weights @ softened(self._indicators(y), weights) / weights.sum()
 
     def misses(self, y: np.ndarray, repeats: Unit) -> tuple[np.ndarray, np.ndarray]:
         """The error is what the true class's probability lacks of 1."""
-        own = np.sum(repeats["predicted"] * self.responses(y), axis=-1)
+        own = np.sum(repeats["predicted"] * self._indicators(y), axis=-1)
         return own - 1, called(repeats["predicted"], repeats["cuts"]) != y
 
     def what_is_predicted(self, target: str) -> str:
@@ -157,7 +160,7 @@ class SeveralClasses(Classes):
         )
 
     def tables(
-        self, y: np.ndarray, repeats: Unit, weights: np.ndarray
+        self, y: np.ndarray, repeats: Unit, weights: np.ndarray, baseline: pd.DataFrame
     ) -> Mapping[str, pd.DataFrame]:
         """The confusion matrix, as the mean over repeats."""
         each = zip(repeats["predicted"], repeats["cuts"], strict=True)

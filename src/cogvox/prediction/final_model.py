@@ -8,6 +8,7 @@ import numpy as np
 
 from cogvox import __version__
 from cogvox.crossval.analyses import Analysis
+from cogvox.crossval.engine import Units
 from cogvox.crossval.fold_data import FoldData, FoldFit, OutcomeData
 from cogvox.crossval.learner import OutcomeFit
 from cogvox.crossval.resampling import KINDS
@@ -54,6 +55,7 @@ def final_model(
     sources: Sequence[Source],
     *,
     margins: Margins | None,
+    bootstraps: Units | None = None,
     expected: Mapping[str, float],
 ) -> SavedModel:
     people, resampler, learner = analysis.rows, analysis.rows.resampler, analysis.learner
@@ -107,7 +109,7 @@ def final_model(
             for name in people.usable([participants.age, *levels, *confounds])
             if people.table[name].dtype == float
         },
-        outcome=analysis.outcome,  # type: ignore[arg-type]
+        outcome=analysis.outcome.with_uncertainty(bootstraps or {}),  # type: ignore[arg-type]
         intercepts=tuple(effects[:, 0]),
         estimator_shares=tuple(own.share for own in fit.responses),
         estimator_takes_terms=bool(learner.candidates),

@@ -136,6 +136,7 @@ class SavedModel:
         card = self.card
         weighs = any(a.any() for name, a in self.arrays.items() if name.endswith("coef"))
         weighs |= bool(self.estimators) and any(card.estimator_shares)
+        weighs |= card.outcome.models_baseline  # then the link knows
         return bool(card.sets) and (not weighs or bool(card.link and card.link.is_flat))
 
     def backgrounds(self, table: pd.DataFrame) -> list[Background]:
@@ -169,6 +170,8 @@ class SavedModel:
                 features.append(background.terms)
             own = [estimator_scores(e, np.hstack(features)[None])[0] for e in self.estimators]
             scores += np.multiply(card.estimator_shares, own)
+        if card.outcome.models_baseline:
+            scores = np.r_[scores, background.terms]
         predicted = card.outcome.predict(scores[None], card.link)[0]
         if self.is_constant:
             flags.append("the model found no signal, and predicts the same for everyone")

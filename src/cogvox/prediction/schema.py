@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from cogvox.models.links import Link
 from cogvox.outcomes import AnyOutcome
+from cogvox.outcomes.outcome import AnyLink
 
 FORMAT = 3
 PURPOSE = "Research use only. Not a medical device."
@@ -106,7 +106,7 @@ class Card(_Record):
     estimator_shares: tuple[float, ...]
     """What each response's estimator's score is multiplied by."""
     estimator_takes_terms: bool
-    link: Link | None
+    link: AnyLink | None
     score_range: tuple[float, float] | None
     """Of the scores in training."""
     margins: Margins | None

@@ -85,9 +85,11 @@ def panels(
     return figure, axes
 
 
-def add_key(figure: Figure, handles: dict[str, Any], *, markerscale: float = 1) -> None:
+def add_key(
+    figure: Figure, handles: dict[str, Any], *, markerscale: float = 1, longest: int = 24
+) -> None:
     """Lengthen the figure at its foot by as many lines as the key needs."""
-    labels = [short(label, 24) for label in handles]
+    labels = [short(label, longest) for label in handles]
     width, height = figure.get_size_inches()
     columns = min(len(labels), int(width / (0.45 + 0.065 * max(map(len, labels)))))
     taller = height + 0.05 + 0.17 * ceil(len(labels) / columns)

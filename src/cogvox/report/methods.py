@@ -27,6 +27,8 @@ REFERENCES = {
     "brain MRI in Alzheimer's disease. NeuroImage: Clinical 13:415–427.",
     "Nichols and Holmes 2002": "Nonparametric permutation tests for functional neuroimaging: a "
     "primer with examples. Human Brain Mapping 15:1–25.",
+    "Tibshirani and Efron 2002": "Pre-validation and inference in microarrays. Statistical "
+    "Applications in Genetics and Molecular Biology 1, article 1.",
     "Stonnington et al. 2010": "Predicting clinical scores from magnetic resonance scans in "
     "Alzheimer's disease. NeuroImage 51:1405–1413.",
 }
@@ -71,6 +73,17 @@ def _models(run: Run) -> Iterator[str]:
         is_usual = analysis.outcome == run.outcome(analysis.target)
         whose = analysis.target if is_usual else f"{analysis.target} in {analysis.subset}"
         yield from view_of(analysis.outcome).methods(whose)
+    for name, made in run.study.derived_targets.items():
+        if made.slope_of:
+            yield (
+                f"{name} was each person's least-squares slope of {made.slope_of} a year, from the "
+                "scan on."
+            )
+        elif made.value_of:
+            yield (
+                f"{name} was {made.value_of} at the visit nearest to {made.at:g} months after the "
+                "scan."
+            )
     analysed = {analysis.subset for analysis in fitted}
     if subsets := {n: own for n, own in run.study.analysis.subsets.items() if n in analysed}:
         named = [f"{name} ({', '.join(labels)})" for name, labels in subsets.items()]

@@ -89,7 +89,4 @@ def _describe(run: Run, ids: pd.Index, targets: list[str]) -> Iterator[tuple[str
                 for label in labels
             )
     for target in targets:
-        everyone = run.observed(target)
-        yield from view_of(run.outcome(target)).cohort_cells(
-            target, everyone[ids].dropna(), everyone
-        )
+        yield from view_of(run.outcome(target)).cohort_cells(run, target, ids)

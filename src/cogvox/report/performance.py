@@ -53,6 +53,8 @@ def _scores(run: Run, target: str) -> Iterator[Table]:
             "A result within groups compares only people of the same group, and its p is from "
             "shuffles within them."
         )
+    if any(own.ran.role == "joint" and own.null.permutations for own in everyone):
+        remarks.append("For a model with a baseline, p tests what the features add to it.")
     if any(analysis.ran.paper for analysis in everyone):
         remarks.append(
             "The paper's correction can write the confounds into the features, and its p would "

@@ -112,6 +112,12 @@ class Run:
             for features in dict.fromkeys(analysis.features for analysis in fitted)
         ]
 
+    def with_baseline(self, lead: ReportedAnalysis) -> ReportedAnalysis | None:
+        """The same model beside the fullest baseline: features that only tell sites add nothing."""
+        peers = self.where(target=lead.target, subset="all", features=lead.features)
+        joints = [a for a in peers if a.ran.adds_to and a.ran.model.name == lead.model]
+        return joints[-1] if joints else None
+
     def outcome(self, target: str) -> Outcome:
         """Among everyone. A subset may have fewer classes."""
         return self.where(target=target, subset="all")[0].outcome

@@ -13,9 +13,11 @@ def baseline_methods(run: Run) -> Iterator[str]:
         baselines = [a.ran for a in peers if a.ran.role == "baseline"]
         columns = "; on ".join(listed(ran.baseline) for ran in baselines)
         curved = list(dict.fromkeys(name for ran in baselines for name in ran.curved))
+        is_cox = peers[0].outcome.models_baseline
+        fit = "a Cox model of" if is_cox else "least squares on"
         return (
-            "models were compared with the training mean"
-            + (f", and with least squares on {columns}" if columns else "")
+            f"models were compared with the training {'incidence' if is_cox else 'mean'}"
+            + (f", and with {fit} {columns}" if columns else "")
             + (f", with natural splines for {listed(curved)}" if curved else "")
         )
 
@@ -121,6 +123,13 @@ def _permutations(run: Run) -> Iterator[str]:
             yield (
                 f"After the correction {analysis.correction}, scores were shuffled only among "
                 f"people alike in {listed(null.alike)} (for numbers, blocks of about {BLOCK})."
+            )
+    for joint in run.analyses:
+        if joint.ran.role == "joint" and joint.null.planned:
+            yield (
+                f"Beside the baseline of {joint.target}, p-values are of what the features add: "
+                f"outcomes were shuffled only within blocks of about {BLOCK} people at a like "
+                "baseline risk."
             )
     for analysis, null in tests:
         if null.requested:

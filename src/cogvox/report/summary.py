@@ -117,7 +117,9 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
     parts = [_chance(run, lead), view_of(lead.outcome).usefulness(run, lead)]
-    parts.insert(0 if run.study.analysis.baseline else len(parts), added)
+    parts.insert(
+        0 if run.study.analysis.baseline or lead.outcome.models_baseline else len(parts), added
+    )
     return " ".join(filter(None, parts))
 
 
@@ -164,12 +166,8 @@ def _site_alone(run: Run, lead: ReportedAnalysis) -> str:
 
 
 def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
-    """Of the fullest baseline: features that only tell the sites apart add nothing."""
-    peers = run.where(target=lead.target, subset="all", features=lead.features)
-    joints = [a for a in peers if a.ran.adds_to and a.ran.model.name == lead.model]
-    if not joints:
+    if not (joint := run.with_baseline(lead)):
         return ""
-    joint = joints[-1]
     everyone = run.where(target=lead.target, subset="all", model=joint.ran.adds_to or "")
     [baseline] = (analysis for analysis in everyone if analysis.is_baseline)
     metric = lead.outcome.compared[0]

@@ -40,7 +40,7 @@ def validation_report(
     table = metrics_table(card.outcome, metrics)
     performance: list[Block] = [
         Table(table, "Performance in this cohort", caption),
-        view.validation_figure(card, predictions, groups),
+        *view.validation_figures(card, predictions, groups),
     ]
     inputs: list[Block] = [f"{len(predictions)} rows are in, and {len(cohort.left_out)} left out."]
     if len(flagged := predictions.loc[predictions["flags"] != "", ["id", "flags"]]):

@@ -47,7 +47,9 @@ def summarise(finished: FinishedAnalysis) -> Summary:
         return summary
     if finished.margins:
         summary.tables["intervals"] = interval_table(people, finished.margins, repeats["predicted"])
-    summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights)
+    coding = Coding.of(people.table, analysis.learner.adjustment.baseline)
+    baseline = pd.DataFrame(coding.encode(people.table), columns=coding.names)
+    summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
     if analysis.sets:
         summary.importances = importances(finished)
         _add_clinical(summary, analysis, repeats)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from cogvox.study.labels import canonical
+from cogvox.study.targets import FollowUp
 
 UNUSED = "unused"
 """The `target`, in `Cohort.excluded`, of a file or ID that belongs to no participant."""
@@ -49,6 +50,8 @@ class Cohort:
     """
     classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each target of classes, the labels of 0, 1 and so on."""
+    follow_ups: dict[str, FollowUp] = field(default_factory=dict)
+    """For each time to an event. `table` has its time, and its status in `status_column`."""
     scans: dict[str, list[Scan]] = field(default_factory=dict)
     """For each image feature set, one scan per row of `table`."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)

@@ -196,9 +196,16 @@ class Conversion(ClinicalTable):
     person: str | None = None
     months: str | None = None
     days: str | None = None
+    years: str | None = None
     date: str | None = None
     diagnosis: str | None = None
     normal: Several[str] = NORMAL
     mci: Several[str] = MCI
     dementia: Several[str] = DEMENTIA
+    death: Several[str] = ("dead", "death", "died", "deceased")
     horizon: float = Field(36, gt=0, le=600)
+
+    @property
+    def clock(self) -> str | None:
+        """The column that dates the visits."""
+        return self.months or self.days or self.years or self.date

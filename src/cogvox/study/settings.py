@@ -9,7 +9,9 @@ from cogvox.errors import suggest
 from cogvox.study import fluency  # noqa: F401 (registers its kind of feature set)
 from cogvox.study.analysis import NEGATIVE_CONTROL, AnalysisSettings, Correction
 from cogvox.study.inputs import Conversion, Participants, RealValues, merged_real
+from cogvox.study.labels import column_key
 from cogvox.study.section import AnyFeatures, Section
+from cogvox.study.targets import CONVERSION, TIME_TO_CONVERSION, DerivedTarget
 
 BASELINES = ("mean", "demographics")
 _DIMENSIONS = frozenset({"analysis", "detail", "group", "id", "metric", "quantity", "strata"})
@@ -26,6 +28,26 @@ class Study(Section):
     analysis: AnalysisSettings
     corrections: dict[str, Correction] = Field(default_factory=dict)
     conversion: Conversion | None = None
+    targets: dict[str, DerivedTarget] = Field(default_factory=dict)
+
+    @property
+    def derived_targets(self) -> dict[str, DerivedTarget]:
+        """Those that are analysed. `conversion` is made with the history itself."""
+        offered = {}
+        if self.conversion:
+            own = self.targets.get(TIME_TO_CONVERSION, DerivedTarget())
+            to_dementia = {"start": ("MCI",), "end": "dementia"}
+            only_horizons = own == DerivedTarget(horizons=own.horizons)
+            offered = {
+                TIME_TO_CONVERSION: own.model_copy(update=to_dementia) if only_horizons else own
+            }
+        known = self.targets | offered
+        return {name: known[name] for name in self.analysis.targets if name in known}
+
+    @property
+    def made_columns(self) -> list[str]:
+        """The targets that are no columns of the participants table."""
+        return [*([CONVERSION] if self.conversion else []), *self.derived_targets]
 
     @property
     def grouping_columns(self) -> list[str]:
@@ -45,9 +67,10 @@ class Study(Section):
     def columns(self) -> list[str]:
         """Every column of the participants that the analysis uses."""
         roles = self.participants.roles.values()
+        parts = [column for own in self.derived_targets.values() for column in own.columns]
         return list(
             dict.fromkeys(
-                [*self.analysis.targets, *roles, *self.grouping_columns, *self.covariates]
+                [*self.analysis.targets, *parts, *roles, *self.grouping_columns, *self.covariates]
             )
         )
 
@@ -77,6 +100,7 @@ class Study(Section):
         controls = (name.casefold() + NEGATIVE_CONTROL for name in self.corrections)
         yield from _bad_names("corrections", self.corrections, ("none", *controls))
         yield from self._unsound_corrections()
+        yield from self._unsound_targets()
         for name in _DIMENSIONS.intersection(self.features):
             if not self.features[name].is_measures:
                 yield f"features: the name '{name}' is reserved. Choose another."
@@ -88,6 +112,28 @@ class Study(Section):
                 yield f"analysis.{key} lists a name twice. List each once."
         if analysis.fold_column and analysis.cv != "kfold":
             yield f'analysis.fold_column and cv = "{analysis.cv}" both set the folds. Remove one.'
+
+    def _unsound_targets(self) -> Iterator[str]:
+        given = [*self.covariates, *self.participants.roles.values(), *self.grouping_columns]
+        known_at_scan = set(map(column_key, given))
+        for name, target in self.derived_targets.items():
+            yield from (f"targets.{name} {conflict}" for conflict in target.conflicts())
+            if (target.score or target.end) and not self.conversion:
+                yield f"targets.{name} is made of the visits. Name them under [conversion]."
+            others = [*given, *(c for own in self.derived_targets.values() for c in own.columns)]
+            if column_key(name) in map(column_key, [CONVERSION, *others]):
+                yield (
+                    f"targets.{name} has the name of a column that the study uses. Choose another."
+                )
+            for column in target.columns:
+                if column_key(column) in known_at_scan:
+                    yield (
+                        f"{column} is part of the target {name}, and was not known at the scan. "
+                        "It can be neither a covariate nor a group."
+                    )
+        for name in self.targets.keys() - set(self.analysis.targets):
+            if close := suggest(name, set(self.analysis.targets) - self.targets.keys()):
+                yield f"[targets.{name}] is not among analysis.targets.{close}"
 
     def _unsound_corrections(self) -> Iterator[str]:
         for name, correction in self.corrections.items():
@@ -127,8 +173,11 @@ class Study(Section):
         for name, features in self.features.items():
             yield from (f"features.{name} {conflict}" for conflict in features.conflicts())
         history = self.conversion
-        if history and sum(map(bool, (history.months, history.days, history.date))) > 1:
-            yield "[conversion] takes only one of `months`, `days` and `date`."
+        if (
+            history
+            and sum(map(bool, (history.months, history.days, history.years, history.date))) > 1
+        ):
+            yield "[conversion] takes only one of `months`, `days`, `years` and `date`."
 
     def _unknown_references(self, estimators: Iterable[str]) -> Iterator[str]:
         people, analysis = self.participants, self.analysis

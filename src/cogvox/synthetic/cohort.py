@@ -43,7 +43,7 @@ class SyntheticCohort:
     table: pd.DataFrame
     """ID, DX, Age, Sex, Education, Site and the four scores, one row per person."""
     visits: pd.DataFrame
-    """ID, months, DX and the four scores, one row per visit."""
+    """ID, months, DX and the four scores, one row per visit; DX is `dead` at a death."""
     disease: np.ndarray
 
     def grey_matter(
@@ -134,8 +134,21 @@ def synthetic_cohort(*, people: int = 806, seed: int = 0) -> SyntheticCohort:
         baseline[name] = np.take(score.means, group) + np.take(score.sds, group) * deviation
         table[name] = np.clip(baseline[name], *score.limits).round(score.decimals)
     visits = _follow_up(rng, table, baseline, group, severity)
+    visits = _with_deaths(np.random.default_rng([seed, 18]), table, visits)
     disease = np.take((-1.1, 0.1, 1.1), group) + 0.6 * severity + rng.normal(0, 0.42, people)
     return SyntheticCohort(table, visits, disease)
+
+
+def _with_deaths(
+    rng: np.random.Generator, table: pd.DataFrame, visits: pd.DataFrame
+) -> pd.DataFrame:
+    """Some of those who dropped out have died, the oldest most often."""
+    last = visits.groupby("ID")["months"].max()[table["ID"]].to_numpy()
+    chance = 1 / (1 + np.exp(1 - (table["Age"].to_numpy() - 75) / 6))
+    died = (last < VISIT_MONTHS[-1]) & (rng.random(len(table)) < chance)
+    months = last + rng.integers(1, 6, len(table))
+    deaths = pd.DataFrame({"ID": table["ID"], "months": months, "DX": "dead"})[died]
+    return pd.concat([visits, deaths]).sort_values(["ID", "months"], ignore_index=True)
 
 
 def _follow_up(

@@ -1,8 +1,9 @@
 """How each kind of outcome is shown: its figures, its own tables and its sentences."""
 
-from cogvox.outcomes import Outcome, Score, SeveralClasses, TwoClasses
+from cogvox.outcomes import Outcome, Score, SeveralClasses, TimeToEvent, TwoClasses
 from cogvox.report.outcomes.score import ScoreView
 from cogvox.report.outcomes.several_classes import SeveralClassesView
+from cogvox.report.outcomes.time_to_event import TimeToEventView
 from cogvox.report.outcomes.two_classes import TwoClassesView
 from cogvox.report.outcomes.view import View
 
@@ -10,6 +11,7 @@ _VIEWS: dict[type[Outcome], type[View]] = {
     Score: ScoreView,
     TwoClasses: TwoClassesView,
     SeveralClasses: SeveralClassesView,
+    TimeToEvent: TimeToEventView,
 }
 
 

@@ -53,9 +53,9 @@ class ScoreView(View[Score]):
         if limits := self.outcome.limits:
             yield f"Predictions of {target} were kept between {limits[0]:g} and {limits[1]:g}."
 
-    def cohort_cells(
-        self, target: str, values: pd.Series, everyone: pd.Series
-    ) -> Iterator[tuple[str, str]]:
+    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
+        everyone = run.observed(target)
+        values = everyone[ids].dropna()
         yield target, mean_and_range(values)
         for end, limit in zip(("floor", "ceiling"), self.outcome.limits or (), strict=False):
             if (everyone == limit).any():
@@ -67,14 +67,14 @@ class ScoreView(View[Score]):
             "Predicted": table["predicted"].map(measure),
         }
 
-    def validation_figure(
+    def validation_figures(
         self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
-    ) -> ReportFigure:
+    ) -> Iterator[ReportFigure]:
         observed, predicted = predictions[["observed", "predicted"]].to_numpy().T
         scatter = Scatter(card.labels["model"], observed, predicted, groups)
         svg = observed_against_predicted([scatter], score=card.labels["target"])
         caption = "The dashed line is the identity."
-        return ReportFigure("scatter", svg, "Predicted against observed", caption)
+        yield ReportFigure("scatter", svg, "Predicted against observed", caption)
 
     def validation_caption(self, card: Card) -> str:
         return (

@@ -71,9 +71,8 @@ class SeveralClassesView(View[SeveralClasses]):
             "training. The AUC is the mean over pairs of classes (Hand and Till 2001)."
         )
 
-    def cohort_cells(
-        self, target: str, values: pd.Series, everyone: pd.Series
-    ) -> Iterator[tuple[str, str]]:
+    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
+        values = run.observed(target)[ids].dropna()
         for code, label in enumerate(self.outcome.classes):
             yield f"{target}: {label}", count_and_share(values == code)
 
@@ -81,14 +80,14 @@ class SeveralClassesView(View[SeveralClasses]):
         labels = dict(enumerate(self.outcome.classes))
         return {"Observed": table["observed"].map(labels), "Called": table["predicted"].map(labels)}
 
-    def validation_figure(
+    def validation_figures(
         self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
-    ) -> ReportFigure:
+    ) -> Iterator[ReportFigure]:
         classes = list(self.outcome.classes)
         rows = pd.crosstab(predictions["observed_class"], predictions["called"])
         matrix = rows.reindex(index=classes, columns=classes, fill_value=0)
         svg = _confusion_matrices({card.labels["model"]: matrix})
-        return ReportFigure("confusion", svg, "Confusion matrix", f"{_SHARES} Every scan counts.")
+        yield ReportFigure("confusion", svg, "Confusion matrix", f"{_SHARES} Every scan counts.")
 
     def validation_caption(self, card: Card) -> str:
         return f"The AUC is the mean over the pairs of classes that a group has. {_CALLING}"

@@ -94,9 +94,8 @@ class TwoClassesView(View[TwoClasses]):
             f"{cut_rule(self.outcome.cut)}."
         )
 
-    def cohort_cells(
-        self, target: str, values: pd.Series, everyone: pd.Series
-    ) -> Iterator[tuple[str, str]]:
+    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
+        values = run.observed(target)[ids].dropna()
         yield f"{target}: {self.outcome.classes[1]}", count_and_share(values == 1)
 
     def prediction_cells(self, table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -105,12 +104,12 @@ class TwoClassesView(View[TwoClasses]):
             "Probability": table["predicted"].map(measure),
         }
 
-    def validation_figure(
+    def validation_figures(
         self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
-    ) -> ReportFigure:
+    ) -> Iterator[ReportFigure]:
         curve = roc_curve(predictions["observed"], predictions["predicted"])[:2]
         caption = f"The positive class is {self.outcome.classes[1]}."
-        return ReportFigure("roc", roc_curves({card.labels["model"]: curve}), "ROC curve", caption)
+        yield ReportFigure("roc", roc_curves({card.labels["model"]: curve}), "ROC curve", caption)
 
     def validation_caption(self, card: Card) -> str:
         return (

@@ -41,19 +41,17 @@ class View(ABC, Generic[Kind]):
         """Sentences on how models' scores became predictions."""
 
     @abstractmethod
-    def cohort_cells(
-        self, target: str, values: pd.Series, everyone: pd.Series
-    ) -> Iterator[tuple[str, str]]:
-        """The target's rows in the table of the cohort, for a group with these `values`."""
+    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
+        """The target's rows in the table of the cohort, for a group of people."""
 
     @abstractmethod
     def prediction_cells(self, table: pd.DataFrame) -> dict[str, pd.Series]:
         """The columns `observed` and `predicted` as text, by heading."""
 
     @abstractmethod
-    def validation_figure(
+    def validation_figures(
         self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
-    ) -> ReportFigure:
+    ) -> Iterator[ReportFigure]:
         """Of a saved model in another cohort. `groups` labels each row."""
 
     @abstractmethod

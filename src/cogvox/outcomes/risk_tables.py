@@ -1,0 +1,102 @@
+"""The tables of a time to an event: incidence, calibration, accuracy over time, hazard ratios."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from cogvox.models.cox import fit_cox
+from cogvox.outcomes.follow_up import cumulative_incidence, numbers_at_risk
+from cogvox.outcomes.risk_metrics import RiskPredictions
+from cogvox.study.targets import EVENT
+
+THIRDS = ("lowest", "middle", "highest")
+_CURVE_POINTS = 120
+_EVENTS_FOR_FIFTHS = 100
+
+
+def incidence_table(
+    y: np.ndarray, risk: np.ndarray, weights: np.ndarray, horizons: tuple[float, ...]
+) -> pd.DataFrame:
+    """The cumulative incidence and the number at risk, by `third` of `risk` and by `time`."""
+    end = max(np.quantile(y[:, 0], 0.95), *horizons)
+    times = np.union1d(
+        np.union1d(np.linspace(0, end, _CURVE_POINTS + 1), round_times(end)), horizons
+    )
+    thirds = _by_rank(risk, len(THIRDS))
+    return pd.concat(
+        pd.DataFrame(
+            {
+                "third": THIRDS[third],
+                "time": times,
+                "incidence": cumulative_incidence(y, weights * (thirds == third), times),
+                "at_risk": numbers_at_risk(y, weights * (thirds == third), times),
+            }
+        )
+        for third in np.unique(thirds)
+    )
+
+
+def round_times(end: float) -> np.ndarray:
+    """Up to eight, from 0, at which numbers at risk are shown. They suit years and months."""
+    steps = np.outer(10.0 ** np.arange(-3, 6), (1, 2, 5)).ravel()
+    if 24 <= end <= 160:
+        steps = np.array([6, 12, 24])
+    return np.arange(0, end + 1e-9, steps[end / steps < 8][0])
+
+
+def calibration_table(
+    y: np.ndarray, risks: np.ndarray, weights: np.ndarray, horizons: tuple[float, ...]
+) -> pd.DataFrame:
+    """Mean predicted risk and observed incidence at each `horizon`, in thirds or fifths of risk."""
+    count = 5 if weights @ (y[:, 1] == EVENT) >= _EVENTS_FOR_FIFTHS else 3
+    rows = []
+    for horizon, risk in zip(horizons, risks.T, strict=True):
+        bins = _by_rank(risk, count)
+        for own in np.unique(bins):
+            inside = weights * (bins == own)
+            [observed] = cumulative_incidence(y, inside, np.array([horizon]))
+            rows.append(
+                (horizon, own + 1, inside.sum(), np.average(risk, weights=inside), observed)
+            )
+    return pd.DataFrame(rows, columns=["horizon", "bin", "people", "predicted", "observed"])
+
+
+def over_time_table(repeats: list[RiskPredictions]) -> pd.DataFrame:
+    """AUC and Brier score at each of the predictions' horizons, as means over the repeats."""
+    rows = [
+        (time, own.auc_at(place), own.brier_at(place))
+        for own in repeats
+        for place, time in enumerate(own.horizons)
+    ]
+    return (
+        pd.DataFrame(rows, columns=["time", "auc", "brier"]).groupby("time", as_index=False).mean()
+    )
+
+
+def hazard_ratio_table(
+    y: np.ndarray, baseline: pd.DataFrame, score: np.ndarray, weights: np.ndarray
+) -> pd.DataFrame:
+    """Of each column of `baseline`, per unit, in one Cox model with the out-of-fold `score`.
+
+    Rows that lack a value are left out, as in R. Wald's intervals take the rows for independent.
+    """
+    complete = weights * baseline.notna().all(axis=1).to_numpy()
+    X = np.column_stack([baseline.fillna(0), score])
+    fit = fit_cox(y[:, 0], y[:, 1] == EVENT, X, complete)
+    coef, error = fit.coef[:-1], fit.standard_error[:-1]
+    # A group without any event has no finite estimate.
+    coef = np.where((error > 0) & (error * X[:, :-1].std(axis=0) < 10), coef, np.nan)
+    return pd.DataFrame(
+        {
+            "term": baseline.columns,
+            "hazard_ratio": np.exp(coef),
+            "ci_low": np.exp(coef - 1.959964 * error),
+            "ci_high": np.exp(coef + 1.959964 * error),
+            "p_value": 2 * ndtr(-np.abs(coef) / error),
+        }
+    )
+
+
+def _by_rank(risk: np.ndarray, count: int) -> np.ndarray:
+    """Groups of about one size, from 0 for the lowest risks. Equal risks stay together."""
+    return np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)

@@ -1,0 +1,179 @@
+"""How a time to an event is shown: incidence by risk, calibration, accuracy, hazard ratios."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from cogvox.outcomes import TimeToEvent, risk_tables
+from cogvox.outcomes.risk_metrics import FIRST_RISK
+from cogvox.prediction.schema import Card
+from cogvox.report import risk_figures
+from cogvox.report.outcomes.view import MOST_PANELS, View, first_of
+from cogvox.report.page import ReportFigure, Table
+from cogvox.report.run import ReportedAnalysis, Run
+from cogvox.report.wording import count_and_share, estimate, listed, mean_and_range, measure, p_text
+from cogvox.study.targets import COMPETING, EVENT
+
+_CALIBRATION = (
+    "People are grouped by predicted risk, and each group's observed incidence allows for "
+    "censoring. Calibrated risks lie on the dashed line; a group with few events can stray from it "
+    "by chance."
+)
+
+
+class TimeToEventView(View[TimeToEvent]):
+    @property
+    def validated(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(
+            own.name for own in (*self.outcome.metrics[1:-1], *self.outcome.external_metrics)
+        )
+
+    @property
+    def _time(self) -> str:
+        unit = self.outcome.follow_up.unit
+        return f"{unit.capitalize()} since the scan" if unit else "Time since the scan"
+
+    def figures(self, run: Run, target: str) -> Iterator[ReportFigure]:
+        follow_up, everyone = self.outcome.follow_up, run.where(target=target, subset="all")
+        leads = run.leads(target)
+        fullest = run.with_baseline(leads[0]) or leads[0]
+        if not fullest.silent:
+            competing = f", with {follow_up.competing} competing" if follow_up.competing else ""
+            yield ReportFigure(
+                f"incidence__{fullest.target_stem}",
+                risk_figures.incidence_curves(run.table("incidence", fullest), self._time),
+                f"Incidence by third of predicted risk: {run.label(fullest)}",
+                f"The share who have had the event ({follow_up.event}){competing}. Thirds are of "
+                f"the out-of-fold risk by {follow_up.duration(follow_up.horizons[-1])}.",
+            )
+            yield ReportFigure(
+                f"calibration__{fullest.target_stem}",
+                risk_figures.calibration_plots(run.table("calibration", fullest), follow_up),
+                f"Calibration: {run.label(fullest)}",
+                _CALIBRATION,
+            )
+        baselines = [own for own in everyone if own.is_baseline]
+        ordered = list(dict.fromkeys([fullest, *leads, *baselines]))
+        curves = {run.label(own): run.table("over_time", own) for own in ordered[:MOST_PANELS]}
+        yield ReportFigure(
+            f"over_time__{fullest.target_stem}",
+            risk_figures.accuracy_over_time(curves, self._time),
+            f"AUC and Brier score over time for {target}",
+            f"Means over repeats. A lower Brier score is better.{first_of(len(ordered))}",
+        )
+
+    def tables(self, run: Run, target: str) -> Iterator[Table]:
+        everyone = run.where(target=target, subset="all")
+        rows = [
+            {"Model": run.label(own)}
+            | {
+                metric.title: estimate(run.metric(own, metric.name), in_units=metric.in_units)
+                for metric in self.outcome.metrics[1:-1]
+            }
+            for own in everyone
+        ]
+        unit = self.outcome.follow_up.unit
+        yield Table(
+            pd.DataFrame(rows),
+            f"Accuracy at each horizon{f', in {unit}' if unit else ''}",
+            "AUC is the chance that someone who has the event by then was given a higher risk than "
+            "someone who does not. Brier is the mean squared error of the risk. Both allow for "
+            "censoring.",
+        )
+        for lead in run.leads(target):
+            yield self._hazard_ratios(run, run.with_baseline(lead) or lead)
+
+    def _hazard_ratios(self, run: Run, analysis: ReportedAnalysis) -> Table:
+        rows = run.table("hazard_ratios", analysis).to_dict("records")
+        if (
+            analysis.ran.families
+            or len(run.observed(analysis.target).dropna()) > run.metric(analysis)["n"]
+        ):
+            rows = [row | dict.fromkeys(("ci_low", "ci_high", "p_value"), np.nan) for row in rows]
+        score = run.metric(analysis, "log_hazard_ratio", analysis.null.group)
+        ends = {key: np.exp(score[key]) for key in ("ci_low", "ci_high")}
+        name = f"The score from {analysis.features}, per SD"
+        own = {"term": name, "hazard_ratio": np.exp(score["value"]), "p_value": score["p_value"]}
+        cells = [
+            {
+                "Term": row["term"].replace("=", ": ", 1),
+                "Hazard ratio [95% CI]": estimate(row, value="hazard_ratio"),
+                "p": p_text(row["p_value"]),
+            }
+            for row in [*rows, own | ends]
+        ]
+        baseline = (
+            "The baseline's are per unit, or against the first group, from one Cox model with the "
+            "score in which each is a straight line; their intervals and p are Wald's, and are "
+            "left out if rows are related. "
+        )
+        return Table(
+            pd.DataFrame(cells),
+            f"Hazard ratios: {run.label(analysis)}",
+            f"{baseline if rows else ''}The score is out of fold. Its interval is from refitted "
+            "bootstraps, and its p from permutations.",
+        )
+
+    def usefulness(self, run: Run, lead: ReportedAnalysis) -> str:
+        follow_up, table = self.outcome.follow_up, run.table("incidence", lead)
+        at = table[table["time"] == follow_up.horizons[-1]].set_index("third")["incidence"]
+        low, high = at.reindex(["lowest", "highest"])
+        if np.isnan([low, high]).any():
+            return ""
+        return (
+            f"By {follow_up.duration(follow_up.horizons[-1])}, {high:.0%} of the third that "
+            f"{lead.features} alone put at the highest risk had the event, and {low:.0%} of the "
+            "third at the lowest."
+        )
+
+    def methods(self, target: str) -> Iterator[str]:
+        follow_up = self.outcome.follow_up
+        yield (
+            f"For {target}, time ran from the scan to {follow_up.event}. Each model was fitted to "
+            "the deviance residuals of a Cox model of its clinical terms, if it had any (a "
+            "classifier, to their sign); its inner out-of-fold score then entered a Cox model "
+            "beside the baseline (pre-validation; Tibshirani and Efron 2002), with Efron's rule "
+            "for ties and a weak ridge. This is not a penalised Cox model of the features."
+        )
+        if follow_up.competing:
+            yield (
+                f"The competing event ({follow_up.competing}) had a Cox model of its own, on the "
+                "same terms and score, and risks are cumulative incidences."
+            )
+        yield (
+            "Concordance (Harrell et al. 1982) took any competing event as censoring. AUC and "
+            f"Brier score at {listed([follow_up.duration(own) for own in follow_up.horizons])} "
+            "were weighted by the inverse chance of remaining uncensored."
+        )
+
+    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
+        follow_up, first = self.outcome.follow_up, run.where(target=target, subset="all")[0]
+        status = run.array("estimates", first).sel(quantity="status").to_series()[ids].dropna()
+        time = f"{target}: {follow_up.unit or 'time'} followed"
+        yield time, mean_and_range(run.observed(target)[ids].dropna())
+        yield f"{target}: events", count_and_share(status == EVENT)
+        if follow_up.competing:
+            yield f"{target}: competing events", count_and_share(status == COMPETING)
+
+    def prediction_cells(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        return {
+            "Event at": table["observed"].map("{:.3g}".format),
+            "Relative hazard": np.exp(table["predicted"]).map(measure),
+        }
+
+    def validation_figures(
+        self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
+    ) -> Iterator[ReportFigure]:
+        y, horizons = predictions[["observed", "status"]].to_numpy(), self.outcome.horizons
+        risks, weights = self.outcome.from_columns(predictions)[:, FIRST_RISK:], np.ones(len(y))
+        incidence = risk_tables.incidence_table(y, risks[:, -1], weights, horizons)
+        svg = risk_figures.incidence_curves(incidence, self._time)
+        yield ReportFigure("incidence", svg, "Incidence by third of risk", "Every scan counts.")
+        calibration = risk_tables.calibration_table(y, risks, weights, horizons)
+        svg = risk_figures.calibration_plots(calibration, self.outcome.follow_up)
+        yield ReportFigure("calibration", svg, "Calibration", _CALIBRATION)
+
+    def validation_caption(self, card: Card) -> str:
+        unit = self.outcome.follow_up.unit or "the unit of the training times"
+        return f"Horizons are in {unit}. Bias is the mean risk less the observed incidence."
