@@ -48,10 +48,11 @@ def run(
         raise typer.Exit(130) from None
 
     from cogvox.imaging.quality import flagged_maps
-    from cogvox.report.summary import headline_table, plain_answers
+    from cogvox.report.summary import headline_tables, plain_answers
     from cogvox.storage.files import locate
 
-    terminal.table(headline_table(results))
+    for table in headline_tables(results):
+        terminal.table(table)
     quality = results.children["quality"].children if "quality" in results.children else {}
     for line in (
         *flagged_maps(quality, shown=3),

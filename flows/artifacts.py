@@ -8,6 +8,7 @@ from contextlib import suppress
 from uuid import UUID
 
 import httpx
+import pandas as pd
 from bs4 import BeautifulSoup, SoupStrainer
 from prefect.artifacts import (
     create_image_artifact,
@@ -19,7 +20,7 @@ from prefect.artifacts import (
 from upath import UPath
 
 from cogvox.progress import Progress
-from cogvox.report.summary import headline_table, plain_answers
+from cogvox.report.summary import headline_tables, plain_answers
 from cogvox.results.record import Record
 from cogvox.storage import open_results
 
@@ -57,7 +58,7 @@ def result_artifacts(out: UPath) -> None:
     limits = Record.model_validate_json(results.attrs["record"]).departures
     lines = [*plain_answers(results), *limits, f"The report is `{out / 'report.html'}`."]
     create_markdown_artifact("\n\n".join(lines), key="answers", description="Answers")
-    table = headline_table(results).to_dict("records")
+    table = pd.concat(headline_tables(results)).fillna("").to_dict("records")
     create_table_artifact(table, key="metrics", description="Metrics")
     room = FIGURE_BYTES
     for name, title, caption in _captions(out / "report.html"):

@@ -168,9 +168,8 @@ def _follow_up(
     if problems := list(horizon_problems(name, time, status, horizons)):
         raise InputError(*problems)
     if settings.end:
-        unit, event, competing = "months", settings.end, "death"
-        if settings.end == "MCI":
-            event = "MCI or dementia"
+        unit, competing = "months", "death"
+        event = "MCI or dementia" if settings.end == "MCI" else str(settings.end)
     else:
         named = _UNIT.search(settings.time or "")
         unit = settings.unit or (f"{named[1].lower()}s" if named else "")

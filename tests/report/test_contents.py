@@ -14,7 +14,7 @@ from cogvox.report.page import ReportFigure
 from cogvox.report.people import people_blocks
 from cogvox.report.run import Run
 from cogvox.report.significance import significance_blocks
-from cogvox.report.summary import headline_table, plain_answers
+from cogvox.report.summary import headline_tables, plain_answers
 from cogvox.report.weights import weight_blocks
 from tests.report.studies import HOSTILE
 
@@ -117,7 +117,7 @@ def test_a_model_that_predicts_the_mean_has_no_r_and_no_map(finished):
     assert "No signal: the model predicts the mean" in page
     assert not re.search(r"\br = ", words(page))
     assert not kinds(plates) & {"weights", "distributions"}
-    assert set(headline_table(results)["r [95% CI]"]) == {"no signal"}
+    assert set(headline_tables(results)[0]["r [95% CI]"]) == {"no signal"}
 
 
 @pytest.mark.parametrize(

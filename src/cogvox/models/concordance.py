@@ -22,9 +22,9 @@ def concordant_pairs(
     strata = np.zeros(len(time), np.int64) if strata is None else strata.astype(np.int64)
     rows = np.flatnonzero(weights > 0)
     rows = rows[np.lexsort((~event[rows], time[rows], strata[rows]))]
-    own = (values[rows].astype(float) for values in (time, risk, weights))
     pairs = np.zeros((2, len(time)))
-    pairs[:, rows] = _count(*own, event[rows], strata[rows])
+    time, risk, weights = (values[rows].astype(float) for values in (time, risk, weights))
+    pairs[:, rows] = _count(time, risk, weights, event[rows], strata[rows])
     return pairs
 
 

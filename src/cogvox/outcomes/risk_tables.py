@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from cogvox.models.cox import fit_cox
-from cogvox.outcomes.follow_up import cumulative_incidence, numbers_at_risk
+from cogvox.outcomes.follow_up import cumulative_incidence, has_event_by, numbers_at_risk
 from cogvox.outcomes.risk_metrics import RiskPredictions
-from cogvox.study.targets import EVENT
+from cogvox.study.targets import EVENT, FEWEST_AT_HORIZON
 
 THIRDS = ("lowest", "middle", "highest")
 _CURVE_POINTS = 120
@@ -62,11 +62,15 @@ def calibration_table(
 
 
 def over_time_table(repeats: list[RiskPredictions]) -> pd.DataFrame:
-    """AUC and Brier score at each of the predictions' horizons, as means over the repeats."""
+    """AUC and Brier score at each of the predictions' horizons, as means over the repeats.
+
+    Times before the first few events are left out: there an AUC is one person's rank.
+    """
     rows = [
         (time, own.auc_at(place), own.brier_at(place))
         for own in repeats
         for place, time in enumerate(own.horizons)
+        if has_event_by(own.y, time).sum() >= FEWEST_AT_HORIZON
     ]
     return (
         pd.DataFrame(rows, columns=["time", "auc", "brier"]).groupby("time", as_index=False).mean()

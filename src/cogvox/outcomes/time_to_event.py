@@ -127,7 +127,7 @@ class TimeToEvent(Outcome):
                 "without having seen one. Choose other folds."
             )
         else:
-            yield from horizon_problems(name, *y.T, self.horizons)
+            yield from horizon_problems(name, y[:, 0], y[:, 1], self.horizons)
 
     def describe(self, y: np.ndarray) -> str:
         events, competing = ((y[:, 1] == status).sum() for status in (EVENT, COMPETING))

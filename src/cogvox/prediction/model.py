@@ -172,7 +172,8 @@ class SavedModel:
             scores += np.multiply(card.estimator_shares, own)
         if card.outcome.models_baseline:
             scores = np.r_[scores, background.terms]
-        predicted = card.outcome.predict(scores[None], card.link)[0]
+        outcome: Outcome = card.outcome
+        predicted = outcome.predict(scores[None], card.link)[0]
         if self.is_constant:
             flags.append("the model found no signal, and predicts the same for everyone")
         if card.score_range and not card.score_range[0] <= predicted <= card.score_range[1]:

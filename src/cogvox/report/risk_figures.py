@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from cogvox.outcomes.risk_tables import THIRDS, round_times
 from cogvox.report.figures import BLUE, GREY, ORANGE, add_key, colours_of, drawn, panels
@@ -30,7 +29,7 @@ def incidence_curves(table: pd.DataFrame, time_label: str) -> Figure:
             panel.text(time, height, f"{count:,.0f}", transform=below, ha="center", color=colour)
     panel.set(xlim=(0, end), xticks=ticks, xlabel=time_label, ylabel="Cumulative incidence")
     panel.set_ylim(bottom=0)
-    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    panel.yaxis.set_major_formatter(_percent)
     return figure
 
 
@@ -46,7 +45,7 @@ def calibration_plots(table: pd.DataFrame, follow_up: FollowUp) -> Figure:
         panel.set_title(f"By {follow_up.duration(horizon)}")
         panel.locator_params(nbins=4)
         for axis in (panel.xaxis, panel.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(_percent)
     return figure
 
 
@@ -65,3 +64,7 @@ def accuracy_over_time(curves: Mapping[str, pd.DataFrame], time_label: str) -> F
         panel.set_xlim(left=0)
     add_key(figure, handles, longest=48)
     return figure
+
+
+def _percent(share: float, _: object) -> str:
+    return f"{100 * share:.3g}%"

@@ -1,5 +1,6 @@
 """The results in a few lines and one short table."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,16 +22,18 @@ from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
 NO_SIGNAL = "no signal: the model predicts the mean"
 
 
-def headline_table(results: xr.DataTree) -> pd.DataFrame:
-    """A row of text per analysis. Labels that are the same in every row are left out."""
-    run = Run(results)
-    rows = [
-        dict(zip(LABELS, analysis.labels, strict=True)) | score_cells(run, analysis)
-        for analysis in run.analyses
-    ]
+def headline_tables(results: xr.DataTree) -> list[pd.DataFrame]:
+    """One for each kind of target, with a row of text per analysis.
+
+    Labels that are the same in every row are left out.
+    """
+    run, rows = Run(results), defaultdict(list)
+    for analysis in run.analyses:
+        labels = dict(zip(LABELS, analysis.labels, strict=True))
+        rows[type(analysis.outcome)].append(labels | score_cells(run, analysis))
     same = [label for label in LABELS[:-1] if len({getattr(a, label) for a in run.fitted()}) == 1]
-    table = pd.DataFrame(rows).fillna("").drop(columns=same)
-    return table[sorted(table, key=column_order)]
+    tables = (pd.DataFrame(own).fillna("").drop(columns=same) for own in rows.values())
+    return [table[sorted(table, key=column_order)] for table in tables]
 
 
 def column_order(name: str) -> tuple[bool, ...]:
@@ -117,10 +120,8 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
     parts = [_chance(run, lead), view_of(lead.outcome).usefulness(run, lead)]
-    parts.insert(
-        0 if run.study.analysis.baseline or lead.outcome.models_baseline else len(parts), added
-    )
-    return " ".join(filter(None, parts))
+    comes_first = run.study.analysis.baseline or lead.outcome.models_baseline
+    return " ".join(filter(None, [added, *parts] if comes_first else [*parts, added]))
 
 
 def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
@@ -172,9 +173,8 @@ def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
     [baseline] = (analysis for analysis in everyone if analysis.is_baseline)
     metric = lead.outcome.compared[0]
     rows = run.table("comparisons", joint)
-    row = rows[(rows["reference_model"] == baseline.model) & (rows["metric"] == metric.name)].iloc[
-        0
-    ]
+    is_wanted = (rows["reference_model"] == baseline.model) & (rows["metric"] == metric.name)
+    row = rows[is_wanted].iloc[0]
     group = row["compared_group"]
     before, after = (
         number(run.metric(analysis, metric.name, group)["value"]) for analysis in (baseline, joint)

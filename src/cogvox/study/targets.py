@@ -53,10 +53,10 @@ class DerivedTarget(Section):
     horizons: Horizons = ()
 
     slope_of: str | None = None
-    min_months: float | None = Field(None, gt=0)
+    min_months: float | None = Field(default=None, gt=0)
     value_of: str | None = None
-    at: float | None = Field(None, gt=0)
-    window: float | None = Field(None, ge=0)
+    at: float | None = Field(default=None, gt=0)
+    window: float | None = Field(default=None, ge=0)
 
     @property
     def columns(self) -> list[str]:
