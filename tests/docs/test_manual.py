@@ -111,17 +111,18 @@ def shrunk(study):
 @pytest.mark.parametrize(
     ("paper", "fitted"),
     # Moradi: 2 scores × 3 models × (6 subsets + 3 with controls × 2 corrections and a control).
-    [("moradi2017", 2 * 3 * 15), ("stonnington2010", 3 * 2), ("clark2016", 5)],
+    [("moradi2017", 2 * 3 * 15), ("stonnington2010", 3 * 2), ("clark2016", 5), ("prognosis", 9)],
 )
-def test_the_papers_examples(machine, paper, fitted):
+def test_the_examples(machine, paper, fitted):
     lab = machine.folder / "lab"
-    write_synthetic_study(lab, people=60, voxel_size=12)
+    write_synthetic_study(lab, people=200 if paper == "prognosis" else 60, voxel_size=12)
     write_synthetic_word_lists(UPath(lab / "fluency"))
     lists = pd.read_csv(lab / "fluency/lists.csv")  # as in real files, one task was not given
     lists.query("id != 'S100' or task != 'f'").to_csv(lab / "fluency/lists.csv", index=False)
     (lab / "paper.toml").write_text(shrunk((ROOT / "examples" / f"{paper}.toml").read_text()))
     cogvox(machine, "run", lab / "paper.toml", "--out", "out", "--quick")
-    found = metrics(machine.folder / "out").query("group == 'all' and metric in ['q2', 'auc']")
+    found = metrics(machine.folder / "out")
+    found = found.query("group == 'all' and metric in ['q2', 'auc', 'concordance']")
     assert (~found["model"].str.contains("mean|demographics|site")).sum() == fitted
     assert found["value"].notna().all()
 
@@ -135,3 +136,9 @@ def test_the_example_of_ones_own_estimator_predicts():
     assert (
         score("q2", table["RAVLT_immediate"].to_numpy(float), predictors_of(X), names["svr"]) > 0.2
     )
+
+
+def test_the_first_example_in_python_runs(capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    exec(code.replace("]])\n\n", "]], repeats=1, permutations=3, bootstraps=3)\n\n", 1))
+    assert "gaussian_process+baseline" in capsys.readouterr().out
