@@ -82,6 +82,8 @@ class FoldData:
     """1, 0 or NaN for each training row, where there are controls."""
     fits: dict[str, FoldFit] = field(default_factory=dict)
     """Finished fits, which a blend reuses."""
+    tunes_by_squares: bool = False
+    """As the outcome says."""
 
     @classmethod
     def of(
@@ -134,6 +136,7 @@ class OutcomeData:
     ) -> Self:
         y = _erased(y, fold)
         shared = FoldData.of(fold, outcome.ordering(y), entropy, is_control)
+        shared = replace(shared, tunes_by_squares=outcome.tunes_by_squares)
         return cls(outcome, fold, y, [shared])._with_responses(fold.terms)
 
     def given(self, columns: tuple[str, ...]) -> Self:

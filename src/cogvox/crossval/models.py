@@ -38,7 +38,8 @@ def _fit_elastic_net(data: FoldData) -> FoldFit:
     fold, (training, scoring) = data.fold, data.inner_weights
     fixed = [fold.fixed, *data.inner_fixed] if fold.terms.size else None
     design, weights = fold.design, np.vstack([fold.weights, training])
-    fit = tune_elastic_net(design, data.y, weights, scoring, fixed=fixed)
+    squared = data.tunes_by_squares
+    fit = tune_elastic_net(design, data.y, weights, scoring, fixed=fixed, squared=squared)
 
     def linear() -> Linear:
         standardised, coef = np.zeros((2, len(design.voxels)))

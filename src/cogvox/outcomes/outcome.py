@@ -41,6 +41,8 @@ class Outcome(BaseModel):
     models_baseline: ClassVar[bool] = False
     """Whether its link takes the baseline's terms, after the scores. Responses then depend on the
     clinical terms, and a model's score leaves them out."""
+    tunes_by_squares: ClassVar[bool] = False
+    """Whether a penalty is chosen by the squared error, and not the papers' absolute error."""
     is_in_papers: ClassVar[bool] = True
     """Whether the papers have their own variants of its tests and intervals."""
     missed_by: ClassVar[str]

@@ -40,6 +40,8 @@ class TimeToEvent(Outcome):
     """For each horizon, once bootstraps have shown them."""
 
     takes_classifiers: ClassVar = True
+    # Deviance residuals fall in two humps, and their absolute error rewards fitting the larger.
+    tunes_by_squares: ClassVar = True
     is_in_papers: ClassVar = False
     models_baseline: ClassVar = True
     missed_by: ClassVar = "in the lowest third of risk, of an event by the first horizon,"

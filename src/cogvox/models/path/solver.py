@@ -39,7 +39,7 @@ _LEAST_CORRELATION = 1e-5
 class TunedFit:
     penalties: np.ndarray
     errors: np.ndarray
-    """The inner mean absolute error at each penalty, as far as the path was followed."""
+    """The inner error at each penalty, as far as the path was followed."""
     best: int
     leader: int
     """The voxel that would enter first, and so sets the largest penalty."""
@@ -64,6 +64,7 @@ def tune_elastic_net(
     fixed: Sequence[FixedEffects] | None = None,
     l1_ratio: float = 0.5,
     early_stop: bool = True,
+    squared: bool = False,
 ) -> TunedFit:
     """Choose the penalty by inner mean absolute error, and fit at it.
 
@@ -74,6 +75,7 @@ def tune_elastic_net(
     scoring : (inner folds, rows) weights of the rows that each inner fit is judged on.
     fixed : each fit's unpenalised terms, as with glmnet's `penalty.factor = 0`.
     early_stop : leave the path once the error is clearly past its minimum.
+    squared : choose by the mean squared error instead.
     """
     share = training / training.sum(axis=1, keepdims=True)
     y_mean, y_sd = _target_moments(np.broadcast_to(y, share.shape), share)
@@ -97,13 +99,15 @@ def tune_elastic_net(
     penalties = largest * np.geomspace(1, 0.01 if rows < features else 1e-4, PENALTIES)
     # Just above the largest penalty, so that rounding cannot let the leader in.
     tried = penalties * (1 + 1e-6) if largest > 0 else np.array([unit.max() / l1_ratio])
+    power = 2 if squared else 1
     errors, members, beta, left = _follow_path(
         (design.voxels, weights, targets, mean, inverse_sd, correlation, terms),
-        design.pad(scoring * unit[1:, None] / scoring.sum()),
+        design.pad(scoring * unit[1:, None] ** power / scoring.sum()),
+        squared,
         np.outer(tried, l1_ratio / unit),
         np.outer(tried, (1 - l1_ratio) / np.where(y_sd > 0, y_sd, 1.0)),
         _path_tolerance(rows),
-        _clear_rise(rows) if early_stop and rows < features else np.inf,
+        power * _clear_rise(rows) if early_stop and rows < features else np.inf,
     )
 
     selected, standardised = members[beta != 0], beta[beta != 0] * unit[0]
@@ -160,6 +164,7 @@ def _clear_rise(rows: int) -> float:
 def _follow_path(
     problem: tuple[np.ndarray, ...],
     scoring: np.ndarray,
+    squared: bool,
     lasso: np.ndarray,
     ridge: np.ndarray,
     slack: float,
@@ -209,7 +214,8 @@ def _follow_path(
             )
             if f:
                 for i in range(left.shape[1]):
-                    errors[k] += scoring[f - 1, i] * abs(left[f, i])
+                    error = left[f, i] ** 2 if squared else abs(left[f, i])
+                    errors[k] += scoring[f - 1, i] * error
 
         if k == 0 or errors[k] < errors[best]:
             best, best_left = k, left.copy()
