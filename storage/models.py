@@ -73,7 +73,8 @@ class Model(SavedModel):
         ----------
         inputs : path, list of paths, DataFrame or array of shape (people, features)
             Maps, scans, folders, tables, word lists, a cube or a study file. A DataFrame has the
-            model's features by name, and IDs as its index. An array has them in the model's order.
+            model's features by name, and IDs in their column or as its index. An array serves only
+            for voxels and vertices, in the model's order.
         participants : path or DataFrame, optional
             Age and the other covariates, matched by ID. They may be among `inputs` instead.
 

@@ -84,6 +84,7 @@ def validate(
     untrue = set(far_cell_notes(cohort.far_cells))
     cohort = replace(cohort, notes=tuple(note for note in cohort.notes if note not in untrue))
     cohort = _segmented(settings, cohort, folder / STORE, workers, progress)
+    cohort = _with_same_follow_up(card, cohort, settings.analysis.targets[0])
     cohort = _coded_as_in_training(card, cohort, settings.analysis.targets[0])
     everyone = AnalysisRows(settings, cohort, settings.analysis.targets[0], "all")
     if (count := everyone.resampler.people) < FEWEST_PEOPLE:
@@ -100,7 +101,9 @@ def validate(
             "validated on its training data. Leave those rows out."
         )
 
-    metrics = external_metrics(card, everyone.resampler, predictions, everyone.groups)
+    sites = everyone.usable([settings.participants.site])
+    within = {f"within {name}": pd.factorize(everyone.table[name])[0] for name in sites}
+    metrics = external_metrics(card, everyone.resampler, predictions, everyone.groups, within)
     for place, column in enumerate(card.outcome.observed(everyone.y).items(), start=1):
         predictions.insert(place, *column)
     predictions = predictions.assign(**card.outcome.labelled(predictions))
@@ -157,16 +160,29 @@ def _segmented(
         return segment_cohort(client, study, cohort, store, progress=progress)
 
 
-def _coded_as_in_training(card: Card, cohort: Cohort, target: str) -> Cohort:
-    if bool(card.outcome.horizons) != (target in cohort.follow_ups):
-        has, lacks = ("model", "study") if card.outcome.horizons else ("study", "model")
+def _with_same_follow_up(card: Card, cohort: Cohort, target: str) -> Cohort:
+    ours, theirs = getattr(card.outcome, "follow_up", None), cohort.follow_ups.get(target)
+    if bool(ours) != bool(theirs):
+        has, lacks = ("model", "study") if ours else ("study", "model")
         raise InputError(
             f"{target} is a time to an event for the {has}, but not for the {lacks}. Define "
             f"[targets.{target}] as in training."
         )
+    if not (ours and theirs):
+        return cohort
+    if ours.unit and theirs.unit and ours.unit[0].casefold() != theirs.unit[0].casefold():
+        raise InputError(
+            f"The times of {target} are in {theirs.unit}, but the model's are in {ours.unit}. "
+            "Convert them."
+        )
+    note = f"The event here is {theirs.meaning}. In training it was {ours.meaning}."
+    return replace(cohort, notes=(note, *cohort.notes))
+
+
+def _coded_as_in_training(card: Card, cohort: Cohort, target: str) -> Cohort:
     ours, theirs = card.outcome.classes, cohort.classes.get(target, ())
     codes = {canonical(label): float(code) for code, label in enumerate(ours)}
-    if set(map(canonical, theirs)) != set(codes):
+    if bool(ours) != bool(theirs) or not set(map(canonical, theirs)) <= set(codes):
         found, expected = (some(labels, shown=12) or "a score" for labels in (theirs, ours))
         raise InputError(
             f"{target} is {found} in the study, but {expected} for the model. Recode it."

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from cogvox.storage.files import Location, locate
 from cogvox.storage.images.maps import read_features, read_map
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.models import load_model
-from cogvox.storage.prediction.frames import has_own_index, people_of_frame
+from cogvox.storage.prediction.frames import dense, has_own_index, people_of_frame
 from cogvox.storage.prediction.loose_inputs import people_of_inputs
 from cogvox.storage.prediction.model_settings import map_origin, saved_kind
 from cogvox.storage.prediction.new_people import InCube, NewPeople, people_of_study
@@ -57,10 +58,10 @@ def predict(
     >>> table = predict("out/models/MMSE__all__regions__none__gaussian_process.npz", "regions.csv")
     """
     model = model if isinstance(model, SavedModel) else load_model(model)
-    if isinstance(inputs, pd.DataFrame | np.ndarray):
-        people = people_of_frame(model, inputs, participants)
-    else:
+    if all(isinstance(own, str | PathLike | UPath) for own in as_list(inputs)):
         people = _people_of_files(model, as_list(inputs), participants)
+    else:
+        people = people_of_frame(model, dense(inputs), participants)
     predictions, seen = apply_model(model, people, progress=progress)
     notes = list(people.notes)
     if seen:

@@ -1,7 +1,7 @@
 """Making the targets of `[targets.NAME]`: from a time and a status, or from the visit history."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -11,9 +11,10 @@ from cogvox.clinical.progression import ALREADY, Derived, later_value, time_to_s
 from cogvox.errors import InputError
 from cogvox.storage.cohort.visits import History
 from cogvox.storage.input_log import InputLog, some
-from cogvox.storage.tables.cells import labels, numbers
-from cogvox.storage.tables.codes import clinical_problems, label_problems
-from cogvox.study.labels import canonical
+from cogvox.storage.tables.cells import labels, numbers, to_numbers
+from cogvox.storage.tables.codes import CODES, clinical_problems, label_problems
+from cogvox.study.inputs import real_by_column
+from cogvox.study.labels import canonical, column_key
 from cogvox.study.settings import Study
 from cogvox.study.targets import (
     CENSORED,
@@ -26,8 +27,9 @@ from cogvox.study.targets import (
 )
 
 LEAST_MONTHS, WINDOW_MONTHS = 6, 6
+_UNEVEN_GAPS = 0.3
 _ROUNDING = 1e-4
-"""Of the longest time. A difference of two rounded ages can be just below 0."""
+"""Of the median time. A difference of two rounded ages can be just below 0."""
 _UNIT = re.compile(r"(?i)(?<![a-z])(year|month|week|day)s?(?![a-z])")
 
 
@@ -67,6 +69,14 @@ def _from_columns(
         )
     time = time.mask(time.abs() < _ROUNDING * time.median(), 0)
     problems = list(label_problems(stated[status == CENSORED], study.real(), is_sex=False))
+    problems += _status_problems(name, settings, stated, status, time)
+    codes = time[(time <= -9) & time.isin(CODES) & (status == EVENT)]
+    if len(codes := codes[~codes.isin(real_by_column(study.real(), [str(time.name)]).get(0, ()))]):
+        problems.append(
+            f"{settings.time} is {codes.iloc[0]:g} for {some(codes.index)}, which looks like a "
+            "code for no value. List it under `missing`; or, if the event was before the scan, "
+            "`real`."
+        )
     if len(early := time.index[(time < 0) & (status != EVENT)]):
         problems.append(
             f"{settings.time} is negative for {some(early)}, who did not have the event. Time runs "
@@ -88,6 +98,28 @@ def _from_columns(
     return found.where(pd.Series(why_not == "", found.index), axis=0).assign(why_not=why_not)
 
 
+def _status_problems(
+    name: str, settings: DerivedTarget, stated: pd.Series, status: pd.Series, time: pd.Series
+) -> Iterator[str]:
+    """Mistakes that would leave the risks wrong, and nothing else amiss."""
+    censored, seen = stated[status == CENSORED].unique(), set(stated.dropna().map(canonical))
+    absent = [own for own in (*settings.event, *settings.competing) if canonical(own) not in seen]
+    if absent and len(censored) > 1:
+        yield (
+            f"targets.{name} names the status {some(absent)}, which nobody has, while "
+            f"{some(sorted(censored), shown=10)} would all count as censored. Spell it as "
+            f"{settings.status} does, or remove it."
+        )
+    lacking = time.isna()[status.notna()].groupby(status.dropna()).agg(["sum", "mean"])
+    if lacking["sum"].max() >= 5 and np.ptp(lacking["mean"]) > _UNEVEN_GAPS:
+        most = stated[status == lacking["mean"].idxmax()].mode()[0]
+        yield (
+            f"{settings.time} is missing for {lacking['mean'].max():.0%} of those whose "
+            f"{settings.status} is like '{most}', and far less often for others, so risks would be "
+            "wrong. Everyone needs a time: to the event, to death, or to the last contact."
+        )
+
+
 def _from_history(
     name: str,
     settings: DerivedTarget,
@@ -104,6 +136,8 @@ def _from_history(
     if settings.score:
         scores = visits.set_index("person")[[column]]
         log.problems += clinical_problems(scores, study.real(), "[conversion]")
+    if history.scan_months[table.index].isna().all():
+        log.notes.append(_undated(table, study))
     by_person = dict(list(visits.groupby("person")))
     persons = table[person] if person else table.index.to_series()
     found, placed = {}, set()
@@ -111,7 +145,7 @@ def _from_history(
         if (own := by_person.get(persons[id_])) is None:
             found[id_] = Derived(why_not=f"no {column} in the visit history")
         elif persons[id_] in placed:
-            found[id_] = Derived(why_not="not the baseline visit")
+            found[id_] = Derived(why_not="an earlier scan of this person is used")
         else:
             start = history.first_months[persons[id_]] if np.isnan(scanned) else scanned
             # Rounded so that the subtraction cannot move a visit across a horizon.
@@ -126,6 +160,20 @@ def _from_history(
     if settings.score:
         log.notes.append(_summary(name, settings, derived.dropna(subset="value")))
     return derived
+
+
+def _undated(table: pd.DataFrame, study: Study) -> str:
+    """A note; or an error, if the scans' times seem to be there under nearly the history's name."""
+    clock = (study.conversion and study.conversion.clock) or "its time column"
+    for column in table:
+        if column_key(column).rstrip("s") == column_key(clock).rstrip("s") and (
+            column not in study.columns and to_numbers(table[column].astype(str)).any()
+        ):
+            raise InputError(
+                f"The participants have the column '{column}', and the visits '{clock}'. If it "
+                "dates the scans, name both alike. If not, rename it."
+            )
+    return "Scans have no time on the visits' clock, and are taken to be at the first visit."
 
 
 def _rule(settings: DerivedTarget, death: float) -> Callable[[np.ndarray, np.ndarray], Derived]:
@@ -174,7 +222,8 @@ def _follow_up(
         named = _UNIT.search(settings.time or "")
         unit = settings.unit or (f"{named[1].lower()}s" if named else "")
         event, competing = (
-            f"{settings.status} {' or '.join(own)}" for own in (settings.event, settings.competing)
+            f"{settings.status} = {' or '.join(own)}"
+            for own in (settings.event, settings.competing)
         )
     has_competing = (status == COMPETING).any()
     return FollowUp(
@@ -193,7 +242,7 @@ def _usable_horizon(
     usable = (own for own in candidates if not any(horizon_problems(name, time, status, (own,))))
     horizon = next(usable, candidates[0])
     log.notes.append(
-        f"The horizon of {name} is {horizon:g}. Choose others with `horizons` under "
-        f"[targets.{name}]."
+        f"The horizon of {name} is {horizon:g}, in the unit of its times (months, from visits). "
+        f"Choose others with `horizons` under [targets.{name}]."
     )
     return horizon

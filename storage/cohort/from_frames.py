@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,23 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.cohort.reading import checked_cohort
+from cogvox.storage.cohort.targets import read_measure
+from cogvox.storage.features.measures import likely_features
 from cogvox.storage.features.sets import FeatureData
 from cogvox.storage.input_log import InputLog, some
-from cogvox.storage.prediction.frames import aligned, as_numbers, as_text
+from cogvox.storage.prediction.frames import aligned, as_numbers, as_text, dense, is_pandas
 from cogvox.storage.study.file import study_of
 from cogvox.study.cohort import Cohort
-from cogvox.study.labels import column_key
+from cogvox.study.labels import canonical, column_key
+from cogvox.study.scores import known_range, known_score
 from cogvox.study.settings import Study
 
 FEATURES = "X"
 _FEW_CODES = 6
+_MOST_VISITS = 8
 _IN_PYTHON = (
     "In `evaluate`, a study file's `person` is `groups=`, its `real` and `columns` are arguments "
-    "of those names, and a missing value is NaN."
+    "of those names, a missing value is NaN, and to `drop` a column is to remove it from X."
 )
 
 
@@ -38,14 +43,13 @@ def study_of_frames(
     analysis: Mapping[str, Any],
 ) -> tuple[Study, Cohort]:
     """`roles` has a column, or None, for keys of `[participants]`; `analysis` further settings."""
-    if np.ndim(X) != 2:
+    if np.ndim(X := dense(X)) != 2:
         raise InputError(f"X has shape {np.shape(X)}; expected rows by features.")
-    features = aligned("X", X, X, "x")
-    if absent := [name for name in columns if name not in features]:
-        raise InputError(f"`columns` names {some(absent)}, which X does not have.")
-    features = as_numbers("X", features[list(columns)] if len(columns) else features)
-
-    target = _one_column("y", y, X)
+    _refuse_misread_indexes(X, {"y": y, "baseline": baseline, **roles})
+    features, target = aligned("X", X, X, "x"), _one_column("y", y, X)
+    if known_score(str(target.name)) and not pd.api.types.is_numeric_dtype(target):
+        is_text = pd.to_numeric(target.astype(object), errors="coerce").isna().all()
+        target = target.rename(f"class of {target.name}") if is_text else target
     given = {role: _one_column(role, own, X) for role, own in roles.items() if own is not None}
     known = (
         features.iloc[:, :0] if baseline is None else aligned("baseline", baseline, X, "baseline")
@@ -55,6 +59,8 @@ def study_of_frames(
     if len(taken := rows.columns[keys.duplicated()]):
         raise InputError(f"baseline has the column {some(taken)}, as has another input. Rename it.")
 
+    log = InputLog()
+    features = _chosen_features(features, columns, list(rows.columns[1:]), log)
     people = {"table": "y", "id": "id", "real": real or {}, **{role: role for role in given}}
     if isinstance(target.dtype, pd.CategoricalDtype):
         people["diagnosis"] = target.name  # so that numbers are taken for codes
@@ -69,7 +75,60 @@ def study_of_frames(
         study = study.model_copy(
             update={"analysis": study.analysis.model_copy(update={"models": ()})}
         )
-    return study, _cohort(study, as_text(rows, "y").sort_index(), features)
+    cohort = _cohort(study, as_text(rows, "y").sort_index(), features, log)
+    return study, _in_order_of_categories(cohort, target)
+
+
+def _refuse_misread_indexes(X: Any, others: Mapping[str, Any]) -> None:
+    """Indexes that show rows to be out of step, or to be one person's."""
+    if not is_pandas(X):
+        named = [(name, own.index) for name, own in others.items() if is_pandas(own)]
+        for (first, ours), (second, theirs) in combinations(named, 2):
+            if not ours.equals(theirs) and set(ours) == set(theirs):
+                raise InputError(
+                    f"{first} and {second} have the same rows in different orders, and X has no "
+                    "index to match them by. Put all of them in the order of X."
+                )
+    elif others["person"] is None and X.index.nlevels > 1:
+        for level in range(X.index.nlevels):
+            if len(X) / _MOST_VISITS <= X.index.get_level_values(level).nunique() < len(X):
+                raise InputError(
+                    f"Level {level} of the index of X repeats, as a person's ID would. Pass "
+                    f"groups=X.index.get_level_values({level}); or, if every row is another "
+                    "person, groups=range(len(X))."
+                )
+
+
+def _chosen_features(
+    table: pd.DataFrame, columns: Sequence[str], roles: Sequence[str], log: InputLog
+) -> pd.DataFrame:
+    """As a study chooses and reads them from a file."""
+    if absent := [name for name in columns if name not in table]:
+        raise InputError(f"`columns` names {some(absent)}, which X does not have.")
+    table.attrs["source"] = FEATURES
+    if not (chosen := list(columns) or likely_features(table, set(), roles, log, in_adni=False)):
+        raise InputError("X has only IDs, totals or the baseline. List features under `columns`.")
+    features = as_numbers("X", table[chosen])
+    for name in filter(known_range, chosen):
+        features[name] = read_measure(as_text(table[[name]], FEATURES)[name], log)
+    return features
+
+
+def _in_order_of_categories(cohort: Cohort, target: pd.Series) -> Cohort:
+    name = str(target.name)
+    if not (name in cohort.classes and getattr(target.dtype, "ordered", False)):
+        return cohort
+    order = [canonical(label) for label in target.cat.categories]
+    before = cohort.classes[name]
+    after = tuple(sorted(before, key=lambda label: order.index(canonical(label))))
+    codes = cohort.table[name].map({code: after.index(own) for code, own in enumerate(before)})
+    notes = (note for note in cohort.notes if not note.startswith((f"{name}:", f"{name} is pred")))
+    return replace(
+        cohort,
+        table=cohort.table.assign(**{name: codes.astype(float)}),
+        classes={name: after},
+        notes=(*notes, f"The classes of {name}, from 0, are {some(after, shown=len(after))}."),
+    )
 
 
 def _one_column(name: str, data: Any, X: Any) -> pd.Series:
@@ -79,8 +138,7 @@ def _one_column(name: str, data: Any, X: Any) -> pd.Series:
     return table.iloc[:, 0]
 
 
-def _cohort(study: Study, rows: pd.DataFrame, features: pd.DataFrame) -> Cohort:
-    log = InputLog()
+def _cohort(study: Study, rows: pd.DataFrame, features: pd.DataFrame, log: InputLog) -> Cohort:
     if len(empty := features.columns[features.isna().all()]):
         log.notes.append(f"Columns of X without any value are left out: {some(empty)}.")
     features = features.loc[rows.index, sorted(features.columns.difference(empty))]
@@ -105,5 +163,10 @@ def _with_notes(cohort: Cohort, target: str) -> Cohort:
         notes.append(
             f"{target} has {y.nunique()} whole values, and is predicted as a quantity. If they are "
             "classes, pass it as text or as a pandas categorical."
+        )
+    if "site" in cohort.table and y.groupby(cohort.table["site"]).nunique().max() == 1:
+        notes.append(
+            f"{target} does not vary within any site. So it has no p, and any accuracy may be the "
+            "scanner's doing."
         )
     return replace(cohort, notes=tuple(notes))

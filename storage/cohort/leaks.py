@@ -1,18 +1,75 @@
 """Features that give the target away."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from cogvox.preprocessing.limits import Limits
 from cogvox.storage.input_log import some
+from cogvox.study.inputs import TableFeatures
 from cogvox.study.labels import column_key
 from cogvox.study.scores import gives_away, known_score
+from cogvox.study.settings import Study
+from cogvox.study.targets import EVENT, status_column
 
 NEAR_COPY = 0.95
 """The correlation with the target from which a column is taken for a copy of it."""
 _FEWEST_FOR_NEAR_COPY = 20
+_HOLDS_THE_TIME = 0.97
+_AGE = r"(?i)(?<![a-z])age"
+_MOST_CODES, _FIRST_ROWS = 12, 100
+
+
+def target_leaks(
+    table: pd.DataFrame,
+    tables: Mapping[str, pd.DataFrame],
+    study: Study,
+    classes: Mapping[str, tuple[str, ...]],
+) -> Iterator[str]:
+    """Every problem of this kind, among the features and among the covariates."""
+    timed = [target for target in study.analysis.targets if status_column(target) in table]
+    numeric = [name for name in study.covariates if table[name].dtype == float]
+    for target in timed:
+        for column in _later_covariates(table, target, numeric, _ages(table, study)):
+            yield (
+                f"{column} gives away the time or the status of {target}, and so was not known at "
+                "the scan. It cannot be a covariate."
+            )
+    for name, values in tables.items():
+        if not isinstance(settings := study.features[name], TableFeatures):
+            continue
+        for target in study.analysis.targets:
+            problems = list(leaks(name, values, table[target], listed=settings.columns))
+            if not problems and len(classes.get(target, ())) > 2:
+                problems += recodings(name, values, table[target], listed=settings.columns)
+            if not problems and target in timed:
+                ages = _ages(table.combine_first(values.filter(regex=_AGE)), study)
+                problems += follow_up_leaks(name, values, table[target], ages, settings.columns)
+                problems += recodings(
+                    name, values, _had_event(table, target), listed=settings.columns
+                )
+            yield from problems
+
+
+def _later_covariates(
+    table: pd.DataFrame, target: str, numeric: list[str], ages: pd.DataFrame
+) -> Iterator[str]:
+    yield from follow_up_columns(table[numeric], table[target], ages)
+    for name in numeric:
+        if any(recodings("", table[[name]], _had_event(table, target))):
+            yield name
+
+
+def _had_event(table: pd.DataFrame, target: str) -> pd.Series:
+    status = table[status_column(target)].dropna()
+    return (status == EVENT).rename(f"who had the event of {target}")
+
+
+def _ages(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """The columns that may be the age at the scan, as numbers."""
+    names = [*filter(None, [study.participants.age]), *table.filter(regex=_AGE).columns[:10]]
+    return table[list(dict.fromkeys(names))].apply(pd.to_numeric, errors="coerce")
 
 
 def leaks(
@@ -35,15 +92,82 @@ def leaks(
             f"features.{name} holds {some(sorted(guilty))}: the target {score}, or derived from "
             "it, so the prediction would be circular. Leave it out with `drop` or `columns`."
         )
-    allowed = set(map(column_key, listed)) if len(near) else set()
-    if copies := [c for c in near.index if column_key(c) not in allowed and not _is_fair(c, score)]:
-        names = ", ".join(f'"{column}"' for column in copies[:20])
-        yield (
-            f"features.{name}: {some(copies)} and the target {score} correlate at "
-            f"{near[copies].min():.3f} or more, as a rescaled copy would, so the prediction may be "
-            f"circular. Add drop = [{names}] under [features.{name}]; or, if it was measured "
-            "apart from the target, name it among the features under `columns`."
-        )
+    if copies := [c for c in _unlisted(near.index, listed) if not _is_fair(c, score)]:
+        strength = f"{near[copies].min():.3f} or more, as a rescaled copy would"
+        yield _circular(name, copies, f"and the target {score} correlate at {strength}")
+
+
+def recodings(
+    name: str, features: pd.DataFrame, classes: pd.Series, *, listed: Iterable[str] = ()
+) -> Iterator[str]:
+    """A problem if columns of a few codes tell nearly everyone's class, in whatever order."""
+    y = classes.dropna()
+    first = np.sort(features.loc[y.index[:_FIRST_ROWS]].to_numpy(), axis=0)
+    few = (np.diff(first, axis=0) > 0).sum(axis=0) < min(_MOST_CODES, len(y) / 5)
+    guilty = []
+    for column in _unlisted(features.columns[few], listed):
+        people = pd.crosstab(features.loc[y.index, column], y).to_numpy()
+        if people.sum() >= _FEWEST_FOR_NEAR_COPY and len(people) <= _MOST_CODES:
+            by_code, by_guess = people.max(axis=1).sum(), people.sum(axis=0).max()
+            if by_code - by_guess >= max(NEAR_COPY * (people.sum() - by_guess), 8):
+                guilty.append(column)
+    if guilty:
+        yield _circular(name, guilty, f"gives away {classes.name}, as other codes for it would")
+
+
+def follow_up_columns(values: pd.DataFrame, time: pd.Series, ages: pd.DataFrame) -> list[str]:
+    """Columns that hold the time to an event: alone, or less an age, as an age at onset does."""
+    found: set[str] = set()
+    for age in [None, *ages]:
+        start = pd.Series(0.0, time.index) if age is None else ages[age]
+        known = time.notna() & start.notna()
+        own = values[known].drop(columns=age or [], errors="ignore")
+        own = own.loc[:, own.count() >= _FEWEST_FOR_NEAR_COPY]
+        correlation = _partial_correlations(own.to_numpy(float), time[known], start[known])
+        found.update(own.columns[np.abs(correlation) >= _HOLDS_THE_TIME])
+    return sorted(found)
+
+
+def follow_up_leaks(
+    name: str, features: pd.DataFrame, time: pd.Series, ages: pd.DataFrame, listed: Iterable[str]
+) -> Iterator[str]:
+    if guilty := _unlisted(follow_up_columns(features, time, ages), listed):
+        why = f"gives away the time of {time.name}, alone or as an age at the end of follow-up does"
+        yield _circular(name, guilty, why)
+
+
+def _partial_correlations(values: np.ndarray, y: pd.Series, given: pd.Series) -> np.ndarray:
+    """Of each column with `y`, among the rows that the column has."""
+    present = ~np.isnan(values)
+
+    def centred(own: np.ndarray) -> np.ndarray:
+        own = np.where(present, own, 0)
+        return (own - own.sum(axis=0) / present.sum(axis=0)) * present
+
+    def residuals(own: np.ndarray) -> np.ndarray:
+        slope = (own * base).sum(axis=0) / np.maximum((base**2).sum(axis=0), 1e-300)
+        return own - slope * base
+
+    base, whole = centred(given.to_numpy()[:, None]), centred(values)
+    ours, theirs = residuals(whole), residuals(centred(y.to_numpy()[:, None]))
+    left = (ours**2).sum(axis=0)
+    spread = np.sqrt(left * (theirs**2).sum(axis=0))
+    is_left = (left > 1e-12 * (whole**2).sum(axis=0)) & (spread > 0)
+    return np.divide((ours * theirs).sum(axis=0), spread, np.zeros(len(left)), where=is_left)
+
+
+def _unlisted(columns: Iterable[str], listed: Iterable[str]) -> list[str]:
+    vouched = set(map(column_key, listed))
+    return [column for column in columns if column_key(column) not in vouched]
+
+
+def _circular(name: str, columns: list[str], why: str) -> str:
+    names = ", ".join(f'"{column}"' for column in columns[:20])
+    return (
+        f"features.{name}: {some(columns)} {why}, so the prediction may be circular. Add "
+        f"drop = [{names}] under [features.{name}]; or, if it was measured apart from the target, "
+        "name it among the features under `columns`."
+    )
 
 
 def _is_fair(column: str, target: str) -> bool:

@@ -6,7 +6,7 @@ from cogvox.errors import InputError
 from cogvox.storage.cohort.baseline_scores import absences, baseline_targets
 from cogvox.storage.cohort.covariates import covariate_notes
 from cogvox.storage.cohort.derived_targets import with_derived_targets
-from cogvox.storage.cohort.leaks import leaks
+from cogvox.storage.cohort.leaks import target_leaks
 from cogvox.storage.cohort.likeness import check_likeness
 from cogvox.storage.cohort.participants import (
     as_spelled,
@@ -40,7 +40,6 @@ from cogvox.study.inputs import (
 )
 from cogvox.study.labels import SITE_NAMES, canonical, column_key
 from cogvox.study.settings import Study
-from cogvox.study.targets import status_column
 
 
 def read_cohort(study: Study) -> Cohort:
@@ -83,7 +82,8 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
     for target, own in classes.items():
         codes = {canonical(label): float(code) for code, label in enumerate(own)}
         table[target] = table[target].map(canonical, na_action="ignore").map(codes).astype(float)
-    _check_leakage(table, tables, study, log)
+    _check_repeats(table, tables, study, log)
+    log.problems += target_leaks(table, tables, study, classes)
     log.raise_problems()
     cells = far_cells(study, tables)
     log.notes += far_cell_notes(cells)
@@ -190,10 +190,10 @@ def _check_values(
             log.problems += feature_code_problems(name, values, study.real(name))
 
 
-def _check_leakage(
+def _check_repeats(
     table: pd.DataFrame, tables: dict[str, pd.DataFrame], study: Study, log: InputLog
 ) -> None:
-    """Look for rows that are one person, and for columns that are a target."""
+    """Look for rows that are one person."""
     for name, values in tables.items():
         log.problems += (copies := copied_rows(name, values, table, study.participants))
         if not copies:
@@ -202,10 +202,6 @@ def _check_leakage(
                 others = ~table.columns.isin(values.columns) | table.columns.isin(study.columns)
                 rows = table.loc[:, others]
                 log.notes += check_likeness(name, values.to_numpy(), rows, study)
-        if isinstance(settings := study.features[name], TableFeatures):
-            statuses = table.columns.intersection(list(map(status_column, study.analysis.targets)))
-            for target in (*study.analysis.targets, *statuses):
-                log.problems += leaks(name, values, table[target], listed=settings.columns)
 
 
 def _check_design(

@@ -26,8 +26,7 @@ _NO_VALUE = re.compile(
 )
 _SYNONYMS = (
     {"cn", "nc", "nl", "hc", "normal", "control", "controls", "healthy"},
-    {"ad", "alzheimer", "alzheimers", "alzheimersdisease"},
-    {"dementia", "demented"},
+    {"ad", "alzheimer", "alzheimers", "alzheimersdisease", "dementia", "demented"},
     {"m", "male", "man"},
     {"f", "female", "woman"},
     {"y", "yes", "true"},

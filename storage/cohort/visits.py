@@ -95,6 +95,13 @@ def read_conversion(
     if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
         log.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
     visits = visits.dropna(subset=["person", "months"])
+    for name in visits.columns.intersection(scored):
+        stated = to_numbers(table.loc[visits.index, find_column(table, name)])
+        if impossible := int((stated.notna() & visits[name].isna()).sum()):
+            log.notes.append(
+                f"{source}: {name} is outside its range, and counts as missing, at {impossible} "
+                "visits."
+            )
     is_death = visits["diagnosis"] == _DEAD
     deaths, visits = visits[is_death].groupby("person")["months"].min(), visits[~is_death]
     if len(late := visits["person"][visits["months"] > visits["person"].map(deaths)].unique()):

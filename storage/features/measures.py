@@ -19,7 +19,7 @@ from cogvox.storage.tables.reading import require_columns
 from cogvox.storage.tables.region_columns import is_summary
 from cogvox.storage.tables.stacks import stack
 from cogvox.study.inputs import Participants, TableFeatures
-from cogvox.study.labels import column_key
+from cogvox.study.labels import column_key, plain_id
 from cogvox.study.scores import known_range
 from cogvox.study.section import as_list
 
@@ -46,7 +46,7 @@ def read_feature_table(
     # The few columns that hold anything but plain numbers are read cell by cell.
     unplain = set(text.columns[np.isnan(values).all(axis=0)])
     dropped = set(_named(text, settings.drop))
-    chosen = _named(text, settings.columns) or _likely_features(
+    chosen = _named(text, settings.columns) or likely_features(
         text.drop(columns=list(dropped)),
         unplain,
         [*roles, *people.roles.values(), *people.id_columns, *filter(None, [people.date])],
@@ -147,7 +147,7 @@ def _named(table: pd.DataFrame, patterns: Iterable[str]) -> list[str]:
     return names
 
 
-def _likely_features(
+def likely_features(
     table: pd.DataFrame,
     unplain: set[str],
     roles: Sequence[str],
@@ -177,7 +177,9 @@ def _is_bookkeeping(table: pd.DataFrame, name: str) -> bool:
     key = column_key(name)
     if key in _BOOKKEEPING or PERSON_COLUMN.fullmatch(key) or redcap.is_bookkeeping(table, name):
         return True
-    return bool(_NAMED_AS_ID.fullmatch(name) and table[name].dropna().str.isdigit().all())
+    if not _NAMED_AS_ID.fullmatch(name):
+        return False
+    return bool(table[name].dropna().astype(str).map(plain_id).str.isdigit().all())
 
 
 def _note_left_out(

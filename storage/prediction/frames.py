@@ -1,40 +1,57 @@
 """Arrays and DataFrames from Python, in the form that tables have when they are read from files."""
 
+from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.prediction.model import SavedModel
+from cogvox.storage.cohort.repeats import PERSON_COLUMN
+from cogvox.storage.files import locate
 from cogvox.storage.input_log import InputLog, some
+from cogvox.storage.prediction.given_files import read_by_id
 from cogvox.storage.prediction.model_settings import saved_kind
 from cogvox.storage.prediction.new_people import NewPeople, new_people
 from cogvox.storage.tables.reading import find_column
-from cogvox.study.labels import identifier, plain_id
+from cogvox.study.labels import column_key, identifier, plain_id
+
+
+def is_pandas(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame | pd.Series)
 
 
 def has_own_index(data: Any) -> bool:
     """Whether its rows are named, and not merely counted."""
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        return False
-    return not data.index.equals(pd.RangeIndex(len(data)))
+    return is_pandas(data) and not data.index.equals(pd.RangeIndex(len(data)))
 
 
 def row_ids(data: Any) -> pd.Index:
     """The index as text; or else the rows' numbers, padded so that they sort as they stand."""
     if has_own_index(data):
-        labels = [own if isinstance(own, tuple) else (own,) for own in data.index]
-        ids = ["_".join(plain_id(str(part)) for part in label) for label in labels]
+        index = _labels(data)
     else:
-        ids = [str(number).zfill(len(str(len(data) - 1))) for number in range(len(data))]
-    index = pd.Index(ids, name="id", dtype=object)
+        digits = len(str(len(data) - 1))
+        index = pd.Index([f"{row:0{digits}}" for row in range(len(data))], name="id", dtype=object)
     if len(repeated := index[index.map(identifier).duplicated()].unique()):
-        raise InputError(
-            f"The index has several rows for {some(repeated)}. Give each row its own label; if "
-            "they are one person's visits, name the person in `groups`."
-        )
+        raise InputError(f"The index has several rows for {some(repeated)}. Give each its own ID.")
     return index
+
+
+def _labels(data: pd.DataFrame | pd.Series) -> pd.Index:
+    labels = [own if isinstance(own, tuple) else (own,) for own in data.index]
+    ids = ["_".join(plain_id(str(part)) for part in label) for label in labels]
+    return pd.Index(ids, name="id", dtype=object)
+
+
+def dense(data: Any) -> Any:
+    """A sparse matrix, or a list of rows, as an array."""
+    if hasattr(data, "toarray"):
+        return data.toarray()
+    return np.asarray(data) if isinstance(data, list | tuple) else data
 
 
 def aligned(name: str, data: Any, like: Any, prefix: str) -> pd.DataFrame:
@@ -49,18 +66,27 @@ def aligned(name: str, data: Any, like: Any, prefix: str) -> pd.DataFrame:
     table = table.set_axis(table.columns.map(str), axis=1)
     if len(repeated := table.columns[table.columns.duplicated()]):
         raise InputError(f"{name} has several columns called {some(repeated)}. Rename them.")
-    both_named = all(isinstance(own, pd.DataFrame | pd.Series) for own in (data, like))
-    if both_named and not table.index.equals(like.index):
-        if len(absent := like.index.difference(table.index)) or not table.index.is_unique:
-            raise InputError(
-                f"{name} is matched to the features by its index, which lacks or repeats labels "
-                f"such as {some(absent) or some(table.index[table.index.duplicated()])}. Give "
-                "both the same index, or pass an array to match by position."
-            )
-        table = table.loc[like.index]
+    if is_pandas(data) and is_pandas(like) and not table.index.equals(like.index):
+        table = _by_index(name, table, like)
     if len(table) != len(like):
-        raise InputError(f"{name} has {len(table):,} rows, but the features have {len(like):,}.")
+        raise InputError(
+            f"{name} has {len(table):,} rows, but the features have {len(like):,}. Give its "
+            "values, with a row for each of theirs."
+        )
     return table.set_axis(row_ids(like))
+
+
+def _by_index(name: str, table: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+    advice = "Give both the same index, or pass an array to match by position."
+    if not has_own_index(like):  # its numbers may be IDs, or may have been made anew
+        raise InputError(f"{name} has an index, and the features are only numbered. {advice}")
+    ours, theirs = (_labels(own).map(identifier) for own in (like, table))
+    if len(unmatched := ours.difference(theirs).append(theirs[theirs.duplicated()])):
+        raise InputError(
+            f"{name} is matched to the features by its index, which lacks or repeats labels such "
+            f"as {some(unmatched)}. {advice}"
+        )
+    return table.set_axis(theirs).loc[ours]
 
 
 def as_text(table: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -83,12 +109,22 @@ def as_numbers(name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def people_of_frame(model: SavedModel, features: Any, participants: Any) -> NewPeople:
-    """`features` is a DataFrame with the model's columns, or an array of them in its order."""
-    sets = model.card.sets
+    """`features` has the model's columns by name; or in its order, if they have no names."""
+    card, sets = model.card, model.card.sets
     if any(saved_kind(own).form == "word_lists" for own in sets):
         raise InputError("The model needs each person's word lists. Give their file.")
+    if isinstance(features, pd.Series):
+        features = features.to_frame().T
+    if isinstance(features, pd.DataFrame):
+        features = _indexed_by_id(features, card.id_columns)
+    elif named := [name for own in sets for name in own.columns]:
+        raise InputError(
+            f"An array does not say which column is which. Pass a DataFrame with {some(named)}."
+        )
+    else:
+        features = np.atleast_2d(features)
     table = aligned("The input", features, features, "x")
-    if isinstance(features, pd.DataFrame) and all(own.columns for own in sets):
+    if all(own.columns for own in sets):
         columns = {own.name: _named_columns(table, own.columns) for own in sets}
     else:
         columns = _by_position(table, {own.name: own.width for own in sets})
@@ -96,9 +132,26 @@ def people_of_frame(model: SavedModel, features: Any, participants: Any) -> NewP
     values = {
         name: as_numbers("The input", own).to_numpy(np.float32) for name, own in columns.items()
     }
+    if isinstance(participants, str | PathLike | UPath):
+        participants, _ = read_by_id(locate(participants), card.id_columns, {}, expect=card.columns)
+    elif isinstance(participants, pd.DataFrame):
+        participants = _indexed_by_id(participants, card.id_columns)
     if participants is not None:
+        if has_own_index(participants) and not is_pandas(features):
+            features = pd.DataFrame(features)  # so that IDs are never matched by position
         table = aligned("participants", participants, features, "covariate")
     return new_people(model, as_text(table, "the participants"), values, {}, InputLog())
+
+
+def _indexed_by_id(table: pd.DataFrame, id_columns: Sequence[str]) -> pd.DataFrame:
+    """A column of IDs, as `read_csv` leaves it, counts before the index."""
+    table = table.set_axis(table.columns.map(str), axis=1)
+    found = [find_column(table, name) for name in id_columns]
+    if not all(found):
+        found = [name for name in table if PERSON_COLUMN.fullmatch(column_key(name))][:1]
+        if not found or table[found[0]].duplicated().any():
+            return table
+    return table.set_axis(_labels(table.set_index(found)))
 
 
 def _named_columns(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

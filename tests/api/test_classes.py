@@ -80,6 +80,8 @@ def test_a_saved_model_serves_files_frames_and_another_cohort(out, tmp_path, nam
         model.predict(X[X.columns[::-1]].join(people)),
         model.predict(X, participants=people[::-1]),
         model.predict(tmp_path / "X.csv", participants=people),
+        model.predict(X.reset_index(), participants=people[::-1].reset_index()),
+        model.predict(X, participants=tmp_path / "people.csv"),
     ):
         pd.testing.assert_frame_equal(same, found)
     area = validate(model, study, tmp_path / "out").query("group == 'all' and metric == 'auc'")
@@ -88,12 +90,12 @@ def test_a_saved_model_serves_files_frames_and_another_cohort(out, tmp_path, nam
     assert area["value"].item() == pytest.approx(expected) and expected > 0.75
 
 
-def test_an_array_has_the_models_columns_in_its_order(out):
+def test_columns_are_taken_by_name_only(out):
     model = cogvox.load_model(out / "models/DX__all__X__none__gaussian_process.npz")
     X = cohort(20, seed=1)[1][model.card.sets[0].columns]
-    assert model.predict(X.to_numpy())[PROBABILITIES].equals(model.predict(X)[PROBABILITIES])
-    with pytest.raises(InputError, match="has 11 columns, but the model takes 12"):
-        model.predict(X.to_numpy()[:, 1:])
+    assert model.predict(X.iloc[0]).equals(model.predict(X)[:1])
+    with pytest.raises(InputError, match="which column is which"):
+        model.predict(X.to_numpy())
     with pytest.raises(InputError, match="lacks the model's columns 'roi3'"):
         model.predict(X.drop(columns="roi3"))
 
@@ -102,6 +104,7 @@ def test_an_array_has_the_models_columns_in_its_order(out):
     ("label", "message"),
     [
         ("Unknown", "seems to stand for no value"),
+        ("Dementia", "'AD' and 'Dementia', which seem to mean the same"),
         ("NL", "'CN' and 'NL', which seem to mean the same"),
     ],
 )
@@ -110,3 +113,20 @@ def test_a_second_spelling_or_no_value_is_not_a_class(tmp_path, label, message):
     people.iloc[:8, people.columns.get_loc("DX")] = label
     with pytest.raises(InputError, match=message):
         read_cohort(read_study(write_study(tmp_path, people, X, targets=["DX"])))
+
+
+def test_validation_takes_a_cohort_without_one_class_and_compares_within_sites(out, tmp_path):
+    people, X = cohort(90, seed=1)
+    people = people.query("DX != 'MCI'")
+    people = people.assign(Site=np.resize(["a", "b"], len(people)))
+    study = write_study(tmp_path, people, X, participants='site = "Site"', targets=["DX"])
+    model = out / "models/DX__all__X__none__gaussian_process.npz"
+    found = validate(model, study, tmp_path / "out").query("metric == 'auc'").set_index("group")
+    assert found["value"][["all", "within Site"]].min() > 0.9
+    assert "AUC within Site" in (tmp_path / "out/report.html").read_text()
+
+
+def test_other_codes_for_the_classes_are_no_feature():
+    people, X = cohort()
+    with pytest.raises(InputError, match="'code' gives away DX"):
+        cogvox.evaluate(X.assign(code=pd.Categorical(people["DX"]).codes), people["DX"])

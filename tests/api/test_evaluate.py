@@ -91,6 +91,15 @@ def test_the_type_of_y_decides_the_outcome(as_target, metric, note):
             lambda X, y: dict(X=X, y=y.reset_index(drop=True)),
             "matched to the features by its index",
         ),
+        (lambda X, y: dict(X=X.to_numpy(), y=y, baseline=X["roi0"][::-1]), "different orders"),
+        (
+            lambda X, y: dict(X=X.reset_index(drop=True), y=y.reset_index(drop=True)[::-1]),
+            "the features are only numbered",
+        ),
+        (
+            lambda X, y: dict(X=X.set_index([np.arange(72) // 2, [0, 12] * 36]), y=y.to_numpy()),
+            r"groups=X.index.get_level_values\(0\)",
+        ),
         (lambda X, y: dict(X=X["roi0"], y=y), "expected rows by features"),
         (lambda X, y: dict(X=X.assign(note="fine"), y=y), "'note' do not"),
         (lambda X, y: dict(X=X.assign(roi1=np.inf), y=y), "infinite values in 'roi1'"),
@@ -124,3 +133,13 @@ def test_a_study_as_a_dict_equals_its_file(tmp_path, monkeypatch):
         stages.run_stages(Request(sections, "out"), artifacts=False)
     assert study_of_dict(sections) == read_study(file)
     assert len(cogvox.open_results("out").cogvox.predictions) == 2 * 72
+
+
+def test_ids_and_totals_are_no_features_and_ordered_classes_keep_their_order():
+    people, X = cohort()
+    X = X.assign(**{"Unnamed: 0": range(72), "RID": range(72), "scan_id": range(72), "eTIV": 1.5})
+    y = pd.qcut(people["Memory"], 3, ["poor", "fair", "best"]).rename("MMSE")
+    results = cogvox.evaluate(X, y, **NO_TESTS).cogvox
+    assert set(results.importances["feature_name"]) == {f"roi{n}" for n in range(12)}
+    rows = results.predictions.query("model == 'mean'").set_index("id")
+    assert rows["observed"][y.index].tolist() == y.cat.codes.tolist()

@@ -78,6 +78,16 @@ def set_cells(people, **cells):
         ),
         (dict(target=COLUMNS.replace("4]", "36]")), "horizon 36 is beyond the follow-up"),
         (dict(target=COLUMNS.replace("[2,", "[0.1,")), "only 0 events come by the horizon 0.1"),
+        (dict(target=COLUMNS.replace('"dead"', '"died"')), "'died', which nobody has"),
+        (dict(change=lambda p: set_cells(p, years=-9, fate="AD")), "looks like a code"),
+        (
+            dict(change=lambda p: p.insert(0, "years", p.pop("years")[p["fate"] == "AD"])),
+            "Everyone needs a time",
+        ),
+        (
+            dict(change=lambda p: p.insert(0, "end", p["Age"] + p["years"]), baseline=["end"]),
+            "end gives away the time",
+        ),
         (dict(baseline=["years"]), "years is part of the target dementia"),
         (dict(target='time = "years"'), "needs `event`"),
         (dict(target='slope_of = "MMSE"'), r"Name them under \[conversion\]"),
@@ -86,6 +96,23 @@ def set_cells(people, **cells):
 def test_what_cannot_be_analysed_gets_a_plain_message(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         read_cohort(read_study(timed_study(tmp_path, **settings)))
+
+
+@pytest.mark.parametrize(
+    "column", ["Age + years", "(fate == 'AD') * 1", "(Age + years)[fate == 'AD']"]
+)
+def test_the_follow_up_is_no_feature(tmp_path, column):
+    study = timed_study(tmp_path)
+    people, X = (pd.read_csv(tmp_path / f"{name}.csv", index_col="ID") for name in ("people", "X"))
+    X.assign(later=eval(column, dict(people))).to_csv(tmp_path / "X.csv")
+    with pytest.raises(InputError, match="'later' gives away"):
+        read_cohort(read_study(study))
+
+
+def test_validation_refuses_another_unit(out, tmp_path):
+    study = timed_study(tmp_path, seed=1, target=f'{COLUMNS}\nunit = "months"')
+    with pytest.raises(InputError, match="in months, but the model's are in years"):
+        validate(out / "models/dementia__all__X__none__gaussian_process.npz", study, tmp_path / "v")
 
 
 def test_an_event_before_the_scan_is_left_out_and_counted(tmp_path):
@@ -104,6 +131,7 @@ def test_an_event_before_the_scan_is_left_out_and_counted(tmp_path):
         ({-6: "CN", -1: "MCI", 11: "MCI"}, 20, (20, 2)),
         ({0: "MCI", 12: "dementia"}, 20, (12, 1)),
         ({0: "MCI"}, 5, (5, 2)),
+        ({0: "MCI", 12: "MCI"}, 120, (12, 0)),
         ({0: "MCI"}, np.nan, "no follow-up after the scan"),
         ({0: "MCI", 2: "dementia"}, np.nan, ALREADY),
         ({0: "CN", 12: "dementia"}, np.nan, "not MCI at the scan"),

@@ -13,6 +13,8 @@ from cogvox.study.targets import CENSORED, COMPETING, EVENT, STAGES
 
 STALE_MONTHS = 12
 """A diagnosis from longer before the scan does not tell the stage at the scan."""
+UNSEEN_MONTHS = 36
+"""Who dies longer after their last diagnosis may have had the event unseen, and is censored."""
 ALREADY = "had the event already at the scan"
 
 
@@ -45,7 +47,7 @@ def time_to_stage(
     time, status = months[-1], CENSORED
     if reached[-1]:
         time, status = months[np.flatnonzero(~reached)[-1] + 1], EVENT
-    elif not np.isnan(death):
+    elif death - months[-1] <= UNSEEN_MONTHS:
         time, status = death, COMPETING
     if time <= 0 or (status == CENSORED and len(months) == at_scan[-1] + 1):
         return Derived(why_not="no follow-up after the scan")
@@ -66,5 +68,5 @@ def later_value(months: np.ndarray, scores: np.ndarray, at: float, window: float
     """The score of the nearest visit, which is never the scan's own."""
     gap = np.where(months >= min(BASELINE_WINDOW, at / 2), np.abs(months - at), np.inf)
     if not len(gap) or gap.min() > window:
-        return Derived(why_not=f"no score within {window:g} months of month {at:g}")
+        return Derived(why_not=f"no valid score within {window:g} months of month {at:g}")
     return Derived(scores[gap.argmin()], visits=1, months=months[gap.argmin()])

@@ -1,8 +1,8 @@
 """Three or more classes, such as CN, MCI and AD. The prediction is a probability for each.
 
 A model is fitted to each class against the rest, so each class has its own map. A person is
-called the class whose probability most exceeds its base rate. The most probable class
-would hardly ever be a rare one; with two classes, this rule is the one that Youden's cut aims at.
+called the class whose probability is the largest multiple of its base rate. The most probable
+class would hardly ever be a rare one; with two classes, Youden's cut aims at the same rule.
 """
 
 from collections.abc import Callable, Mapping, Sequence

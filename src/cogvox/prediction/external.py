@@ -14,9 +14,18 @@ RESAMPLES = 1000
 
 
 def external_metrics(
-    card: Card, resampler: Resampler, predictions: pd.DataFrame, groups: Mapping[str, np.ndarray]
+    card: Card,
+    resampler: Resampler,
+    predictions: pd.DataFrame,
+    groups: Mapping[str, np.ndarray],
+    within: Mapping[str, np.ndarray] | None = None,
 ) -> pd.DataFrame:
-    """Each group's metrics, with 95% intervals from resampling people. Nothing is refitted."""
+    """Each group's metrics, with 95% intervals from resampling people. Nothing is refitted.
+
+    `within` numbers each row's stratum, for further groups that compare people within them.
+    """
+    strata = dict.fromkeys(groups) | dict(within or {})
+    groups = {**groups, **{name: own >= 0 for name, own in (within or {}).items()}}
     outcome = card.outcome
     metrics = (*outcome.metrics, *outcome.external_metrics)
     names = [metric.name for metric in metrics]
@@ -27,7 +36,10 @@ def external_metrics(
     }
 
     def by_group(weights: np.ndarray, of: Callable[..., np.ndarray] = measured) -> np.ndarray:
-        judged = (outcome.judged(resampler.y, unit, weights * rows) for rows in groups.values())
+        judged = (
+            outcome.judged(resampler.y, unit, weights * rows, strata[name])
+            for name, rows in groups.items()
+        )
         return np.array([of(metrics, own) for own in judged])
 
     rng, value = np.random.default_rng(resampler.seed), by_group(resampler.weights)

@@ -119,7 +119,12 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
     added = _beyond_baseline(run, lead)
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
-    parts = [_chance(run, lead), view_of(lead.outcome).usefulness(run, lead)]
+    view = view_of(lead.outcome)
+    if (useful := view.usefulness(run, lead)) and lead.null.within:
+        useful += f" That is over everyone, with all that {listed(lead.null.within)} can tell."
+    if added and (joint := run.with_baseline(lead)):
+        added = f"{added} {view.beside_baseline(run, joint)}".strip()
+    parts = [_chance(run, lead), useful]
     comes_first = run.study.analysis.baseline or lead.outcome.models_baseline
     return " ".join(filter(None, [added, *parts] if comes_first else [*parts, added]))
 

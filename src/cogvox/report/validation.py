@@ -50,6 +50,9 @@ def validation_report(
     if len(cohort.excluded):
         inputs.append(Table(cohort.excluded, "Left out, or unused", labels=3, folded=True))
     leading = [metric for metric in card.outcome.metrics if metric.meaning]
+    answers = [(m.title, table[m.title][0], card.expected.get(m.name)) for m in leading]
+    for row in table[table["group"].str.fullmatch(r"within [^=]*")].to_dict("records"):
+        answers.insert(1, (f"{leading[0].title} {row['group']}", row[leading[0].title], None))
     return render(
         "validation.html",
         title=f"External validation: {card.labels['target']}",
@@ -60,5 +63,5 @@ def validation_report(
         card=card,
         study=study,
         people=table["n"][0],
-        answers=[(m.title, table[m.title][0], card.expected.get(m.name)) for m in leading],
+        answers=answers,
     )

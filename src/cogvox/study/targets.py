@@ -95,6 +95,10 @@ class FollowUp(Section):
     competing: str | None = None
     """In words, if anyone had a competing event."""
 
+    @property
+    def meaning(self) -> str:
+        return f"{self.event}, with {self.competing or 'nothing'} competing"
+
     def duration(self, time: float) -> str:
         return f"{time:.3g} {self.unit}" if self.unit else f"{time:.3g}"
 

@@ -17,7 +17,9 @@ from cogvox.report.predictions import roc_curves
 from cogvox.report.run import ReportedAnalysis, Run
 from cogvox.report.wording import count_and_share, listed, number, percent
 
-_CALLING = "A person is called the class whose probability most exceeds its base rate in training."
+_CALLING = (
+    "A person is called the class whose probability is the largest multiple of its base rate."
+)
 _SHARES = "Each row gives the shares of one class that were called each class."
 
 

@@ -12,7 +12,15 @@ from cogvox.report import risk_figures
 from cogvox.report.outcomes.view import MOST_PANELS, View, first_of
 from cogvox.report.page import ReportFigure, Table
 from cogvox.report.run import ReportedAnalysis, Run
-from cogvox.report.wording import count_and_share, estimate, listed, mean_and_range, measure, p_text
+from cogvox.report.wording import (
+    count_and_share,
+    estimate,
+    listed,
+    mean_and_range,
+    measure,
+    p_phrase,
+    p_text,
+)
 from cogvox.study.targets import COMPETING, EVENT
 
 _CALIBRATION = (
@@ -91,22 +99,19 @@ class TimeToEventView(View[TimeToEvent]):
             or len(run.observed(analysis.target).dropna()) > run.metric(analysis)["n"]
         ):
             rows = [row | dict.fromkeys(("ci_low", "ci_high", "p_value"), np.nan) for row in rows]
-        score = run.metric(analysis, "log_hazard_ratio", analysis.null.group)
-        ends = {key: np.exp(score[key]) for key in ("ci_low", "ci_high")}
-        name = f"The score from {analysis.features}, per SD"
-        own = {"term": name, "hazard_ratio": np.exp(score["value"]), "p_value": score["p_value"]}
+        own = {"term": f"The score from {analysis.features}, per SD", **_score_ratio(run, analysis)}
         cells = [
             {
                 "Term": row["term"].replace("=", ": ", 1),
                 "Hazard ratio [95% CI]": estimate(row, value="hazard_ratio"),
                 "p": p_text(row["p_value"]),
             }
-            for row in [*rows, own | ends]
+            for row in [*rows, own]
         ]
         baseline = (
-            "The baseline's are per unit, or against the first group, from one Cox model with the "
-            "score in which each is a straight line; their intervals and p are Wald's, and are "
-            "left out if rows are related. "
+            "The baseline's are per unit, or against the group that is not listed, from one Cox "
+            "model with the score in which each is a straight line; their intervals and p are "
+            "Wald's, and are left out if rows are related. "
         )
         return Table(
             pd.DataFrame(cells),
@@ -114,6 +119,12 @@ class TimeToEventView(View[TimeToEvent]):
             f"{baseline if rows else ''}The score is out of fold. Its interval is from refitted "
             "bootstraps, and its p from permutations.",
         )
+
+    def beside_baseline(self, run: Run, joint: ReportedAnalysis) -> str:
+        found = _score_ratio(run, joint)
+        p = "" if np.isnan(found["p_value"]) else f", {p_phrase(found['p_value'])}"
+        ratio = estimate(found, value="hazard_ratio")
+        return f"Beside the baseline, its score has a hazard ratio of {ratio} per SD{p}."
 
     def usefulness(self, run: Run, lead: ReportedAnalysis) -> str:
         follow_up, table = self.outcome.follow_up, run.table("incidence", lead)
@@ -134,12 +145,13 @@ class TimeToEventView(View[TimeToEvent]):
             "the deviance residuals of a Cox model of its clinical terms, if it had any (a "
             "classifier, to their sign); its inner out-of-fold score then entered a Cox model "
             "beside the baseline (pre-validation; Tibshirani and Efron 2002), with Efron's rule "
-            "for ties and a weak ridge. This is not a penalised Cox model of the features."
+            "for ties and a weak ridge. Any penalty was chosen by the squared error, and not the "
+            "absolute. This is not a penalised Cox model of the features."
         )
         if follow_up.competing:
             yield (
-                f"The competing event ({follow_up.competing}) had a Cox model of its own, on the "
-                "same terms and score, and risks are cumulative incidences."
+                f"For {target}, the competing event ({follow_up.competing}) had a Cox model of its "
+                "own, on the same terms and score, and risks are cumulative incidences."
             )
         yield (
             "Concordance (Harrell et al. 1982) took any competing event as censoring. AUC and "
@@ -177,3 +189,9 @@ class TimeToEventView(View[TimeToEvent]):
     def validation_caption(self, card: Card) -> str:
         unit = self.outcome.follow_up.unit or "the unit of the training times"
         return f"Horizons are in {unit}. Bias is the mean risk less the observed incidence."
+
+
+def _score_ratio(run: Run, analysis: ReportedAnalysis) -> dict[str, float]:
+    score = run.metric(analysis, "log_hazard_ratio", analysis.null.group)
+    ends = {key: np.exp(score[key]) for key in ("ci_low", "ci_high")}
+    return {"hazard_ratio": np.exp(score["value"]), "p_value": score["p_value"], **ends}

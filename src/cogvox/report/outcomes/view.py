@@ -36,6 +36,10 @@ class View(ABC, Generic[Kind]):
     def usefulness(self, run: Run, lead: ReportedAnalysis) -> str:
         """A sentence on what the predictions are good for, in the target's own terms."""
 
+    def beside_baseline(self, run: Run, joint: ReportedAnalysis) -> str:
+        """A sentence to follow the verdict on what the features add."""
+        return ""
+
     @abstractmethod
     def methods(self, target: str) -> Iterator[str]:
         """Sentences on how models' scores became predictions."""
