@@ -1,7 +1,6 @@
 """Permutations added on request: checking a request, and which earlier ones still hold."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from upath import UPath
 
 from cogvox.crossval.analyses import Analysis, list_analyses
-from cogvox.digest import digest
 from cogvox.errors import InputError, suggest
 from cogvox.report.wording import counted
 from cogvox.storage.run.permutations import (
@@ -94,19 +92,19 @@ def plan_ad_hoc(
         new = AddedPermutations(**fields, data=data)
         if not (more.run and any((old.run, old.data) == (new.run, new.data) for old in requests)):
             requests.append(new)
+    return AdHoc(out, requests, list(_lack_notes(requests, analyses, folders)))
 
-    present = digest(sorted(folders))
-    current = [r for r in requests if r.data and set(r.data.values()) <= set(folders)]
-    lacked: Counter[tuple[_Test, tuple[str, ...], bool]] = Counter()
-    for place, request in enumerate(requests):
-        held = {f for a, f in zip(analyses, folders, strict=True) if _holds(request, a, f)}
-        lacking = tuple(name for name, folder in request.data.items() if folder not in held)
-        left_out_of = None if held and not lacking else request.left_out_of or present
-        requests[place] = request.model_copy(update={"left_out_of": left_out_of})
-        asked_again = any(_test(new) == _test(request) and new is not request for new in current)
-        if left_out_of == present and not (request.left_out_of and asked_again):
-            lacked[_test(request), lacking if held else (), bool(request.data)] += request.number
-    return AdHoc(out, requests, [_lack_note(*key, number) for key, number in lacked.items()])
+
+def _lack_notes(
+    requests: list[AddedPermutations], analyses: list[Analysis], folders: list[str]
+) -> Iterator[str]:
+    """Each test's last request is named in every run that lacks it, until it is asked for again."""
+    for test, last in {_test(request): request for request in requests}.items():
+        held = {f for a, f in zip(analyses, folders, strict=True) if _holds(last, a, f)}
+        lacking = tuple(name for name, folder in last.data.items() if folder not in held)
+        if lacking or not held:
+            number = sum(r.number for r in requests if (_test(r), r.data) == (test, last.data))
+            yield _lack_note(test, lacking if held else (), bool(last.data), number)
 
 
 def _holds(request: AddedPermutations, analysis: Analysis, folder: str) -> bool:
@@ -135,7 +133,8 @@ def _lack_note(test: _Test, features: tuple[str, ...], is_recorded: bool, number
     )
     return (
         f"These results lack the earlier request for {counted(number, 'more permutation')} of "
-        f"{target}{within} ({model}{some}): {why}. Ask again with `cogvox serve`."
+        f"{target}{within} ({model}{some}): {why}. Ask again with `cogvox serve`, or "
+        "delete it from permutations.json."
     )
 
 

@@ -29,8 +29,6 @@ class AddedPermutations(BaseModel):
     """The Prefect run that asked. Its retry adds nothing more."""
     data: dict[str, str] = {}
     """For each feature set and correction, a hash of the data and settings that were permuted."""
-    left_out_of: str | None = None
-    """A hash of the first other data, whose results say that they lack these permutations."""
 
 
 class _File(BaseModel):

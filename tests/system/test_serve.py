@@ -180,7 +180,7 @@ def stratified_permutations_show_their_p(served):
         served.artifacts(run)["answers"],
         (served.out / "report.html").read_text(),
     ):
-        assert "within SITE, p = 0.005, from 199 permutations" in text
+        assert "within SITE (40 people), p = 0.005, from 199 permutations" in text
     page.get_by_role("tab", name="Artifacts").click()
     expect(page.get_by_role("link", name="Chance and uncertainty for Score.")).to_be_visible()
     served.picture("artifacts")

@@ -61,10 +61,10 @@ def test_requests_add_up_in_any_spelling_and_a_retry_adds_nothing(run):
 def test_other_data_say_what_they_lack_and_the_first_data_have_it_again(run):
     run(more(600, "SITE"))
     run(more(400, "SITE"))
-    numbers, [note] = run(more(5, "SITE"), data="second")
-    assert numbers == {"SITE": 5}
-    assert "1,000 more permutations of Score within SITE" in note
-    assert run(data="second") == ({"SITE": 5}, [])
+    for data in ("second", "third"):
+        numbers, [note] = run(data=data)
+        assert not numbers and "1,000 more permutations of Score within SITE" in note
+    assert run(more(5, "SITE"), data="second") == run(data="second") == ({"SITE": 5}, [])
     numbers, [note] = run()
     assert numbers == {"SITE": 1000}
     assert "5 more permutations" in note

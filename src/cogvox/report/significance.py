@@ -100,6 +100,7 @@ def _requested(run: Run, target: str) -> Iterator[Table]:
         {
             "Model": run.label(analysis),
             "Shuffled": null.group if null.within else "over everyone",
+            "n": f"{found['n']:.0f}",
             "Added": f"{null.requested:,}",
             "In all": f"{null.permutations:,}",
             f"{analysis.outcome.headline.title} there": estimate(found),

@@ -95,7 +95,8 @@ def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
                 found = run.test(analysis, null)
                 place = null.group if null.within else "over everyone"
                 result = (
-                    f"{_score(run, analysis, null.group)} {place}, {p_phrase(found['p_value'])}"
+                    f"{_score(run, analysis, null.group)} {place} ({found['n']:.0f} people), "
+                    f"{p_phrase(found['p_value'])}"
                 )
                 yield (
                     f"{target} shuffled {place}, on request ({run.label(analysis)})",
