@@ -29,7 +29,8 @@ from simulations.studies import PEOPLE, Scenario, followed_up, learner_of, true_
 DESIGNS = {"events from age": 0.0, "events from age and disease": 0.8}
 """The log hazard ratio of the disease, per SD. Age has 0.7."""
 OUTCOME = Scenario(signal=True, timed=True).outcome
-COHORTS = 4
+MODELS = ("elastic_net", "gaussian_process")
+TRAINED, NEW, WIDTH = 300, 2000, 1000
 
 
 def draw(people, effect, rng):
@@ -105,43 +106,53 @@ def judged(studies, design):
     return pd.DataFrame(verdicts)
 
 
-def beside_glmnet(carriers, with_age, seed, trained=300, new=2000, width=1000):
-    """Concordance among new people, and each third's mean risk less its true one."""
-    rng = np.random.default_rng([seed, carriers, with_age])
-    age, disease = rng.normal(size=(2, trained + new))
-    X = rng.normal(size=(trained + new, width)) + 0.2 * with_age * age[:, None]
+def wide_cohort(carriers, with_age, rng):
+    """Age if it matters, features of which `carriers` hold the disease, and the log hazard."""
+    age, disease = rng.normal(size=(2, TRAINED + NEW))
+    X = rng.normal(size=(TRAINED + NEW, WIDTH)) + 0.2 * with_age * age[:, None]
     X[:, :carriers] += disease[:, None] * np.sqrt((5 if carriers < 50 else 20) / carriers)
-    log_hazard = 0.8 * disease + 0.6 * with_age * age
-    y, X = followed_up(log_hazard, rng), X.astype(np.float32)
+    return age if with_age else None, X.astype(np.float32), 0.8 * disease + 0.6 * with_age * age
 
-    def concordance(risk):
-        return OUTCOME.metrics[0].compute(
-            OUTCOME.judged(y[trained:], {"predicted": risk}, np.ones(new))
+
+def concordances(carriers, with_age, rng):
+    """Among new people."""
+    age, X, log_hazard = wide_cohort(carriers, with_age, rng)
+    y, theirs = followed_up(log_hazard, rng), np.column_stack([age, X]) if with_age else X
+    time, event = y[:TRAINED, 0], y[:TRAINED, 1] == 1
+    folds = stratified_folds(event, None, 10, rng)
+    _, coef = cv_glmnet_cox(theirs[:TRAINED], time, event, folds, unpenalised=with_age)
+    risks = {"glmnet": (theirs[TRAINED:] @ coef)[:, None]}
+    risks |= {model: predicted_for_the_rest(model, X, age, y, TRAINED) for model in MODELS}
+    return {
+        name: OUTCOME.headline.compute(
+            OUTCOME.judged(y[TRAINED:], {"predicted": own}, np.ones(NEW))
         )
+        for name, own in risks.items()
+    }
 
-    theirs = np.column_stack([age, X]) if with_age else X
-    folds = stratified_folds(y[:trained, 1] == 1, None, 10, rng)
-    time, event = y[:trained, 0], y[:trained, 1] == 1
-    _, coef = cv_glmnet_cox(theirs[:trained], time, event, folds, unpenalised=with_age)
-    row = {"glmnet": concordance((theirs[trained:] @ coef)[:, None])}
-    for model in ("elastic_net", "gaussian_process"):
-        ours = predicted_for_the_rest(model, X, age if with_age else None, y, trained)
-        row[model], risk = concordance(ours), ours[:, FIRST_RISK]
-        thirds = np.array_split((risk - true_risk(log_hazard[trained:]))[np.argsort(risk)], 3)
-        row |= {f"{model}, third {n}": own.mean() for n, own in enumerate(thirds, start=1)}
-    return row
+
+def risk_errors(carriers, with_age, rng):
+    """Each third's mean risk less its true one. Rounded times would hide some events."""
+    age, X, log_hazard = wide_cohort(carriers, with_age, rng)
+    y, errors = followed_up(log_hazard, rng, rounded=False), {}
+    for model in MODELS:
+        risk = predicted_for_the_rest(model, X, age, y, TRAINED)[:, FIRST_RISK]
+        thirds = np.array_split((risk - true_risk(log_hazard[TRAINED:]))[np.argsort(risk)], 3)
+        errors |= {f"{model}, third {n}": own.mean() for n, own in enumerate(thirds, start=1)}
+    return errors
 
 
 def main():
-    cells = product((5, 500), (False, True))
-    table = {
-        f"{carriers} features{', age' if with_age else ''}": pd.DataFrame(
-            beside_glmnet(carriers, with_age, seed) for seed in range(COHORTS)
-        ).mean()
-        for carriers, with_age in cells
-    }
-    print(f"Means over {COHORTS} synthetic cohorts of 300 people and 1,000 features")
-    print(pd.DataFrame(table).round(3).to_string())
+    for measure, cohorts in ((concordances, 16), (risk_errors, 60)):
+        table = {
+            f"{carriers} features{', age' if with_age else ''}": pd.DataFrame(
+                measure(carriers, with_age, np.random.default_rng([seed, carriers, with_age]))
+                for seed in range(cohorts)
+            ).mean()
+            for carriers, with_age in product((5, 500), (False, True))
+        }
+        print(f"\n{measure.__name__}: means over {cohorts} synthetic cohorts")
+        print(pd.DataFrame(table).round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -91,15 +91,16 @@ class Scenario:
         return person, rescanned(y), [rescanned(X) for X in sets]
 
 
-def followed_up(log_hazard, rng):
-    """Time and status. About 30% have the event and 13% die first; times are whole half years."""
+def followed_up(log_hazard, rng, *, rounded=True):
+    """Time and status. About 30% have the event and 13% die first; rounding is to half years."""
     people = len(log_hazard)
     ends = [
         rng.uniform(1, 9, people),
         rng.exponential(np.exp(-log_hazard) / EVENT_RATE),
         rng.exponential(1 / DEATH_RATE, people),
     ]
-    return np.column_stack([np.ceil(2 * np.min(ends, axis=0)) / 2, np.argmin(ends, axis=0)])
+    time = np.min(ends, axis=0)
+    return np.column_stack([np.ceil(2 * time) / 2 if rounded else time, np.argmin(ends, axis=0)])
 
 
 def true_risk(log_hazard):
