@@ -1,6 +1,7 @@
 """Pictures of the brain: slices, the interactive viewer and the cortical surface.
 
 Maps lie on the cohort's own mean map, which is the right anatomy whatever space they are in.
+Slices are drawn here as one image, since nilearn takes three times as long over the same five.
 """
 
 import re
