@@ -1,6 +1,7 @@
 """How a time to an event is shown: incidence by risk, calibration, accuracy, hazard ratios."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,14 +100,14 @@ class TimeToEventView(View[TimeToEvent]):
             or len(run.observed(analysis.target).dropna()) > run.metric(analysis)["n"]
         ):
             rows = [row | dict.fromkeys(("ci_low", "ci_high", "p_value"), np.nan) for row in rows]
-        own = {"term": f"The score from {analysis.features}, per SD", **_score_ratio(run, analysis)}
+        own: dict[str, Any] = {"term": f"The score from {analysis.features}, per SD"}
         cells = [
             {
-                "Term": row["term"].replace("=", ": ", 1),
+                "Term": str(row["term"]).replace("=", ": ", 1),
                 "Hazard ratio [95% CI]": estimate(row, value="hazard_ratio"),
                 "p": p_text(row["p_value"]),
             }
-            for row in [*rows, own]
+            for row in [*rows, own | _score_ratio(run, analysis)]
         ]
         baseline = (
             "The baseline's are per unit, or against the group that is not listed, from one Cox "
