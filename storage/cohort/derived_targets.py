@@ -111,12 +111,14 @@ def _status_problems(
             f"{settings.status} does, or remove it."
         )
     lacking = time.isna()[status.notna()].groupby(status.dropna()).agg(["sum", "mean"])
-    if lacking["sum"].max() >= 5 and np.ptp(lacking["mean"]) > _UNEVEN_GAPS:
-        most = stated[status == lacking["mean"].idxmax()].mode()[0]
+    shares = lacking["mean"][lacking["sum"] >= 5]
+    if shares.max() - lacking["mean"].min() > _UNEVEN_GAPS:
+        most = stated[status == shares.idxmax()].mode()[0]
         yield (
-            f"{settings.time} is missing for {lacking['mean'].max():.0%} of those whose "
-            f"{settings.status} is like '{most}', and far less often for others, so risks would be "
-            "wrong. Everyone needs a time: to the event, to death, or to the last contact."
+            f"{settings.time} is missing for {shares.max():.0%} of those whose {settings.status} "
+            f"is like '{most}', and far less often for others, so risks would be wrong. Everyone "
+            "needs a time: to the event, to death, or to the last contact. Leave out with `where` "
+            "any who had the event at the scan."
         )
 
 

@@ -1,5 +1,6 @@
 """Features that give the target away."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -17,7 +18,7 @@ NEAR_COPY = 0.95
 """The correlation with the target from which a column is taken for a copy of it."""
 _FEWEST_FOR_NEAR_COPY = 20
 _HOLDS_THE_TIME = 0.97
-_AGE = r"(?i)(?<![a-z])age"
+_AGE = re.compile(r"(?i)(?<![a-z])age")
 _MOST_CODES, _FIRST_ROWS = 12, 100
 
 
@@ -33,8 +34,8 @@ def target_leaks(
     for target in timed:
         for column in _later_covariates(table, target, numeric, _ages(table, study)):
             yield (
-                f"{column} gives away the time or the status of {target}, and so was not known at "
-                "the scan. It cannot be a covariate."
+                f"{column} gives away the time or the status of {target}, alone or beside another "
+                "age. Keep only covariates that were known at the scan."
             )
     for name, values in tables.items():
         if not isinstance(settings := study.features[name], TableFeatures):
@@ -44,7 +45,7 @@ def target_leaks(
             if not problems and len(classes.get(target, ())) > 2:
                 problems += recodings(name, values, table[target], listed=settings.columns)
             if not problems and target in timed:
-                ages = _ages(table.combine_first(values.filter(regex=_AGE)), study)
+                ages = _ages(table, study).combine_first(values.filter(regex=_AGE).iloc[:, :10])
                 problems += follow_up_leaks(name, values, table[target], ages, settings.columns)
                 problems += recodings(
                     name, values, _had_event(table, target), listed=settings.columns
@@ -67,9 +68,13 @@ def _had_event(table: pd.DataFrame, target: str) -> pd.Series:
 
 
 def _ages(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """The columns that may be the age at the scan, as numbers."""
-    names = [*filter(None, [study.participants.age]), *table.filter(regex=_AGE).columns[:10]]
-    return table[list(dict.fromkeys(names))].apply(pd.to_numeric, errors="coerce")
+    """The columns that may be the age at the scan, as numbers.
+
+    Other ages in the table may be from the follow-up, and would put the blame on the true one.
+    """
+    declared = [study.participants.age, *filter(_AGE.search, study.covariates)]
+    names = [name for name in table if name in declared or column_key(name) == "age"]
+    return table[names].apply(pd.to_numeric, errors="coerce")
 
 
 def leaks(

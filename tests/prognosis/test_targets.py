@@ -109,6 +109,11 @@ def test_the_follow_up_is_no_feature(tmp_path, column):
         read_cohort(read_study(study))
 
 
+def test_an_unused_age_at_onset_does_not_put_the_blame_on_age(tmp_path):
+    study = timed_study(tmp_path, lambda p: p.insert(0, "age_at_onset", p["Age"] + p["years"]))
+    assert len(read_cohort(read_study(study)).table) == 120
+
+
 def test_validation_refuses_another_unit(out, tmp_path):
     study = timed_study(tmp_path, seed=1, target=f'{COLUMNS}\nunit = "months"')
     with pytest.raises(InputError, match="in months, but the model's are in years"):

@@ -92,8 +92,9 @@ def validation_methods(run: Run) -> Iterator[str]:
         yield (
             f"95% intervals{_for(run, [a for a in run.fitted() if a.ran.bootstraps])} came from "
             f"{counted(bootstraps, 'bootstrap resample')} of people, each "
-            "with its own cross-validation; for r and AUC, their variance was averaged with that "
-            "of the same resamples without refitting. Models were compared over shared resamples, "
+            "with its own cross-validation; for any r, AUC or concordance, their variance was "
+            "averaged with that of the same resamples without refitting. Models were compared over "
+            "shared resamples, "
             "with p-values adjusted within each target and subset (Holm 1979)"
             + (
                 "; a model's gains over a baseline, one for each feature set, were adjusted apart."

@@ -254,8 +254,10 @@ def _named(
             "Correlation": top["association"].map(measure),
             "Family-wise p": top["association_p"].map(p_text),
         }
-        title = "Association of single features, not model weights"
-        yield Table(pd.DataFrame(cells), title, f"Correlations {_given(lead)}.", folded=True)
+        title = f"Association of single features{_for(response)}, not model weights"
+        higher = lead.outcome.direction(lead.target, response)
+        caption = f"Correlations {_given(lead)}. A positive one goes with {higher}."
+        yield Table(pd.DataFrame(cells), title, caption, folded=True)
 
 
 def _given(analysis: ReportedAnalysis) -> str:
