@@ -184,14 +184,14 @@ def test_methods_describe_and_cite_only_what_ran(finished):
     text = " ".join(map(str, methods_blocks(Run(results))))
     for ran in ("2 repeats of 3-fold", "19 permutations", "10 bootstrap", "Age (a natural spline)"):
         assert ran in text
-    assert REFERENCES["Rasmussen and Williams 2006"] in text
+    assert "Gaussian Processes for Machine Learning" in text
     assert REFERENCES["DeLong et al. 1988"] in text
     assert "elastic net" not in text and "ComBat" not in text
 
     study = json.loads(results.attrs["study"])
     study["analysis"]["cv"] = "loo"
     results.attrs["study"] = json.dumps(study)
-    assert "leave-one-person-out" in " ".join(map(str, methods_blocks(Run(results), {})))
+    assert "leave-one-person-out" in " ".join(map(str, methods_blocks(Run(results))))
 
 
 def test_illustrations_hold_the_cohort_s_own_data(finished):

@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from cogvox.models.folds import inner_folds, person_numbers, split_weights
-from cogvox.models.linear import LinearRegressor, centre, reciprocal
+from cogvox.models.linear import centre, reciprocal
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import TunedFit, tune_elastic_net
+from cogvox.models.regressor import LinearRegressor
 
 
 class ElasticNetRegressor(LinearRegressor):

@@ -8,8 +8,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.linear import Linear, centre, reciprocal, tiles
 from cogvox.models.person_groups import PersonGroups
+from cogvox.models.regressor import LinearRegressor
 
 Blocks = Callable[[], Iterable[tuple[int, np.ndarray]]]
 """Yields (feature set, n × c block) in column order, anew on each call."""

@@ -1,4 +1,4 @@
-"""What the linear models share: weighted standardisation, and the scikit-learn interface.
+"""What the linear models share: weighted standardisation, and their coefficients.
 
 Throughout, `weights` covers all rows and is zero for those that are not trained on.
 """
@@ -8,16 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    validate_data,
-)
 
-FLOATS = (np.float64, np.float32)
 TILE_VALUES = 2**20
 """A tile of this many values stays in the processor's cache over several passes."""
 
@@ -84,49 +75,3 @@ class Linear:
             (1 - share) * self.coef + share * other.coef,
             (1 - share) * self.intercept + share * other.intercept,
         )
-
-
-class LinearRegressor(RegressorMixin, BaseEstimator):
-    """Predicts `X @ coef_ + intercept_`, in the units of the data. Subclasses supply `_fit`."""
-
-    coef_: np.ndarray
-    intercept_: float
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
-        features, target, weights = self._validate(X, y, sample_weight)
-        check_consistent_length(target, groups)
-        persons = None if groups is None else np.asarray(groups)
-        self.coef_, self.intercept_ = self._fit(features, target, weights, persons)
-        return self
-
-    def _fit(
-        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
-    ) -> tuple[np.ndarray, float]:
-        raise NotImplementedError
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=FLOATS) @ self.coef_ + self.intercept_
-
-    def _validate(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Checked arrays. A float32 or float64 X is not copied; y and the weights are float64."""
-        features, target = validate_data(self, X, y, dtype=FLOATS, y_numeric=True)
-        weights = np.ones(len(target))
-        if sample_weight is not None:
-            weights = check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
-        if weights.shape != target.shape:
-            raise ValueError(f"sample_weight has shape {weights.shape}; expected {target.shape}.")
-        if weights.min() < 0 or weights.max() == 0:
-            raise ValueError("sample_weight must not be negative, nor zero for every row.")
-        return features, target.astype(np.float64), weights

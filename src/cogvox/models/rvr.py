@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from cogvox.models.kernels import NARROW_BLOCK
-from cogvox.models.linear import Linear, LinearRegressor, centre, reciprocal, tiles
+from cogvox.models.linear import Linear, centre, reciprocal, tiles
 from cogvox.models.person_groups import PersonGroups
+from cogvox.models.regressor import LinearRegressor
 from cogvox.models.relevance import Relevance, find_relevance
 
 TOLERANCE = 2e-4

@@ -7,9 +7,9 @@ import numpy as np
 from cogvox.models.elastic_net import inner_splits, polished
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernels import Kernels
-from cogvox.models.linear import LinearRegressor
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import tune_elastic_net
+from cogvox.models.regressor import LinearRegressor
 
 
 def elastic_net_share(
