@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.crossval.engine import METHOD_VERSION
-from cogvox.inference.intervals import interval, narrowed
+from cogvox.inference.intervals import narrowed, refitted_interval
 from simulations import confounded, external, prognosis
 from simulations.studies import Scenario, run_study
 
@@ -60,7 +60,7 @@ def findings(studies, scenario):
         )
         metrics = [scenario.outcome.metric(metric)]
         resampled = narrowed(refitted, unrefitted, metrics)
-        low, high = interval(value, resampled, metrics)[..., 0]
+        low, high = refitted_interval(value, refitted, unrefitted, metrics)[..., 0]
         studies[f"{metric}_ci_low"], studies[f"{metric}_ci_high"] = low, high
         studies[f"{metric}_error"] = resampled[..., 0].std(axis=0, ddof=1)
     headline = scenario.metrics[0]

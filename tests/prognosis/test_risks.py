@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
+from cogvox.inference.intervals import refitted_interval
 from cogvox.models.cox import fit_cox
 from cogvox.outcomes.follow_up import censoring_weights, cumulative_incidence
 from cogvox.outcomes.risk_metrics import FIRST_RISK
@@ -87,6 +88,15 @@ def test_risks_are_the_true_ones_though_death_competes():
     assert np.abs([own.mean() for own in errors]).max() < 0.02
     observed = cumulative_incidence(y, np.ones(5000), np.array([HORIZON]))
     assert risk.mean() == pytest.approx(observed[0], abs=0.02)
+
+
+def test_a_missed_signal_does_not_rule_out_a_true_one():
+    resampled = np.random.default_rng(0).normal(0.48, 0.06, (200, 1))
+    below, at_chance = (
+        refitted_interval(np.array([value]), resampled, resampled, [OUTCOME.headline])[:, 0]
+        for value in (0.42, 0.5)
+    )
+    np.testing.assert_allclose(at_chance - below, [0.08, 0], atol=1e-12)
 
 
 def test_features_that_only_track_age_add_nothing_to_it():

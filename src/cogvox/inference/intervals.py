@@ -11,6 +11,26 @@ from scipy.special import stdtr, stdtrit
 from cogvox.outcomes.metrics import Metric
 
 
+def refitted_interval(
+    value: np.ndarray,
+    resampled: np.ndarray,
+    unrefitted: np.ndarray,
+    metrics: Sequence[Metric],
+    people: np.ndarray | None = None,
+) -> np.ndarray:
+    """`interval`, for a cross-validation whose resamples were refitted.
+
+    With few events, a cohort that misses a true signal scores below chance, which says nothing
+    more than a score at chance would. Its upper limit is therefore taken from chance.
+    """
+    limits = interval(value, narrowed(resampled, unrefitted, metrics), metrics, people)
+    for place, metric in enumerate(metrics):
+        if metric.rests_on_events and metric.chance:
+            raised = limits[1, ..., place] + np.maximum(metric.chance - value[..., place], 0)
+            limits[1, ..., place] = np.minimum(raised, metric.bounds[1])
+    return limits
+
+
 def narrowed(
     resampled: np.ndarray, unrefitted: np.ndarray, metrics: Sequence[Metric]
 ) -> np.ndarray:

@@ -7,7 +7,11 @@ import xarray as xr
 
 from cogvox.crossval.engine import Units, each_unit
 from cogvox.crossval.resampling import Resampler
-from cogvox.inference.intervals import interval, known_mean, known_variance, narrowed
+from cogvox.inference.intervals import (
+    known_mean,
+    known_variance,
+    refitted_interval,
+)
 from cogvox.outcomes.metrics import Metric, Predictions, denominators, measured
 from cogvox.outcomes.outcome import Unit
 
@@ -77,9 +81,7 @@ def assess(
         shape,
     )
     value = known_mean(per_repeat)
-    low, high = interval(
-        value, narrowed(per_bootstrap, unrefitted, metrics), metrics, people.mean(axis=0)
-    )
+    low, high = refitted_interval(value, per_bootstrap, unrefitted, metrics, people.mean(axis=0))
 
     longest = max(map(len, nulls.values()), default=0)
     null = np.full((len(nulls), longest, len(names)), np.nan)

@@ -64,6 +64,8 @@ class Metric:
     """Whether it has the target's units, and so may need more digits."""
     chance: float | None = None
     """What it falls to without signal, if it is a measure of association."""
+    rests_on_events: bool = False
+    """If so, a cohort may miss a true signal altogether; see `refitted_interval`."""
     is_tested: bool = True
     """Whether a permutation p means anything for it."""
     is_compared: bool = False

@@ -77,6 +77,7 @@ def risk_metrics(horizons: tuple[float, ...]) -> tuple[Metric, ...]:
             "first, 0.5 by luck.",
             bounds=(0, 1),
             chance=0.5,
+            rests_on_events=True,
             is_compared=True,
         )
     ]
@@ -88,6 +89,7 @@ def risk_metrics(horizons: tuple[float, ...]) -> tuple[Metric, ...]:
                 partial(RiskPredictions.auc_at, place=place),
                 bounds=(0, 1),
                 chance=0.5,
+                rests_on_events=True,
                 is_compared=True,
             ),
             Metric(
