@@ -21,6 +21,10 @@ MAX_BYTES = 256 * 2**20
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
+def is_location(value: object) -> bool:
+    return isinstance(value, str | os.PathLike | UPath)
+
+
 def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from cogvox.errors import InputError
 from cogvox.prediction.model import Background, Prediction, SavedModel, SavedSet, interval_notes
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
-from cogvox.storage.files import Location, locate
+from cogvox.storage.files import Location, is_location, locate
 from cogvox.storage.images.maps import read_features, read_map
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.models import load_model
@@ -58,7 +57,7 @@ def predict(
     >>> table = predict("out/models/MMSE__all__regions__none__gaussian_process.npz", "regions.csv")
     """
     model = model if isinstance(model, SavedModel) else load_model(model)
-    if all(isinstance(own, str | PathLike | UPath) for own in as_list(inputs)):
+    if all(map(is_location, as_list(inputs))):
         people = _people_of_files(model, as_list(inputs), participants)
     else:
         people = people_of_frame(model, dense(inputs), participants)

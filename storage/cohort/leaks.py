@@ -32,7 +32,8 @@ def target_leaks(
     timed = [target for target in study.analysis.targets if status_column(target) in table]
     numeric = [name for name in study.covariates if table[name].dtype == float]
     for target in timed:
-        for column in _later_covariates(table, target, numeric, _ages(table, study)):
+        later = _follow_up_columns(table[numeric], table[target], _ages(table, study))
+        for column in later + _recoding_columns(table[numeric], _had_event(table, target)):
             yield (
                 f"{column} gives away the time or the status of {target}, alone or beside another "
                 "age. Keep only covariates that were known at the scan."
@@ -43,23 +44,12 @@ def target_leaks(
         for target in study.analysis.targets:
             problems = list(leaks(name, values, table[target], listed=settings.columns))
             if not problems and len(classes.get(target, ())) > 2:
-                problems += recodings(name, values, table[target], listed=settings.columns)
+                problems += _recodings(name, values, table[target], settings.columns)
             if not problems and target in timed:
                 ages = _ages(table, study).combine_first(values.filter(regex=_AGE).iloc[:, :10])
-                problems += follow_up_leaks(name, values, table[target], ages, settings.columns)
-                problems += recodings(
-                    name, values, _had_event(table, target), listed=settings.columns
-                )
+                problems += _follow_up_leaks(name, values, table[target], ages, settings.columns)
+                problems += _recodings(name, values, _had_event(table, target), settings.columns)
             yield from problems
-
-
-def _later_covariates(
-    table: pd.DataFrame, target: str, numeric: list[str], ages: pd.DataFrame
-) -> Iterator[str]:
-    yield from follow_up_columns(table[numeric], table[target], ages)
-    for name in numeric:
-        if any(recodings("", table[[name]], _had_event(table, target))):
-            yield name
 
 
 def _had_event(table: pd.DataFrame, target: str) -> pd.Series:
@@ -102,25 +92,29 @@ def leaks(
         yield _circular(name, copies, f"and the target {score} correlate at {strength}")
 
 
-def recodings(
-    name: str, features: pd.DataFrame, classes: pd.Series, *, listed: Iterable[str] = ()
+def _recodings(
+    name: str, features: pd.DataFrame, classes: pd.Series, listed: Iterable[str]
 ) -> Iterator[str]:
-    """A problem if columns of a few codes tell nearly everyone's class, in whatever order."""
+    if guilty := _unlisted(_recoding_columns(features, classes), listed):
+        yield _circular(name, guilty, f"gives away {classes.name}, as other codes for it would")
+
+
+def _recoding_columns(features: pd.DataFrame, classes: pd.Series) -> list[str]:
+    """Columns of a few codes that tell nearly everyone's class, in whatever order."""
     y = classes.dropna()
     first = np.sort(features.loc[y.index[:_FIRST_ROWS]].to_numpy(), axis=0)
     few = (np.diff(first, axis=0) > 0).sum(axis=0) < min(_MOST_CODES, len(y) / 5)
     guilty = []
-    for column in _unlisted(features.columns[few], listed):
+    for column in features.columns[few]:
         people = pd.crosstab(features.loc[y.index, column], y).to_numpy()
         if people.sum() >= _FEWEST_FOR_NEAR_COPY and len(people) <= _MOST_CODES:
             by_code, by_guess = people.max(axis=1).sum(), people.sum(axis=0).max()
             if by_code - by_guess >= max(NEAR_COPY * (people.sum() - by_guess), 8):
                 guilty.append(column)
-    if guilty:
-        yield _circular(name, guilty, f"gives away {classes.name}, as other codes for it would")
+    return guilty
 
 
-def follow_up_columns(values: pd.DataFrame, time: pd.Series, ages: pd.DataFrame) -> list[str]:
+def _follow_up_columns(values: pd.DataFrame, time: pd.Series, ages: pd.DataFrame) -> list[str]:
     """Columns that hold the time to an event: alone, or less an age, as an age at onset does."""
     found: set[str] = set()
     for age in [None, *ages]:
@@ -133,10 +127,10 @@ def follow_up_columns(values: pd.DataFrame, time: pd.Series, ages: pd.DataFrame)
     return sorted(found)
 
 
-def follow_up_leaks(
+def _follow_up_leaks(
     name: str, features: pd.DataFrame, time: pd.Series, ages: pd.DataFrame, listed: Iterable[str]
 ) -> Iterator[str]:
-    if guilty := _unlisted(follow_up_columns(features, time, ages), listed):
+    if guilty := _unlisted(_follow_up_columns(features, time, ages), listed):
         why = f"gives away the time of {time.name}, alone or as an age at the end of follow-up does"
         yield _circular(name, guilty, why)
 

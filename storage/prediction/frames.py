@@ -1,17 +1,15 @@
 """Arrays and DataFrames from Python, in the form that tables have when they are read from files."""
 
 from collections.abc import Sequence
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.prediction.model import SavedModel
 from cogvox.storage.cohort.repeats import PERSON_COLUMN
-from cogvox.storage.files import locate
+from cogvox.storage.files import is_location, locate
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.prediction.given_files import read_by_id
 from cogvox.storage.prediction.model_settings import saved_kind
@@ -132,7 +130,7 @@ def people_of_frame(model: SavedModel, features: Any, participants: Any) -> NewP
     values = {
         name: as_numbers("The input", own).to_numpy(np.float32) for name, own in columns.items()
     }
-    if isinstance(participants, str | PathLike | UPath):
+    if is_location(participants):
         participants, _ = read_by_id(locate(participants), card.id_columns, {}, expect=card.columns)
     elif isinstance(participants, pd.DataFrame):
         participants = _indexed_by_id(participants, card.id_columns)
