@@ -7,7 +7,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks.oasis import oasis_maps
 from cogvox.models import ElasticNetRegressor, GaussianProcess, Stack
-from cogvox.models.path.design import products
+from cogvox.models.path.design import Design
+from cogvox.models.path.screening import first_screen
+from cogvox.models.path.working_set import products
 from tests.reference import glmnet
 from tests.system.rig import tool
 
@@ -138,6 +140,21 @@ def test_overlapping_splits_are_taken_as_given():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         ElasticNetRegressor(**settings).fit(np.eye(12), np.arange(12))
+
+
+@pytest.mark.parametrize("how", ["plain", "offset", "constants", "odd units", "wild row left out"])
+def test_sixteen_bits_never_understate_a_gradient_by_more_than_their_bound(how):
+    rng = np.random.default_rng(0)
+    weights = rng.choice([0, 1e-4, 1, 1, 1, 30], 300)
+    X = awkward(rng.standard_t(2, (300, 2000)), weights, how)
+    share, design = weights / weights.sum(), Design.of(X)
+    centred = np.column_stack([rng.standard_t(2, 300), X - X[share.argmax()]])
+    centred -= share @ centred
+    z = centred / np.sqrt(share @ centred**2 + 1e-300)
+    screen = first_screen(design, design.pad(share[None]), design.pad(z[:, :1].T))
+    short = np.abs(share * z[:, 0] @ z[:, 1:]) - np.abs(screen.gradients[0, 0])
+    assert not (short > screen.rounding[0]).any()
+    assert how == "wild row left out" or np.mean(np.abs(short) < 0.03) > 0.8
 
 
 @given(st.integers(0, 9), st.integers(1, 7))

@@ -6,25 +6,25 @@ is followed by conjugate gradients on the other weights, with their signs held.
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, compiled
-from cogvox.models.path.working_set import Fit, WorkingSet
+from cogvox.models.path.compiling import aligned, compiled_within
+from cogvox.models.path.working_set import BETA, CORRELATION, WorkingSet
 
 _MAX_ROUNDS = 200
 _LEAST_VARIANCE = np.float32(1e-6)
 """Of a standardised voxel given the unpenalised terms. Less is rounding."""
 
 
-@compiled
-def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: float) -> None:
+@compiled_within
+def descend(working: WorkingSet, l1: float, l2: float, tolerance: float) -> None:
     """Minimise over the members, until the optimality conditions hold to `tolerance`."""
-    size, gram = len(working.beta), working.gram
-    vectors = aligned(7, size)
+    size, gram = len(working.members), working.gram
+    vectors = aligned(7, size, np.float32)
     beta, gradient = vectors[0], vectors[1]
     for a in range(size):
-        beta[a] = working.beta[a]
+        beta[a] = working.values[BETA, a]
     _multiply(gram, beta, size, gradient)
     for a in range(size):
-        gradient[a] = fit.correlation[working.members[a]] - gradient[a]
+        gradient[a] = working.values[CORRELATION, a] - gradient[a]
     penalties = np.float32(l1), np.float32(l2)
     for _ in range(_MAX_ROUNDS):
         largest = _sweep(gram, beta, gradient, size, *penalties)
@@ -33,10 +33,10 @@ def descend(working: WorkingSet, fit: Fit, l1: float, l2: float, tolerance: floa
         goal = np.float32(max(tolerance / 2, float(largest) / 10))
         _conjugate_gradients(gram, vectors, size, *penalties, goal)
     for a in range(size):
-        working.beta[a] = beta[a]
+        working.values[BETA, a] = beta[a]
 
 
-@compiled
+@compiled_within
 def _sweep(
     gram: np.ndarray,
     beta: np.ndarray,
@@ -60,7 +60,7 @@ def _sweep(
     return largest
 
 
-@compiled
+@compiled_within
 def _conjugate_gradients(
     gram: np.ndarray,
     vectors: np.ndarray,
@@ -115,7 +115,7 @@ def _conjugate_gradients(
             gradient[a] -= change[a]
 
 
-@compiled
+@compiled_within
 def _along(
     slope: np.ndarray, direction: np.ndarray, bend: np.ndarray, l2: np.float32
 ) -> tuple[np.float32, np.float32]:
@@ -127,7 +127,7 @@ def _along(
     return gain, curvature
 
 
-@compiled
+@compiled_within
 def _multiply(gram: np.ndarray, vector: np.ndarray, size: int, out: np.ndarray) -> None:
     """`out = gram @ vector`, four rows at a time. The vector is zero from `size` on."""
     for b in range(len(out)):

@@ -3,7 +3,8 @@
 A voxel stays at zero while its gradient, its covariance with the residuals, is within the L1
 penalty. All gradients are known for a few earlier residuals, the anchors. New residuals are a
 blend of the anchors plus a remainder, and a standardised voxel's covariance with the remainder is
-at most the remainder's norm (Cauchy-Schwarz). Only voxels that this bound leaves in doubt are read.
+at most the remainder's norm (Cauchy-Schwarz). Only voxels that this bound leaves in doubt are read:
+first in 16 bits, and in full if the doubt outlasts that.
 
 Only a voxel parallel to the remainder attains that bound, so `caution` scales it: 1 is a proof.
 """
@@ -12,151 +13,186 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, compiled, products
-from cogvox.models.path.working_set import Fit, WorkingSet
+from cogvox.models.path.coarse import AT_ONCE, LENGTH, coarsen, six_products
+from cogvox.models.path.compiling import aligned, compiled, compiled_within
+from cogvox.models.path.design import Design
+from cogvox.models.path.working_set import Fit, measure
 
-_ROUNDING = 2e-6
-_ANCHOR_AFTER = 0.5
+_ANCHOR_AFTER = 0.25
 """A new anchor is due when doubts since the last add up to this share of all voxels."""
+_LEAST_SD = 0.25
+"""Of its SD over all rows. A voxel with less in a fit's own rows is too coarse to go by."""
 
 
-class Anchors(NamedTuple):
+class Screen(NamedTuple):
+    coarse: np.ndarray
+    weights: np.ndarray
+    inverse_sd: np.ndarray
+    """(fits, voxels) at least that of the coarse voxel, or NaN, which is always in doubt."""
+    rounding: np.ndarray
+    """For each fit, the most that 16 bits can change a gradient."""
     residuals: np.ndarray
-    """(3, fits, rows)"""
+    """(3, fits, rows) the anchors."""
     gradients: np.ndarray
     """(3, fits, voxels)"""
     counts: np.ndarray
     """Anchors set so far, and voxels read since the last."""
 
 
-@compiled
-def first_anchors(targets: np.ndarray, correlation: np.ndarray) -> Anchors:
-    fits, features = correlation.shape
-    residuals = np.zeros((3, fits, targets.shape[1]), np.float32)
+def first_screen(design: Design, weights: np.ndarray, targets: np.ndarray) -> Screen:
+    """With the targets as the first anchor."""
+    (fits, rows), features = weights.shape, len(design.coarse)
+    residuals = np.zeros((3, fits, rows), np.float32)
     gradients = np.zeros((3, fits, features), np.float32)
-    for f in range(fits):
-        for i in range(targets.shape[1]):
-            residuals[0, f, i] = targets[f, i]
-        for j in range(features):
-            gradients[0, f, j] = correlation[f, j]
-    counts = np.zeros(2, np.int64)
-    counts[0] = 1
-    return Anchors(residuals, gradients, counts)
+    product, square = (np.empty((count, features), np.float32) for count in (fits + 1, fits))
+    _first_pass(design.coarse, weights, targets, residuals[0], product, square)
+    # Half a step in each value of a voxel, and in each of a vector, in SDs of the voxel.
+    error = (rows**0.5 + rows * np.sqrt(weights.max(axis=1), dtype=float)) / (2 * LENGTH)
+    unit, most = LENGTH / rows**0.5, float(error.max())
+    # The inner fits borrow the first fit's means, since they need no proof.
+    square -= unit**2 * most + (np.abs(product[-1]) + unit * most) ** 2
+    square[square < (unit * (_LEAST_SD + most)) ** 2] = np.nan
+    inverse_sd = 1 / (np.sqrt(square) - unit * most)
+    inverse_sd[:, design.is_constant] = 0
+    np.multiply(product[:-1], inverse_sd, out=gradients[0])
+    counts = np.array([1, 0], np.int64)
+    return Screen(
+        design.coarse, weights, inverse_sd, error / _LEAST_SD, residuals, gradients, counts
+    )
 
 
 @compiled
-def bound_gradients(
-    anchors: Anchors,
-    fits: list[Fit],
-    sets: list[WorkingSet],
-    residuals: np.ndarray,
-    l1: np.ndarray,
-    bounds: np.ndarray,
-    caution: float,
+def _first_pass(
+    coarse: np.ndarray,
+    weights: np.ndarray,
+    targets: np.ndarray,
+    anchor: np.ndarray,
+    product: np.ndarray,
+    square: np.ndarray,
 ) -> None:
-    """Fill `bounds` (fits, voxels) with limits on |gradient|, exact wherever one reaches `l1`.
-
-    Members of the working sets need none, and may have any value.
+    """Fills the last three: the targets as rounded; each voxel's product with them, and then its
+    mean in the first fit; and in each fit its mean square, or a little less.
     """
-    voxels, features = fits[0].voxels, bounds.shape[1]
-    doubtful = np.zeros(features, np.bool_)
-    weighted = aligned(*residuals.shape)
-    for f, fit in enumerate(fits):
-        a, b, c, remainder = _blend(anchors.residuals[:, f], residuals[f], fit.weights)
-        remainder *= np.float32(caution)
-        limit, known = np.float32(l1[f]), anchors.gradients
+    fits, rows = weights.shape
+    vectors, steps = aligned(2 * fits, rows, np.int16), np.zeros(2 * fits, np.float32)
+    for f in range(fits):
+        steps[f] = _rounded(weights[f], targets[f], vectors[f], anchor[f])
+        steps[fits + f] = coarsen(weights[f], vectors[fits + f])
+    shares, squares = vectors[fits:], aligned(1, rows, np.int16)
+    for j in range(len(coarse)):
+        for first in range(0, fits + 1, AT_ONCE):
+            sums = six_products(coarse, j, j + 2, vectors, first)
+            for f in range(first, min(first + AT_ONCE, fits + 1)):
+                product[f, j] = sums[f - first] * steps[f]
+        bits = np.int16(1)
+        for i in range(rows):
+            bits = np.int16(bits | abs(coarse[j, i]))
+        # The squares are scaled to be no longer than the voxel itself.
+        gain = np.int16(0x7FFF // bits)
+        for i in range(rows):
+            squares[0, i] = np.int16(coarse[j, i] * gain) * coarse[j, i] >> 16
+        for first in range(0, fits, AT_ONCE):
+            sums = six_products(squares, 0, 0, shares, first)
+            for f in range(first, min(first + AT_ONCE, fits)):
+                square[f, j] = sums[f - first] * steps[fits + f] * (2**16 / gain)
+
+
+@compiled_within
+def doubts(
+    screen: Screen, residuals: np.ndarray, limits: np.ndarray, caution: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The voxels whose gradient may pass the limit in any of the first fits, and it in each."""
+    (fits, rows), features = residuals.shape, len(screen.coarse)
+    doubtful, known = np.zeros(features, np.bool_), screen.gradients
+    for f in range(fits):
+        a, b, c, remainder = _blend(screen.residuals, f, residuals[f], screen.weights[f])
+        limit = np.float32(limits[f] - caution * remainder)
+        first, second, third = known[0, f], known[1, f], known[2, f]
         for j in range(features):
-            blend = a * known[0, f, j] + b * known[1, f, j] + c * known[2, f, j]
-            bounds[f, j] = abs(blend) + remainder
-        for j in sets[f].members:
-            bounds[f, j] = 0
-        for j in range(features):
-            doubtful[j] |= bounds[f, j] > limit
-        for i in range(len(fit.weights)):
-            weighted[f, i] = fit.weights[i] * residuals[f, i]
+            doubtful[j] |= not abs(a * first[j] + b * second[j] + c * third[j]) <= limit
     chosen, count = np.empty(features + 1, np.int64), 0
     for j in range(features):
         chosen[count] = j
         count += doubtful[j]
-    anchors.counts[1] += count
-    if anchors.counts[1] > _ANCHOR_AFTER * features:
-        slot = anchors.counts[0] % 3
-        anchors.counts[0], anchors.counts[1] = anchors.counts[0] + 1, 0
-        exact = anchors.gradients[slot]
-        products(voxels, np.arange(features), weighted, exact)
-        for f, fit in enumerate(fits):
-            for i in range(len(fit.weights)):
-                anchors.residuals[slot, f, i] = residuals[f, i]
-            for j in range(features):
-                exact[f, j] *= fit.inverse_sd[j]
-                bounds[f, j] = abs(exact[f, j])
+    screen.counts[1] += count
+    if screen.counts[1] > _ANCHOR_AFTER * features:
+        anchor, gradients = screen.residuals[screen.counts[0] % 3], known[screen.counts[0] % 3]
+        screen.counts[0], screen.counts[1], count = screen.counts[0] + 1, 0, features
+        for j in range(features):
+            chosen[j] = j
     else:
-        exact = np.empty((len(fits), count), np.float32)
-        products(voxels, chosen[:count], weighted, exact)
-        for f, fit in enumerate(fits):
-            for k in range(count):
-                bounds[f, chosen[k]] = abs(exact[f, k]) * fit.inverse_sd[chosen[k]]
+        anchor, gradients = aligned(fits, rows, np.float32), aligned(fits, count, np.float32)
+
+    vectors, steps = aligned(fits, rows, np.int16), np.zeros(fits, np.float32)
+    for f in range(fits):
+        steps[f] = _rounded(screen.weights[f], residuals[f], vectors[f], anchor[f])
+    for k in range(count):
+        j, ahead = chosen[k], chosen[min(k + 2, count - 1)]
+        for start in range(0, fits, AT_ONCE):
+            sums = six_products(screen.coarse, j, ahead, vectors, start)
+            for f in range(start, min(start + AT_ONCE, fits)):
+                gradients[f, k] = sums[f - start] * steps[f] * screen.inverse_sd[f, j]
+    return chosen[:count], gradients
 
 
-@compiled
+@compiled_within
+def _rounded(
+    weights: np.ndarray, residuals: np.ndarray, vector: np.ndarray, anchor: np.ndarray
+) -> np.float32:
+    """Fills `vector` with the weighted residuals, and `anchor` with those that it really holds."""
+    for i in range(len(weights)):
+        anchor[i] = weights[i] * residuals[i]
+    step = coarsen(anchor, vector)
+    for i in range(len(weights)):
+        anchor[i] = vector[i] * step / weights[i] if weights[i] > 0 else 0
+    return step
+
+
+@compiled_within
 def violators(
     fit: Fit,
-    bounds: np.ndarray,
-    bounded: np.ndarray,
+    chosen: np.ndarray,
+    gradients: np.ndarray,
+    is_member: np.ndarray,
     residuals: np.ndarray,
+    safe: float,
     l1: float,
-    caution: float,
 ) -> np.ndarray:
-    """The voxels whose gradient exceeds `l1`, given `bounds` that hold at residuals `bounded`."""
-    weighted = aligned(1, len(residuals))
-    moved = np.float32(0)
-    for i in range(len(residuals)):
-        weighted[0, i] = fit.weights[i] * residuals[i]
-        moved += fit.weights[i] * (residuals[i] - bounded[i]) ** 2
-    safe = np.float32(l1 - caution * np.sqrt(moved))
-    chosen, count = np.empty(len(bounds) + 1, np.int64), 0
-    for start in range(0, len(bounds), 64):
-        run, doubts = bounds[start : start + 64], False
-        for j in range(len(run)):
-            doubts |= run[j] > safe
-        if doubts:
-            for j in range(len(run)):
-                chosen[count] = start + j
-                count += run[j] > safe
-    exact = np.empty((1, count), np.float32)
-    products(fit.voxels, chosen[:count], weighted, exact)
-    found = 0
-    for k in range(count):
-        chosen[found] = j = chosen[k]
-        found += abs(exact[0, k]) * fit.inverse_sd[j] > l1
-    return chosen[:found]
+    """Those of the chosen voxels whose gradient exceeds `l1`. Only those above `safe` are read."""
+    found, count = np.empty(len(chosen), np.int64), 0
+    limit = np.float32(safe)
+    for k in range(len(chosen)):
+        if not abs(gradients[k]) <= limit and not is_member[chosen[k]]:
+            found[count] = chosen[k]
+            count += abs(measure(fit.voxels[chosen[k]], fit.weights, residuals)[2]) > l1
+    return found[:count]
 
 
-@compiled
+@compiled_within
 def _blend(
-    anchors: np.ndarray, residuals: np.ndarray, weights: np.ndarray
-) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    anchors: np.ndarray, fit: int, residuals: np.ndarray, weights: np.ndarray
+) -> tuple[np.float32, np.float32, np.float32, float]:
     """The least-squares blend of three anchors, by Gram-Schmidt, and a limit on what it misses."""
     rows = len(weights)
-    basis, recipe = np.empty((4, rows)), np.zeros((4, 4))
+    basis, recipe = np.zeros((4, rows)), np.zeros((4, 4))
     for a in range(4):
         recipe[a, a] = 1
+        vector = anchors[a, fit] if a < 3 else residuals
         for i in range(rows):
-            basis[a, i] = anchors[a, i] if a < 3 else residuals[i]
+            basis[a, i] = vector[i]
     square = 0.0
     for a in range(4):
         square = 0.0
         for i in range(rows):
-            square += weights[i] * basis[a, i] ** 2
+            square += weights[i] * basis[a, i] * basis[a, i]
         for b in range(a + 1, 4):
             overlap = 0.0
             for i in range(rows):
                 overlap += weights[i] * basis[a, i] * basis[b, i]
-            share = overlap / (square + 1e-8)
+            share = overlap / (square + 1e-6)
             for i in range(rows):
                 basis[b, i] -= share * basis[a, i]
             for k in range(4):
                 recipe[b, k] -= share * recipe[a, k]
     first, second, third = -recipe[3, 0], -recipe[3, 1], -recipe[3, 2]
-    remainder = np.sqrt(square) + _ROUNDING * (abs(first) + abs(second) + abs(third))
-    return np.float32(first), np.float32(second), np.float32(third), np.float32(remainder)
+    return np.float32(first), np.float32(second), np.float32(third), np.sqrt(square)

@@ -15,22 +15,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogvox.models.fixed_effects import FixedEffects
-from cogvox.models.path.descent import descend
-from cogvox.models.path.design import Design, aligned, compiled, standardise
-from cogvox.models.path.screening import bound_gradients, first_anchors, violators
-from cogvox.models.path.working_set import (
-    Fit,
-    WorkingSet,
-    empty_set,
-    enlarged,
-    extrapolate,
-    pruned,
-    residuals,
-)
+from cogvox.models.path.design import Design
+from cogvox.models.path.following import follow_path
+from cogvox.models.path.screening import first_screen
+from cogvox.models.path.working_set import BETA, INVERSE_SD, MEAN, strongest
 
 PENALTIES = 100
-_PATIENCE = 10
-_FINAL_TOLERANCE = 1e-6
 _LEAST_CORRELATION = 1e-5
 """Less is rounding, as where the terms explain every voxel."""
 
@@ -90,18 +80,19 @@ def tune_elastic_net(
     used = (share > 0) | np.vstack([np.zeros_like(share[0]), scoring]).astype(bool)
     weights = design.pad(share)
     targets = design.pad(np.where(used, unexplained, 0) / unit[:, None])
-    mean, inverse_sd, correlation = standardise(design.voxels, weights, targets)
+    screen = first_screen(design, weights, targets)
 
-    leader = int(np.abs(correlation[0]).argmax())
+    bounds = np.abs(screen.gradients[0, 0]) + np.float32(screen.rounding[0])
+    leader, correlation = strongest(design.voxels, weights[0], targets[0], bounds)
     rows, features = int(np.count_nonzero(share[0])), len(design.voxels)
-    strongest = float(abs(correlation[0, leader]))
-    largest = strongest * left_sd[0] / l1_ratio if strongest > _LEAST_CORRELATION else 0.0
+    largest = correlation * left_sd[0] / l1_ratio if correlation > _LEAST_CORRELATION else 0.0
     penalties = largest * np.geomspace(1, 0.01 if rows < features else 1e-4, PENALTIES)
     # Just above the largest penalty, so that rounding cannot let the leader in.
     tried = penalties * (1 + 1e-6) if largest > 0 else np.array([unit.max() / l1_ratio])
     power = 2 if squared else 1
-    errors, members, beta, left = _follow_path(
-        (design.voxels, weights, targets, mean, inverse_sd, correlation, terms),
+    errors, members, values, left = follow_path(
+        (design.voxels, targets, terms),
+        screen,
         design.pad(scoring * unit[1:, None] ** power / scoring.sum()),
         squared,
         np.outer(tried, l1_ratio / unit),
@@ -110,9 +101,10 @@ def tune_elastic_net(
         power * _clear_rise(rows) if early_stop and rows < features else np.inf,
     )
 
-    selected, standardised = members[beta != 0], beta[beta != 0] * unit[0]
-    slope = standardised * inverse_sd[0, selected]
-    offset = y_mean[0] - slope @ mean[0, selected]
+    kept = np.flatnonzero(values[BETA, : len(members)])
+    selected, standardised = members[kept], values[BETA, kept] * unit[0]
+    slope = standardised * values[INVERSE_SD, kept]
+    offset = y_mean[0] - slope @ values[MEAN, kept]
     coef = slope / design.unit[selected]
     predicted = offset + slope @ design.voxels[selected, : design.rows]
     explained = y_mean[:, None]
@@ -158,112 +150,3 @@ def _path_tolerance(rows: int) -> float:
 def _clear_rise(rows: int) -> float:
     """How far above its minimum the error must climb; smaller cohorts have rougher curves."""
     return max(0.01, 0.27 / np.sqrt(rows))
-
-
-@compiled
-def _follow_path(
-    problem: tuple[np.ndarray, ...],
-    scoring: np.ndarray,
-    squared: bool,
-    lasso: np.ndarray,
-    ridge: np.ndarray,
-    slack: float,
-    rise: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The inner errors; and at their minimum, the first fit's weights and all fits' residuals.
-
-    `lasso` and `ridge` are the two halves of each penalty, (penalties, fits).
-    """
-    voxels, weights, targets, mean, inverse_sd, correlation, terms = problem
-    fits = [
-        Fit(voxels, weights[f], targets[f], mean[f], inverse_sd[f], correlation[f], terms[f])
-        for f in range(len(weights))
-    ]
-    sets = [empty_set() for _ in fits]
-    anchors, bounds = first_anchors(targets, correlation), np.empty_like(correlation)
-    left, earlier, guess = aligned(*targets.shape), targets.copy(), targets.copy()
-    for f, fit in enumerate(fits):
-        residuals(sets[f], fit, left[f])
-    errors, best = np.zeros(len(lasso)), 0
-    members, beta, best_left = sets[0].members, sets[0].beta, left
-
-    for k, l1 in enumerate(lasso):
-        reach = l1[0] / lasso[k - 1, 0] if k > 1 else 0.0
-        for f in range(len(fits)):
-            for i in range(left.shape[1]):
-                guess[f, i] = left[f, i] + reach * (left[f, i] - earlier[f, i])
-                earlier[f, i] = left[f, i]
-        for f in range(len(fits)):
-            sets[f] = pruned(sets[f])
-            extrapolate(sets[f], reach)
-        caution = _caution(len(sets[0].members))
-        bound_gradients(anchors, fits, sets, guess, l1, bounds, caution)
-
-        for f, fit in enumerate(fits):
-            tolerance = max(3 * _FINAL_TOLERANCE, slack * l1[f])
-            sets[f] = _settle(
-                sets[f],
-                fit,
-                bounds[f],
-                guess[f],
-                left[f],
-                l1[f],
-                ridge[k, f],
-                tolerance,
-                caution,
-            )
-            if f:
-                for i in range(left.shape[1]):
-                    error = left[f, i] ** 2 if squared else abs(left[f, i])
-                    errors[k] += scoring[f - 1, i] * error
-
-        if k == 0 or errors[k] < errors[best]:
-            best, best_left = k, left.copy()
-            members, beta = sets[0].members.copy(), sets[0].beta.copy()
-        elif k >= best + _PATIENCE and errors[k] > errors[best] * (1 + rise):
-            errors = errors[: k + 1]
-            break
-
-    if best:  # the first fit again, to full precision and with proof
-        working = enlarged(empty_set(), members, fits[0])
-        for a in range(len(beta)):
-            working.beta[a] = beta[a]
-        l1, l2, start = lasso[best], ridge[best, 0], best_left[:1].copy()
-        bound_gradients(anchors, fits[:1], [working], start, l1, bounds, 1.0)
-        working = _settle(
-            working, fits[0], bounds[0], start[0], best_left[0], l1[0], l2, _FINAL_TOLERANCE, 1.0
-        )
-        members, beta = working.members, working.beta
-    return errors, members, beta, best_left
-
-
-@compiled
-def _caution(members: int) -> float:
-    """The more voxels move the residuals, the less any other voxel can resemble their sum."""
-    return min(1.0, max(0.25, 4 / np.sqrt(members + 1)))
-
-
-@compiled
-def _settle(
-    working: WorkingSet,
-    fit: Fit,
-    bounds: np.ndarray,
-    bounded: np.ndarray,
-    left: np.ndarray,
-    l1: float,
-    l2: float,
-    tolerance: float,
-    caution: float,
-) -> WorkingSet:
-    """Solve, and let in voxels until none is left wanting. `left` receives the residuals."""
-    for j in working.members:
-        bounds[j] = -np.inf
-    entering, solved = violators(fit, bounds, bounded, bounded, l1, caution), False
-    while len(entering) or not solved:
-        for j in entering:
-            bounds[j] = -np.inf
-        working = enlarged(working, entering, fit)
-        descend(working, fit, l1, l2, tolerance)
-        residuals(working, fit, left)
-        entering, solved = violators(fit, bounds, bounded, left, l1, caution), True
-    return working

@@ -4,116 +4,172 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cogvox.models.path.design import aligned, compiled, products
+from cogvox.models.path.compiling import aligned, compiled, compiled_within, padded
+
+BETA, EARLIER_BETA, MEAN, INVERSE_SD, CORRELATION = range(_VALUES := 5)
 
 
 class Fit(NamedTuple):
-    """What stays fixed along one fit's path."""
+    """What stays fixed along one fit's path. Weights sum to 1, and the target is standardised."""
 
     voxels: np.ndarray
     weights: np.ndarray
     target: np.ndarray
-    mean: np.ndarray
-    inverse_sd: np.ndarray
-    correlation: np.ndarray
     terms: np.ndarray
     """(any, rows) unpenalised terms, centred and orthonormal under `weights`."""
 
 
 class WorkingSet(NamedTuple):
+    """Both matrices have room to grow."""
+
     members: np.ndarray
-    beta: np.ndarray
-    earlier_beta: np.ndarray
+    values: np.ndarray
+    """A row for each of `BETA` and the rest."""
     gram: np.ndarray
-    """Covariances of members given the terms, at the top left; the rest is room to grow."""
+    """Covariances of members given the terms."""
+
+
+@compiled_within
+def measure(
+    voxel: np.ndarray, weights: np.ndarray, residuals: np.ndarray
+) -> tuple[np.float32, np.float32, np.float32]:
+    """Its mean, its inverse SD or 0 if it is constant, and its gradient."""
+    mean = square = product = np.float32(0)
+    for i in range(len(voxel)):
+        weighted = weights[i] * voxel[i]
+        mean += weighted
+        square += weighted * voxel[i]
+        product += weighted * residuals[i]
+    variance = square - mean * mean
+    varies = variance > np.float32(1e-5) * square
+    inverse_sd = np.float32(1) / np.sqrt(variance) if varies else np.float32(0)
+    return mean, inverse_sd, product * inverse_sd
 
 
 @compiled
-def empty_set() -> WorkingSet:
-    beta = np.zeros(0, np.float32)
-    return WorkingSet(np.zeros(0, np.int64), beta, beta, aligned(64, 64))
+def strongest(
+    voxels: np.ndarray, weights: np.ndarray, target: np.ndarray, bounds: np.ndarray
+) -> tuple[int, float]:
+    """The voxel that correlates most with the target, and how much, given limits on that."""
+    leader, most = 0, np.float32(0)
+    for j in range(len(voxels)):
+        if not bounds[j] < most:
+            own = abs(measure(voxels[j], weights, target)[2])
+            if own > most:
+                leader, most = j, own
+    return leader, float(most)
 
 
-@compiled
+@compiled_within
+def with_room(working: WorkingSet, size: int) -> WorkingSet:
+    """A copy that can hold so many members, and some more."""
+    room = padded(size * 3 // 2 + 16)
+    values, gram = aligned(_VALUES, room, np.float32), aligned(room, room, np.float32)
+    for a in range(len(working.members)):
+        for kind in range(_VALUES):
+            values[kind, a] = working.values[kind, a]
+        for b in range(len(working.members)):
+            gram[a, b] = working.gram[a, b]
+    return WorkingSet(working.members, values, gram)
+
+
+@compiled_within
 def enlarged(working: WorkingSet, entering: np.ndarray, fit: Fit) -> WorkingSet:
     old, size = len(working.members), len(working.members) + len(entering)
-    if size == old:
-        return working
-    members = np.empty(size, np.int64)
-    beta, earlier = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    gram = working.gram
-    if size > len(gram):
-        room = (size * 3 // 2 // 16 + 1) * 16
-        gram = aligned(room, room)
-        for a in range(old):
-            for b in range(old):
-                gram[a, b] = working.gram[a, b]
+    if size > len(working.gram):
+        working = with_room(working, size)
+    members, values, gram = np.zeros(size, np.int64), working.values, working.gram
     for a in range(old):
-        members[a], beta[a] = working.members[a], working.beta[a]
-        earlier[a] = working.earlier_beta[a]
-    weighted = aligned(len(entering), len(fit.weights))
-    for e, j in enumerate(entering):
-        members[old + e] = j
-        voxel, mean, inverse_sd = fit.voxels[j], fit.mean[j], fit.inverse_sd[j]
+        members[a] = working.members[a]
+    weighted = aligned(len(entering), len(fit.weights), np.float32)
+    for a in range(old, size):
+        members[a] = entering[a - old]
+        voxel, own = fit.voxels[members[a]], weighted[a - old]
+        mean, inverse_sd, correlation = measure(voxel, fit.weights, fit.target)
+        values[MEAN, a], values[INVERSE_SD, a] = mean, inverse_sd
+        values[CORRELATION, a], values[BETA, a], values[EARLIER_BETA, a] = correlation, 0, 0
         for i in range(len(voxel)):
-            weighted[e, i] = (voxel[i] - mean) * inverse_sd
-        _remove_terms(weighted[e], fit)
+            own[i] = (voxel[i] - mean) * inverse_sd
+        _remove_terms(own, fit)
         for i in range(len(voxel)):
-            weighted[e, i] *= fit.weights[i]
+            own[i] *= fit.weights[i]
     products(fit.voxels, members, weighted, gram[old:size])
     for b in range(size):
-        inverse_sd = fit.inverse_sd[members[b]]
         for a in range(max(old, b), size):
-            gram[a, b] = gram[b, a] = gram[a, b] * inverse_sd
-    return WorkingSet(members, beta, earlier, gram)
+            gram[a, b] = gram[b, a] = gram[a, b] * values[INVERSE_SD, b]
+    return WorkingSet(members, values, gram)
 
 
-@compiled
-def pruned(working: WorkingSet) -> WorkingSet:
-    """Without the members at zero, once they are enough to slow the descent."""
-    size = len(working.members)
-    keep, count = np.empty(size, np.int64), 0
+@compiled_within
+def products(voxels: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """`out[v, c] = vectors[v] @ voxels[chosen[c]]`.
+
+    BLAS would first copy the chosen voxels and then pack them, which with a few vectors costs more
+    than the product. This works in place on tiles of four voxels by two vectors; a tile that
+    overhangs an edge repeats its last row.
+    """
+    last, final = len(chosen) - 1, len(vectors) - 1
+    for c0 in range(0, last + 1, 4):
+        c1, c2, c3 = min(c0 + 1, last), min(c0 + 2, last), min(c0 + 3, last)
+        a, b = voxels[chosen[c0]], voxels[chosen[c1]]
+        c, d = voxels[chosen[c2]], voxels[chosen[c3]]
+        for v0 in range(0, final + 1, 2):
+            v1 = min(v0 + 1, final)
+            x, y = vectors[v0], vectors[v1]
+            ax = bx = cx = dx = ay = by = cy = dy = np.float32(0)
+            for i in range(len(x)):
+                ax, bx = ax + a[i] * x[i], bx + b[i] * x[i]
+                cx, dx = cx + c[i] * x[i], dx + d[i] * x[i]
+                ay, by = ay + a[i] * y[i], by + b[i] * y[i]
+                cy, dy = cy + c[i] * y[i], dy + d[i] * y[i]
+            out[v0, c0], out[v0, c1], out[v0, c2], out[v0, c3] = ax, bx, cx, dx
+            out[v1, c0], out[v1, c1], out[v1, c2], out[v1, c3] = ay, by, cy, dy
+
+
+@compiled_within
+def extrapolated(working: WorkingSet, reach: float) -> WorkingSet:
+    """Continue the path in a straight line, as a start for the next penalty.
+
+    The members at zero leave, once they are enough to slow the descent.
+    """
+    members, values, gram = working
+    size = len(members)
+    keep, count = np.zeros(size, np.int64), 0
     for a in range(size):
-        if working.beta[a] != 0:
-            keep[count] = a
-            count += 1
+        now = values[BETA, a]
+        ahead = now + reach * (now - values[EARLIER_BETA, a])
+        values[EARLIER_BETA, a], values[BETA, a] = now, ahead if ahead * now > 0 else 0
+        keep[count] = a
+        count += now != 0
     if size - count < 16 + size // 8:
         return working
-    members, beta, earlier, gram = working
     for a in range(count):
-        members[a], beta[a], earlier[a] = members[keep[a]], beta[keep[a]], earlier[keep[a]]
+        members[a] = members[keep[a]]
+        for kind in range(_VALUES):
+            values[kind, a] = values[kind, keep[a]]
         for b in range(count):
             gram[a, b] = gram[keep[a], keep[b]]
-    return WorkingSet(members[:count], beta[:count], earlier[:count], gram)
+    return WorkingSet(members[:count], values, gram)
 
 
-@compiled
-def extrapolate(working: WorkingSet, reach: float) -> None:
-    """Continue the path in a straight line, as a start for the next penalty."""
-    for a, now in enumerate(working.beta):
-        ahead = now + reach * (now - working.earlier_beta[a])
-        working.earlier_beta[a] = now
-        working.beta[a] = ahead if ahead * now > 0 else 0
-
-
-@compiled
+@compiled_within
 def residuals(working: WorkingSet, fit: Fit, out: np.ndarray) -> None:
     """The target less the fit, for training and held-out rows alike."""
-    offset = np.float32(0)
+    offset, values = np.float32(0), working.values
     for i in range(len(out)):
         out[i] = fit.target[i]
-    for a, j in enumerate(working.members):
-        if working.beta[a] != 0:
-            slope = working.beta[a] * fit.inverse_sd[j]
-            offset += slope * fit.mean[j]
+    for a in range(len(working.members)):
+        if values[BETA, a] != 0:
+            voxel, slope = fit.voxels[working.members[a]], values[BETA, a] * values[INVERSE_SD, a]
+            offset += slope * values[MEAN, a]
             for i in range(len(out)):
-                out[i] -= slope * fit.voxels[j, i]
+                out[i] -= slope * voxel[i]
     for i in range(len(out)):
         out[i] += offset
     _remove_terms(out, fit)
 
 
-@compiled
+@compiled_within
 def _remove_terms(values: np.ndarray, fit: Fit) -> None:
     """Only voxels that enter are freed of the terms: the rest meet residuals that are free."""
     for k in range(len(fit.terms)):
