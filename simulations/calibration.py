@@ -43,6 +43,9 @@ UNITS = {"repeats": 5, "permutations": 39, "bootstraps": 40}
 """Far fewer than a study's defaults, which can only make intervals and tests rougher."""
 CONFOUNDED_UNITS = {"repeats": 2, "permutations": 19, "bootstraps": 20}
 MODELS = ("gaussian_process", "elastic_net")
+ON_MAPS = " on maps"
+"""Kernels then take the features unscaled, and all folds share one decomposition."""
+SHARED_KERNELS = (f"gaussian_process{ON_MAPS}", f"gaussian_process_rbf{ON_MAPS}")
 FOLDER = Path("build/calibration") / f"method-{METHOD_VERSION}"
 MOST_REJECTED, LEAST_COVERED, WIDEST_ERROR = 0.07, 0.91, 1.5
 MOST_LOST = 0.05
@@ -129,16 +132,18 @@ def confounded_failures(found, design):
 
 
 def _run(job):
-    model, name, seed = job
+    label, name, seed = job
+    model, as_maps = label.removesuffix(ON_MAPS), label.endswith(ON_MAPS)
     if name in CELLS:
-        found = run_study(model, CELLS[name], seed, **UNITS)
+        found = run_study(model, CELLS[name], seed, **UNITS, as_maps=as_maps)
     elif name in prognosis.DESIGNS:
         found = prognosis.run_study(model, name, seed, **CONFOUNDED_UNITS | {"bootstraps": 40})
     elif name in external.DESIGNS:
         found = {f"interval covers, {k}": v for k, v in external.covered(name, seed).items()}
     else:
-        found = confounded.run_study(model, confounded.DESIGNS[name], seed, **CONFOUNDED_UNITS)
-    return {"model": model, "scenario": name, "seed": seed} | found
+        design = confounded.DESIGNS[name]
+        found = confounded.run_study(model, design, seed, **CONFOUNDED_UNITS, as_maps=as_maps)
+    return {"model": label, "scenario": name, "seed": seed} | found
 
 
 def _shown(name, value, studies):
@@ -180,6 +185,8 @@ def _jobs():
         "events-elastic-net": (50, MODELS[1:], EVENTS | prognosis.DESIGNS),
         "external": (1000, ["a fixed model"], external.DESIGNS),
         "confounded": (100, MODELS, confounded.DESIGNS),
+        "maps": (100, SHARED_KERNELS, SCENARIOS | OTHER_DESIGNS),
+        "confounded-maps": (100, SHARED_KERNELS, confounded.DESIGNS),
     }
     for option, (default, *_) in groups.items():
         parser.add_argument(

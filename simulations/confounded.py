@@ -11,9 +11,10 @@ from cogvox.crossval.engine import cross_validate
 from cogvox.inference.comparisons import compare
 from cogvox.inference.performance import null_metrics
 from cogvox.inference.results import assess_analysis
-from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.predictors import Predictors
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
+from simulations.studies import feature_set
 
 PEOPLE, FEATURES, SITES = 100, 1000, 4
 _fixed = np.random.default_rng(0)
@@ -123,16 +124,16 @@ def analyses_of(model, design, table, seed):
     return list_analyses(study, Cohort(table, None, {"DX": ("CN", "AD")} if two_valued else {}))
 
 
-def run_study(model, design, seed, *, repeats, permutations, bootstraps):
+def run_study(model, design, seed, *, repeats, permutations, bootstraps, as_maps=False):
     """A flat record of each correction's estimate and p, and of the gain over the baseline."""
     table, X = design.draw(PEOPLE, np.random.default_rng([seed, 14]))
     analyses = analyses_of(model, design, table, seed)
-    people = analyses[0].rows
+    people, features = analyses[0].rows, feature_set(X, as_maps=as_maps)
     main, gain = people.outcome.headline.name, people.outcome.compared[0].name
 
     def assessed(analysis, *, permutations=0, bootstraps=0):
         predictors = Predictors(
-            (FeatureSet(X),) * len(analysis.sets),
+            (features,) * len(analysis.sets),
             people.resampler.person,
             people.clinical(analysis.learner.columns),
             analysis.applied.covariates(people),

@@ -14,6 +14,7 @@ from cogvox.inference.comparisons import compare, paper_comparison
 from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.performance import assess, null_metrics
 from cogvox.models.folds import visit_weights
+from cogvox.models.gram import Gram
 from cogvox.outcomes import outcome_of
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
 from cogvox.study.targets import FollowUp
@@ -115,34 +116,38 @@ def learner_of(model, *settings):
     return Learner((MODELS | {"mean": MEAN, "baseline": BASELINE})[model], *settings)
 
 
-def predictors_of(X, person):
-    return Predictors((FeatureSet(X),), person)
+def feature_set(X, *, as_maps=False):
+    """Kernels take maps as they are, and standardise anything else."""
+    return FeatureSet(X, gram=Gram.of(lambda: [X], len(X)) if as_maps else None)
 
 
-def performance_on_new_people(model, scenario, rng):
+def predictors_of(X, person, *, as_maps=False):
+    return Predictors((feature_set(X, as_maps=as_maps),), person)
+
+
+def performance_on_new_people(model, scenario, rng, *, as_maps=False):
     """One draw of what intervals estimate: the model trained on nine tenths of such a cohort."""
     trained = PEOPLE * 9 // 10
     person, y, (X, _) = scenario.draw(trained + NEW_PEOPLE, rng)
     weights, new = visit_weights(person), person >= trained
-    fold = TrainingFold(predictors_of(X[~new], person[~new]), weights[~new])
+    fold = TrainingFold(predictors_of(X, person, as_maps=as_maps), weights * ~new)
     outcome = scenario.outcome
-    fit = learner_of(model).fit(OutcomeData.of(outcome, fold, y[~new], (0,)))
-    linears = [response.linear() for response in fit.responses]
-    scores = np.column_stack([X[new] @ own.coef + own.intercept for own in linears])
-    unit = {"predicted": outcome.predict(scores, fit.link), "cuts": fit.cuts}
+    fit = learner_of(model).fit(OutcomeData.of(outcome, fold, y, (0,)))
+    unit = {"predicted": fit.predicted[new], "cuts": fit.cuts}
     names = (metric.name for metric in outcome.metrics)
     return dict(zip(names, outcome.score(y[new], unit, weights[new]), strict=True))
 
 
-def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
+def run_study(model, scenario, seed, *, repeats, permutations, bootstraps, as_maps=False):
     """A flat record of one study's estimates, resamples, tests and comparisons."""
     rng = np.random.default_rng([seed, scenario.signal, scenario.ceiling])
     person, y, (first, second) = scenario.draw(PEOPLE, rng)
     resampler = Resampler(y, person, scenario.outcome, seed=seed)
 
     def analyse(name, X, permutations):
+        predictors = predictors_of(X, person, as_maps=as_maps)
+
         def units(kind, count):
-            predictors = predictors_of(X, person)
             return cross_validate(resampler, predictors, [learner_of(name)], kind, range(count))[0]
 
         repeated = units("repeat", repeats)
@@ -161,7 +166,7 @@ def run_study(model, scenario, seed, *, repeats, permutations, bootstraps):
 
     repeated, found = analyse(model, first, permutations)
     found = found.merge(paper_variants(resampler, repeated, draws=199))
-    truth = performance_on_new_people(model, scenario, rng)
+    truth = performance_on_new_people(model, scenario, rng, as_maps=as_maps)
     record = {}
     for metric in scenario.metrics:
         own = found.sel(metric=metric, group="all", strata="none")

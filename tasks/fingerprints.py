@@ -50,6 +50,7 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
             resampler.family,
             [resampler.seed, analysis.outcome.model_dump(exclude={"classes"})],
             [_model(learner.model), learner.keeps_inner],
+            [name in analysis.unscaled for name in analysis.sets],
             [[columns, hashes[rows]] for columns, hashes in map(feature_set, analysis.sets)],
             covariates and vars(covariates),
             [list(people.clinical(names).values()) for names in uses],

@@ -1,7 +1,7 @@
 """What a worker needs in order to compute any unit of a study. It is sent once per worker."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -9,8 +9,9 @@ from upath import UPath
 
 from cogvox.crossval.analyses import Analysis, predictors_of
 from cogvox.crossval.nulls import NullSize
+from cogvox.models.gram import Gram
 from cogvox.preprocessing.limits import Real
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, columns_of
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.storage.features.kind import kind_of, real_cells
 from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
@@ -53,7 +54,8 @@ class Workload:
             return kind.feature_set(np.fromiter(cohort.word_lists[name], object)[rows], None)
         stored = self.cube.sets[name]
         if stored.space_settings:
-            return kind.feature_set(_values(stored, rows), None)
+            gram = None if kind.settings.standardise else _gram(stored.path)[rows]
+            return replace(kind.feature_set(_values(stored, rows), None), gram=gram)
         return kind.feature_set(stored.read(rows), stored_real_cells(study, name, stored))
 
 
@@ -69,6 +71,14 @@ def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:
         return Streamed(stored.read, rows, width, chunks * CHUNK_COLUMNS)
     held = _held(stored.path)
     return held if np.array_equal(rows, np.arange(height)) else held[rows]
+
+
+@lru_cache(maxsize=2)
+def _gram(path: UPath) -> Gram:
+    """Of all rows, for every target and subset."""
+    stored = open_cube(path.parent).sets[path.name]
+    rows = stored.shape[0]
+    return Gram.of(lambda: columns_of(_values(stored, np.arange(rows)))(), rows)
 
 
 @lru_cache(maxsize=2)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cogvox.models.kernels import Kernels
+from cogvox.models.linear import moments, reciprocal
 
 
 def cohort(*, rows=100, features=300, signal=1.0, seed=0):
@@ -15,3 +16,8 @@ def cohort(*, rows=100, features=300, signal=1.0, seed=0):
 
 def kernels_of(X, weights=None, groups=None):
     return Kernels(lambda: [(0, X)], np.ones(len(X)) if weights is None else weights, groups)
+
+
+def standardised(X, weights):
+    mean, scale = moments(X, weights)
+    return (X - mean) * reciprocal(scale)

@@ -11,7 +11,7 @@ from sklearn.gaussian_process.kernels import DotProduct
 from cogvox.models import GaussianProcess
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernels import Kernels
-from tests.models.cohorts import cohort, kernels_of
+from tests.models.cohorts import cohort, kernels_of, standardised
 
 
 def noise_ratio(X, y, weights=None, groups=None):
@@ -20,7 +20,7 @@ def noise_ratio(X, y, weights=None, groups=None):
 
 def scikit_learn(kernels, X, y, ratio, rows):
     """Predictions for all of X. A wide prior on the constant stands for the flat one."""
-    Z = (X - kernels.mean) / kernels.scale / np.sqrt(X.shape[1])
+    Z = standardised(X, kernels.weights) / np.sqrt(X.shape[1])
     weights = kernels.weights / kernels.weights[kernels.train].mean()
     peer = GaussianProcessRegressor(DotProduct(300), alpha=ratio / weights[rows], optimizer=None)
     return peer.fit(Z[rows], y[rows]).predict(Z)
@@ -46,7 +46,7 @@ def test_equals_scikit_learn_at_the_same_noise_ratio_in_and_out_of_fold(features
 def test_a_large_cohort_is_fitted_alike_in_less_memory(monkeypatch):
     X, y = cohort(rows=400)
     expected = GaussianProcess().fit(X, y).coef_
-    monkeypatch.setattr("cogvox.models.gaussian_process.MANY_ROWS", 400)
+    monkeypatch.setattr("cogvox.models.precision.MANY_ROWS", 400)
     kernels = kernels_of(X)
     tracemalloc.start()
     fit = solve_gaussian_process(kernels, y)
@@ -99,7 +99,7 @@ def test_without_signal_it_often_predicts_exactly_the_mean():
     assert len(constant) > 50
     target, fit = constant[0]
     assert_allclose(fit.predicted, y.mean())
-    assert not kernels.standardised_weights(fit).any()
+    assert not kernels.linear(fit).standardised.any()
     held_out = held_out_gaussian_process(kernels, target, fit, np.arange(100) % 2)
     assert_allclose(held_out[:2], [target[1::2].mean(), target[::2].mean()])
 

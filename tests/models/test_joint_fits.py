@@ -11,6 +11,7 @@ from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaus
 from cogvox.models.kernels import Kernels
 from cogvox.models.path.design import Design
 from cogvox.models.path.solver import tune_elastic_net
+from tests.models.cohorts import standardised
 from tests.reference.glmnet import FIXTURE, JOINT_CASES, joint_problem
 
 
@@ -70,7 +71,7 @@ def test_the_gaussian_process_is_generalised_least_squares(features, weighted):
     terms, X, y, weights, folds = cohort(features, weighted=weighted)
     kernels = Kernels(lambda: [(0, X)], weights).given(terms)
     fit = solve_gaussian_process(kernels, np.where(weights > 0, y, 0))
-    z, ratio = (X - kernels.mean) / kernels.scale, fit.details["noise_ratio"]
+    z, ratio = standardised(X, kernels.weights), fit.details["noise_ratio"]
     kernel = z @ z.T / features
     assert_allclose(fit.predicted, generalised_least_squares(kernel, terms, y, weights, ratio))
 
@@ -86,7 +87,7 @@ def test_the_noise_ratio_maximises_the_restricted_likelihood():
     terms, X, y, weights, _ = cohort(200, weighted=False)
     kernels = Kernels(lambda: [(0, X)], weights).given(terms)
     ratio = solve_gaussian_process(kernels, y).details["noise_ratio"]
-    z = ((X - kernels.mean) / kernels.scale)[10:]
+    z = standardised(X, kernels.weights)[10:]
     contrasts = np.linalg.svd(np.column_stack([np.ones(80), terms[10:]]))[0][:, 4:]
     z, y = contrasts.T @ z, contrasts.T @ y[10:]
 

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cogvox.models.gaussian_process import solve_gaussian_process
 from cogvox.models.kernel_rvr import solve_kernel_rvr
 from cogvox.models.kernels import Kernels
-from cogvox.models.linear import moments, reciprocal
-from tests.models.cohorts import cohort, kernels_of
+from cogvox.models.linear import moments
+from tests.models.cohorts import cohort, kernels_of, standardised
 
 each_solver = pytest.mark.parametrize("solve", [solve_gaussian_process, solve_kernel_rvr])
 
@@ -38,11 +38,12 @@ def test_the_weight_map_reproduces_the_predictions(solve, dtype):
     blocks = [(0, X[:, :300]), (0, X[:, 300:650]), (1, X[:, 650:])]
     kernels = Kernels(lambda: blocks, resample(100), np.arange(100) // 2)
     fit = solve(kernels, y)
-    weights = kernels.standardised_weights(fit)
+    weights = kernels.linear(fit).standardised
     assert not fit.constant
     assert weights[5] == 0
-    standardised = (X - kernels.mean) * reciprocal(kernels.scale)
-    assert_allclose(standardised @ weights + fit.intercept, fit.predicted, atol=1e-3)
+    assert_allclose(
+        standardised(X, kernels.weights) @ weights + fit.intercept, fit.predicted, atol=1e-3
+    )
 
 
 @each_solver
@@ -81,7 +82,7 @@ def test_memory_does_not_hold_the_features():
 
     tracemalloc.start()
     kernels = Kernels(blocks, np.ones(rows))
-    kernels.standardised_weights(solve_kernel_rvr(kernels, np.arange(rows) % 7.0))
+    kernels.linear(solve_kernel_rvr(kernels, np.arange(rows) % 7.0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows * width * count * 4 / 4

@@ -93,6 +93,13 @@ class Analysis:
         return people.positions[people.resampler.shuffler(FREELY)(rng)]
 
     @property
+    def unscaled(self) -> tuple[str, ...]:
+        """The sets that its kernels take as they are."""
+        if not self.learner.model.uses_kernels or self.applied.changes_features:
+            return ()
+        return tuple(name for name in self.sets if not self.rows.study.features[name].standardise)
+
+    @property
     def strata(self) -> str | None:
         """The column that the study file asks to permute within."""
         return self.rows.study.analysis.permute_within

@@ -36,10 +36,7 @@ def unit_cost(
     """Of analyses with the same inputs. `extracted` features are learned anew in each fold."""
     people = analyses[0].rows
     resampler = people.resampler
-    shares_folds = kind == "permutation" and (
-        resampler.fixed_folds is not None
-        or resampler.shuffles_within_folds(analyses[0].null(strata).shuffle)
-    )
+    shares_folds = kind == "permutation" and resampler.keeps_folds(analyses[0].null(strata).shuffle)
     folds = min(resampler.folds, resampler.people)
     if resampler.fixed_folds is not None and not (kind == "bootstrap" and resampler.leaves_one_out):
         folds = int(resampler.fixed_folds.max()) + 1

@@ -8,13 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cogvox.crossval.fold_data import OutcomeData
+from cogvox.crossval.fold_data import OutcomeData, join_in_batch
 from cogvox.crossval.learner import Learner, OutcomeFit
-from cogvox.crossval.resampling import FREELY, Kind, Plan, Resampler, Shuffle
-from cogvox.outcomes.outcome import Unit
+from cogvox.crossval.resampling import (
+    FREELY,
+    PERMUTATIONS_PER_SPLIT,
+    Kind,
+    Plan,
+    Resampler,
+    Shuffle,
+)
+from cogvox.crossval.slope_maps import maps_of_slopes
+from cogvox.outcomes.outcome import Outcome, Unit
 from cogvox.preprocessing.predictors import Predictors, TrainingFold
 
-METHOD_VERSION = 3
+METHOD_VERSION = 4
 """Part of every stored unit's name. Raise it when any unit's numbers would change."""
 
 Units = dict[str, np.ndarray]
@@ -63,18 +71,26 @@ def cross_validate(
     shuffle: Shuffle = FREELY,
 ) -> list[Units]:
     """The units of each learner. No unit's numbers depend on what it is computed with."""
-    plans = (resampler.plan(kind, index, shuffle) for index in indices)
+    plans = resampler.plans(kind, indices, shuffle)
+    is_batched = kind == "permutation" and resampler.keeps_folds(shuffle)
+    places = PERMUTATIONS_PER_SPLIT if is_batched else 1
     of_learner: list[list[Unit]] = [[] for _ in learners]
     for _, group in groupby(plans, lambda plan: plan.folds.tobytes() + plan.weights.tobytes()):
         sharing = list(group)
-        units = _fit_plans(resampler, predictors, learners, kind, sharing)
+        units = _fit_plans(resampler, predictors, learners, kind, sharing, places)
         for (plan, own), unit in zip(product(sharing, of_learner), units, strict=True):
             own.append(_with_plan(unit, kind, plan))
-    return [
+    computed = [
         {"index": np.asarray(indices)}
         | {name: np.array([unit[name] for unit in units]) for name in units[0]}
         for units in of_learner
     ]
+    if waiting := [units for units in computed if "slopes" in units]:
+        slopes = [units.pop("slopes") for units in waiting]
+        maps = maps_of_slopes(predictors.blocks(), predictors.width, resampler.weights, slopes)
+        for units, own in zip(waiting, maps, strict=True):
+            units["maps"] = own
+    return computed
 
 
 def each_unit(units: Units) -> list[Unit]:
@@ -87,20 +103,23 @@ def _fit_plans(
     learners: Sequence[Learner],
     kind: Kind,
     plans: list[Plan],
+    places: int,
 ) -> list[Unit]:
-    """Plans that have the same folds and weights, so that each fold is prepared once."""
+    """Plans that have the same folds and weights, so that each fold is prepared once.
+
+    Each run of `places` numbers is a batch.
+    """
     folds, weights = plans[0].folds, plans[0].weights
     drawn, outcome = weights > 0, resampler.outcome
     predictors = predictors[drawn]
 
     def fit_fold(number: int, training_weights: np.ndarray) -> Iterator[FoldResult]:
-        fold = TrainingFold(predictors, training_weights)
+        fold = TrainingFold(
+            predictors, training_weights, weights[drawn], is_resample=kind == "bootstrap"
+        )
         map_values = (folds.max() + 1) * sum(fold.widths) * len(outcome.response_names)
         has_map = map_values > 0 and number % ceil(map_values / MAX_MAP_VALUES) == 0
-        for plan in plans:
-            is_control = None if plan.is_control is None else plan.is_control[drawn]
-            entropy = (*plan.entropy, 1 + number)
-            data = OutcomeData.of(outcome, fold, plan.y[drawn], entropy, is_control)
+        for data in _each_plans_data(outcome, fold, number, plans, drawn, places):
             for learner in learners:
                 fit = learner.fit(data)
                 kept = _kept(fit, learner, kind, has_map=has_map)
@@ -114,10 +133,33 @@ def _fit_plans(
     return out_of_fold(folds, weights, fit_fold)
 
 
+def _each_plans_data(
+    outcome: Outcome,
+    fold: TrainingFold,
+    number: int,
+    plans: list[Plan],
+    drawn: np.ndarray,
+    places: int,
+) -> Iterator[OutcomeData]:
+    for _, batch in groupby(plans, lambda plan: plan.index // places):
+        members = {}
+        for plan in batch:
+            is_control = None if plan.is_control is None else plan.is_control[drawn]
+            entropy = (*plan.entropy, 1 + number)
+            data = OutcomeData.of(outcome, fold, plan.y[drawn], entropy, is_control)
+            members[plan.index % places] = data
+        join_in_batch(members, places)
+        while members:  # each is dropped once it is fitted, with all that it has kept
+            yield members.pop(next(iter(members)))
+
+
 def _kept(fit: OutcomeFit, learner: Learner, kind: Kind, *, has_map: bool) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    if kind != "permutation" and has_map and (maps := fit.weight_maps()) is not None:
-        kept["maps"] = maps.astype(np.float32)
+    if kind != "permutation" and has_map:
+        if (slopes := fit.slopes()) is not None:
+            kept["slopes"] = slopes
+        elif (maps := fit.weight_maps()) is not None:
+            kept["maps"] = maps.astype(np.float32)
     if kind == "repeat":
         kept |= {f"detail_{name}": value for name, value in fit.details.items()}
         if learner.keeps_inner:
@@ -133,6 +175,10 @@ def _with_plan(unit: Unit, kind: Kind, plan: Plan) -> Unit:
         return unit | {"givers": plan.givers.astype(np.min_scalar_type(len(plan.givers)))}
     if "maps" in unit:
         unit["maps"] = unit["maps"].mean(axis=0, keepdims=True)
+    if "slopes" in unit:
+        drawn = unit["slopes"].mean(axis=0, keepdims=True)
+        unit["slopes"] = np.zeros((*drawn.shape[:-1], len(plan.folds)))
+        unit["slopes"][..., plan.folds >= 0] = drawn
     return unit | {"weights": plan.weights}
 
 

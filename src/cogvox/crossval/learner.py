@@ -47,6 +47,12 @@ class OutcomeFit:
         names, count = self.responses[0].details, len(self.responses)
         return {name: sum(fit.details[name] for fit in self.responses) / count for name in names}
 
+    def slopes(self) -> np.ndarray | None:
+        """(responses, rows) what `weight_maps` can be made of later, if the model has that."""
+        pairs = zip(self.responses, self.data.responses, strict=True)
+        found = [fit.in_sds(fit.slopes(), data) for fit, data in pairs if fit.slopes]
+        return np.array(found) if found else None
+
     def weight_maps(self) -> np.ndarray | None:
         """Each response's map, end to end; None if the model has no weights."""
         maps = map(FoldFit.weight_map, self.responses, self.data.responses)
@@ -92,7 +98,7 @@ class Learner:
             nothing = np.zeros(len(data.y))
             return FoldFit(nothing, lambda: nothing, constant=True)
         if model.classifies:
-            data = replace(data, y=(data.y > 0).astype(float))
+            data = replace(data, y=(data.y > 0).astype(float), batch=None)
         if model.fit is None:
             return fit_baseline(data, self.adjustment.baseline)
         if self.adjustment.columns:

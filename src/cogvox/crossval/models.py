@@ -1,17 +1,16 @@
 """The built-in models, each declared once: how it is fitted, what it costs, what it is called."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from cogvox.crossval.fold_data import FoldData, FoldFit
 from cogvox.crossval.model_spec import FitSize, ModelSpec, fit_model
+from cogvox.crossval.processes import fit_linear_process, fit_rbf_process
 from cogvox.models.clark_ensemble import ClarkEnsemble
-from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernel_rvr import solve_kernel_rvr
-from cogvox.models.kernels import FEW_FEATURES, KernelFit, Kernels
+from cogvox.models.kernels import FEW_FEATURES
 from cogvox.models.linear import Linear
 from cogvox.models.path.solver import tune_elastic_net
 from cogvox.models.rvr import solve_rvr
@@ -27,11 +26,6 @@ def kernel_seconds(n: float, p: int) -> float:
     """To make and decompose one fold's kernel."""
     decomposition = 2e-8 * n * n if p <= FEW_FEATURES * n else 1.2e-10 * n**3
     return 5e-4 + 2e-9 * n * p + 1e-11 * n * n * p + decomposition
-
-
-def _from_kernels(kernels: Kernels, fit: KernelFit, held_out: Callable[[], np.ndarray]) -> FoldFit:
-    linear = cache(partial(kernels.linear, fit))
-    return FoldFit(fit.predicted, held_out, fit.constant, fit.details, linear)
 
 
 def _fit_elastic_net(data: FoldData) -> FoldFit:
@@ -78,17 +72,6 @@ ELASTIC_NET = ModelSpec(
 )
 
 
-def _fit_gaussian_process(data: FoldData) -> FoldFit:
-    kernels, y = data.fold.kernels, data.y
-    fit = solve_gaussian_process(kernels, y)
-
-    def held_out() -> np.ndarray:
-        fixed = data.inner_fixed if kernels.terms.size else None
-        return held_out_gaussian_process(kernels, y, fit, data.inner.numbers, fixed)
-
-    return _from_kernels(kernels, fit, held_out)
-
-
 def _gaussian_process_seconds(size: FitSize) -> float:
     weights = 0 if size.is_permuted else 1e-9 * size.n * size.p
     inner = 1e-3 + 1e-11 * size.n**3 if size.needs_inner else 0
@@ -100,7 +83,7 @@ GAUSSIAN_PROCESS = ModelSpec(
     "Gaussian process",
     "a Gaussian process with a linear kernel, its noise ratio set by the evidence (Rasmussen and "
     "Williams 2006)",
-    _fit_gaussian_process,
+    fit_linear_process,
     references={
         "Rasmussen and Williams 2006": "Gaussian Processes for Machine Learning. MIT Press."
     },
@@ -112,12 +95,23 @@ GAUSSIAN_PROCESS = ModelSpec(
 )
 
 
+GAUSSIAN_PROCESS_RBF = replace(
+    GAUSSIAN_PROCESS,
+    name="gaussian_process_rbf",
+    title="Gaussian process (RBF)",
+    description="a Gaussian process with Gaussian kernels of three widths, which were weighed, and "
+    "their noise ratios set, by the evidence (Rasmussen and Williams 2006), its weights being its "
+    "mean slopes",
+    fit=fit_rbf_process,
+)
+
+
 def _fit_kernel_rvr(data: FoldData) -> FoldFit:
     def predict(weights: np.ndarray) -> np.ndarray:
         return solve_kernel_rvr(data.fold.kernels_of(weights), data.y).predicted
 
     fit = solve_kernel_rvr(data.fold.kernels, data.y)
-    return _from_kernels(data.fold.kernels, fit, partial(data.refitted, predict))
+    return FoldFit.of_kernels(data.fold.kernels, fit, partial(data.refitted, predict))
 
 
 def _kernel_rvr_seconds(size: FitSize) -> float:
@@ -211,7 +205,10 @@ CLARK_ENSEMBLE = replace(
 
 MODELS = {
     model.name: model
-    for model in (GAUSSIAN_PROCESS, ELASTIC_NET, KERNEL_RVR, RVR, STACK, CLARK_ENSEMBLE)
+    for model in (
+        *(GAUSSIAN_PROCESS, GAUSSIAN_PROCESS_RBF, ELASTIC_NET),
+        *(KERNEL_RVR, RVR, STACK, CLARK_ENSEMBLE),
+    )
 }
 """Those that a study file can name."""
 

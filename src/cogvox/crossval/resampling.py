@@ -1,8 +1,8 @@
 """The three kinds of unit, which differ only in their scores, weights and folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, get_args
 
 import numpy as np
@@ -36,6 +36,11 @@ class Plan:
     is_control: np.ndarray | None = None
     givers: np.ndarray | None = None
     """In a permutation, the row that each row has its score from."""
+
+    @property
+    def index(self) -> int:
+        """Its number in its series."""
+        return self.entropy[-1]
 
 
 @dataclass(frozen=True)
@@ -99,19 +104,42 @@ class Resampler:
 
     def plan(self, kind: Kind, index: int, shuffle: Shuffle = FREELY) -> Plan:
         """A pure function of the sample, the kind and the index."""
-        entropy = (self.seed, KINDS.index(kind), index)
-        rng = np.random.default_rng(entropy)
+        if kind == "permutation":
+            return next(self.plans(kind, [index], shuffle))
+        entropy, rng = self._seeded(kind, index)
         if kind == "repeat":
             return Plan(self.y, self.weights, self._split(self.y, rng), entropy, self.is_control)
-        if kind == "bootstrap":
-            return Plan(self.y, *self._resample(rng), entropy, self.is_control)
-        kept = None
-        if self.shuffles_within_folds(shuffle):
-            kept = self.plan("repeat", index // PERMUTATIONS_PER_SPLIT).folds
-        givers = self.shuffler(shuffle, kept)(rng)
-        folds = self._split(self.y[givers], rng) if kept is None else kept
-        is_control = None if self.is_control is None else self.is_control[givers]
-        return Plan(self.y[givers], self.weights, folds, entropy, is_control, givers)
+        return Plan(self.y, *self._resample(rng), entropy, self.is_control)
+
+    def plans(
+        self, kind: Kind, indices: Iterable[int], shuffle: Shuffle = FREELY
+    ) -> Iterator[Plan]:
+        """The `plan` of each index. Permutations work out only once what they have in common."""
+        if kind != "permutation":
+            yield from (self.plan(kind, index) for index in indices)
+            return
+        is_within_folds = self.shuffles_within_folds(shuffle)
+
+        @lru_cache(maxsize=1)
+        def of_split(split: int | None) -> tuple[np.ndarray | None, Callable]:
+            kept = None if split is None else self.plan("repeat", split).folds
+            return kept, self.shuffler(shuffle, kept)
+
+        for index in indices:
+            entropy, rng = self._seeded(kind, index)
+            kept, draw = of_split(index // PERMUTATIONS_PER_SPLIT if is_within_folds else None)
+            givers = draw(rng)
+            folds = self._split(self.y[givers], rng) if kept is None else kept
+            is_control = None if self.is_control is None else self.is_control[givers]
+            yield Plan(self.y[givers], self.weights, folds, entropy, is_control, givers)
+
+    def _seeded(self, kind: Kind, index: int) -> tuple[tuple[int, ...], np.random.Generator]:
+        entropy = (self.seed, KINDS.index(kind), index)
+        return entropy, np.random.default_rng(entropy)
+
+    def keeps_folds(self, shuffle: Shuffle) -> bool:
+        """Whether runs of permutations have the same folds."""
+        return self.fixed_folds is not None or self.shuffles_within_folds(shuffle)
 
     def shuffles_within_folds(self, shuffle: Shuffle) -> bool:
         """Whether folds leave enough to shuffle: each cell holds about one person in place."""

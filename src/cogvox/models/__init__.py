@@ -8,6 +8,7 @@ _MODULES = {
     "ClarkEnsemble": "clark_ensemble",
     "ElasticNetRegressor": "elastic_net",
     "GaussianProcess": "gaussian_process",
+    "GaussianProcessRBF": "gaussian_process_rbf",
     "KernelRVR": "kernel_rvr",
     "RVR": "rvr",
     "Stack": "stack",

@@ -8,13 +8,17 @@ serves every ρ and every target.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from scipy.linalg import blas, eigh
 
+from cogvox.models.cohort_kernels import kernels_of_matrix
+from cogvox.models.cohort_process import fit_processes
 from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.kernels import KernelFit, KernelRegressor, Kernels
+from cogvox.models.leaving_out import Solution, inner_predictions
+from cogvox.models.linear import combined
+from cogvox.models.precision import decomposed
 
 LOG_STEP = 0.25
 RATIOS = np.exp(np.arange(-14, 10, LOG_STEP))
@@ -22,8 +26,6 @@ RATIO_PENALTY = np.log1p(1 / RATIOS)
 """A weak prior against zero noise, which wide data often cannot tell from a little noise."""
 SET_WEIGHTS = (0, 1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)
 """What a feature set may weigh beside the heaviest. A grid lets targets share decompositions."""
-MANY_ROWS = 4000
-"""From here on, a slightly slower eigensolver is worth the copy of the kernel that it saves."""
 
 Mixture = tuple[float, ...]
 
@@ -66,8 +68,7 @@ class Spectrum:
         along -= axes @ (axes.T @ along - np.eye(fixed.rank)) / 2
         by_column = kernel if kernel.flags.f_contiguous else kernel.T
         lower = blas.dsyr2k(-1, axes, along, beta=1, c=by_column, lower=True, overwrite_c=True)
-        driver: Literal["evd", "evr"] = "evr" if len(kernel) >= MANY_ROWS else "evd"
-        values, vectors = eigh(lower, overwrite_a=True, check_finite=False, driver=driver)
+        values, vectors = decomposed(lower)
         vectors *= root[:, None]
         return cls(np.maximum(values[fixed.rank :], 0), vectors[:, fixed.rank :], weights, fixed)
 
@@ -160,37 +161,22 @@ def held_out_gaussian_process(
     folds: np.ndarray,
     inner: Sequence[FixedEffects] | None = None,
 ) -> np.ndarray:
-    """Each training row's prediction without its inner fold, at the fit's kernel and noise ratio.
-
-    `folds` (n,) is -1 outside the training rows, where the fit's own predictions are returned.
-    `inner` has each inner fit's fixed effects, and is needed if there are terms.
-    """
-    predicted, own = fit.predicted.copy(), folds[kernels.train]
-
-    def effects(fold: int) -> FixedEffects:
-        return inner[fold] if inner else FixedEffects.of(None, kernels.weights * (folds != fold))
-
+    """The `inner_predictions` of a fit."""
     if fit.constant:
-        for fold in np.unique(own):
-            rows = kernels.train[own == fold]
-            predicted[rows] = effects(fold).fitted(y)[rows]
-        return predicted
-    spectrum = _row_spectrum(kernels, fit.mixture)
-    ratio = fit.details["noise_ratio"]
-    dual = fit.dual[kernels.train] + spectrum.beyond(y[kernels.train]) / ratio
-    for fold in np.unique(own):
-        inside = own == fold
-        rows, precision = kernels.train[inside], spectrum.precision(inside, ratio)
-        if not inner or inner[fold].rank == spectrum.fixed.rank:
-            predicted[rows] = y[rows] - np.linalg.solve(precision, dual[inside])
-            continue
-        # A label that only this fold has makes the block singular, and would give its scores away.
-        errors = np.zeros(len(own))
-        errors[inside] = np.linalg.lstsq(precision, dual[inside], rcond=1e-10)[0]
-        without = fit.dual[kernels.train] - spectrum.dual(errors, ratio)
-        features = kernels.fit_from(without, 0.0, fit.mixture).predicted
-        predicted[rows] = (features + inner[fold].fitted(y - features))[rows]
-    return predicted
+        return inner_predictions(y, fit.predicted, kernels.weights, folds, inner, None)
+    spectrum, train = _row_spectrum(kernels, fit.mixture), kernels.train
+    ratio, residuals = fit.details["noise_ratio"], fit.dual.copy()
+    residuals[train] += spectrum.beyond(y[train]) / ratio
+
+    def precision(rows: np.ndarray) -> np.ndarray:
+        return spectrum.precision(np.searchsorted(train, rows), ratio)
+
+    def features_without(errors: np.ndarray) -> np.ndarray:
+        dual = fit.dual[train] - spectrum.dual(errors[train], ratio)
+        return kernels.fit_from(dual, 0.0, fit.mixture).predicted
+
+    solution = Solution(residuals, precision, spectrum.fixed.rank, features_without)
+    return inner_predictions(y, fit.predicted, kernels.weights, folds, inner, solution)
 
 
 def _effects_on_rows(kernels: Kernels) -> FixedEffects:
@@ -248,13 +234,18 @@ def _weighted_spectrum(kernels: Kernels, mixture: Mixture) -> Spectrum:
 
 
 class GaussianProcess(KernelRegressor):
-    """Gaussian process regression with a linear kernel on standardised features.
+    """Gaussian process regression with a linear kernel.
+
+    Parameters
+    ----------
+    standardise : whether each feature is divided by its SD. A study does not do that to voxels,
+        and then takes the noise ratio from powers of two, as this does.
 
     Attributes
     ----------
     coef_, intercept_ : the linear model, in the units of the data.
-    noise_ratio_ : noise variance over signal variance, for the kernel Z Zᵀ / p. It is infinite
-        when the evidence prefers no signal, and the model then predicts the training mean.
+    noise_ratio_ : noise variance over signal variance. It is infinite when the evidence prefers
+        no signal, and the model then predicts the training mean.
 
     Examples
     --------
@@ -264,6 +255,17 @@ class GaussianProcess(KernelRegressor):
     >>> GaussianProcess().fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.9
     True
     """
+
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, float]:
+        if self.standardise:
+            return super()._fit(X, y, weights, groups)
+        kernels = kernels_of_matrix(X, weights, groups)
+        fit = fit_processes(kernels, None, y[:, None], is_linear=True)[0].likeliest
+        self.noise_ratio_ = fit.noise_ratio
+        coef, mean, _ = combined([X], fit.dual, weights)
+        return coef, float(np.average(y, weights=weights) - mean @ coef)
 
     def _solve(self, kernels: Kernels, y: np.ndarray) -> KernelFit:
         fit = solve_gaussian_process(kernels, y)

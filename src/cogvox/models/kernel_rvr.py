@@ -35,7 +35,11 @@ def _basis(kernels: Kernels) -> tuple[np.ndarray, np.ndarray]:
 
 
 class KernelRVR(KernelRegressor):
-    """Relevance vector regression with a linear kernel on standardised features.
+    """Relevance vector regression with a linear kernel.
+
+    Parameters
+    ----------
+    standardise : whether each feature is divided by its SD. A study does not do that to voxels.
 
     Attributes
     ----------

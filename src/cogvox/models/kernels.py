@@ -1,14 +1,15 @@
 """The linear kernels of one training fold, computed once for all models and targets."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from cogvox.models.linear import Linear, centre, reciprocal, tiles
+from cogvox.models.gram import Columns, Gram
+from cogvox.models.linear import Linear, centre, combined, reciprocal, tiles
 from cogvox.models.person_groups import PersonGroups
 from cogvox.models.regressor import LinearRegressor
 
@@ -21,6 +22,14 @@ NARROW_BLOCK = 256
 KEPT_DECOMPOSITIONS = 48
 FEW_FEATURES = 0.6
 """Up to this many for each training row, the features are cheaper to decompose than the kernel."""
+
+
+class Unscaled(NamedTuple):
+    """A feature set whose features share one unit."""
+
+    gram: np.ndarray
+    columns: Columns
+    width: int
 
 
 @dataclass(frozen=True)
@@ -45,14 +54,21 @@ class Kernels:
     """One kernel Z Zᵀ / p per feature set, with Z its p features standardised by the training rows.
 
     `weights` (n,) is zero for held-out rows, which are predicted and influence nothing. `groups`
-    (n,) names each row's person. Features constant in training have `scale` 0 and are left out.
+    (n,) names each row's person. Features that are constant in training are left out.
     Memory is n² per feature set plus one block, however many features there are.
+
+    The sets in `unscaled` are not among the `blocks`. Their kernel is X Xᵀ, centred on the training
+    rows and divided by their total variance.
     """
 
     def __init__(
-        self, blocks: Blocks, weights: np.ndarray, groups: np.ndarray | None = None
+        self,
+        blocks: Blocks,
+        weights: np.ndarray,
+        groups: np.ndarray | None = None,
+        unscaled: Mapping[int, Unscaled] = {},
     ) -> None:
-        self._blocks = blocks
+        self._blocks, self._unscaled = blocks, unscaled
         self._cache: dict[Hashable, Any] = {}
         self.weights = weights
         self.train = np.flatnonzero(weights > 0)
@@ -74,14 +90,16 @@ class Kernels:
             scales.append(scale)
             if (width := width + len(scale)) <= FEW_FEATURES * len(self.train):
                 narrow.append((feature_set, standardised[self.train].astype(np.float64)))
-        self._narrow = narrow if width <= FEW_FEATURES * len(self.train) else None
-        self.mean, self.scale = np.concatenate(means), np.concatenate(scales)
-        self._sizes = {index: max(sizes[index], 1) for index in sorted(sizes)}
+        self._narrow = narrow if width <= FEW_FEATURES * len(self.train) and not unscaled else None
+        self._moments = list(zip(means, scales, strict=True))
 
-        self.grams = [
-            _mirrored(triangles.pop(index)).take(self.train, axis=1) / size
-            for index, size in self._sizes.items()
-        ]
+        grams = {i: _mirrored(triangles.pop(i)).take(self.train, axis=1) for i in sizes}
+        variances: dict[int, float] = dict(sizes)
+        for index, own in unscaled.items():
+            grams[index], variances[index] = _centred_gram(own.gram, weights)
+            sizes[index] = own.width
+        self._variances = {index: variances[index] or 1 for index in sorted(variances)}
+        self.grams = [grams.pop(index) / variance for index, variance in self._variances.items()]
         """Per feature set, the kernel (n, t) between all rows and the t training rows."""
         self.equal_mixture = (1 / len(self.grams),) * len(self.grams)
         self.people = PersonGroups(
@@ -133,26 +151,24 @@ class Kernels:
 
     def linear(self, fit: KernelFit) -> Linear:
         """The same model as a weight for each feature."""
-        return Linear.of(self.standardised_weights(fit), fit.intercept, self.mean, self.scale)
-
-    def standardised_weights(self, fit: KernelFit) -> np.ndarray:
-        """The w (p,) with `fit.predicted == (X - mean) / scale @ w + fit.intercept`."""
-        if fit.constant:
-            return np.zeros_like(self.mean)
         shares = self._shares(fit.mixture)
         # Against coefficients that sum to zero, any origin gives the same product as the mean.
         dual = fit.dual - fit.dual.sum() * self.weights / self.weights.sum()
-        products = []
-        for feature_set, tile in self._tiles():
+        parts: dict[int, list] = {index: [] for index in shares}
+        for (index, tile), (mean, scale) in zip(self._tiles(), self._moments, strict=True):
             shifted = tile - tile[self.train[0]]
-            scaled = dual * shares[feature_set]
-            products.append(scaled.astype(shifted.dtype) @ shifted)
-        return np.concatenate(products) * reciprocal(self.scale)
+            product = (dual * shares[index]).astype(shifted.dtype) @ shifted
+            parts[index].append([product * reciprocal(scale), mean, scale])
+        for index, own in self._unscaled.items():
+            coef, mean, scale = combined(own.columns(), dual * shares[index], self.weights)
+            parts[index].append([coef * scale, mean, scale])
+        standardised, mean, scale = np.hstack([part for own in parts.values() for part in own])
+        return Linear.of(standardised, fit.intercept, mean, scale)
 
     def _shares(self, mixture: tuple[float, ...]) -> dict[int, float]:
         """By feature set, the weight of one feature in the kernel."""
-        sizes = self._sizes.items()
-        return {index: share / size for (index, size), share in zip(sizes, mixture, strict=True)}
+        sets = zip(self._variances.items(), mixture, strict=True)
+        return {index: share / variance for (index, variance), share in sets}
 
     def _tiles(self) -> Iterator[tuple[int, np.ndarray]]:
         for feature_set, block in self._blocks():
@@ -161,6 +177,16 @@ class Kernels:
             # With many rows, adding up a narrow tile's product takes as long as computing it.
             for columns in tiles(block, narrowest=len(block) // 4):
                 yield feature_set, block[:, columns]
+
+
+def _centred_gram(gram: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Its training columns about the training mean, and the features' total variance."""
+    shares, train = weights / weights.sum(), weights > 0
+    means = gram @ shares
+    square, overall = shares @ gram.diagonal(), shares @ means
+    if square - overall <= 1e-12 * square:
+        return np.zeros((len(gram), train.sum())), 0.0
+    return gram[:, train] - means[:, None] - (means[train] - overall), square - overall
 
 
 def _upper_gram(tile: np.ndarray) -> np.ndarray:
@@ -178,10 +204,17 @@ def _mirrored(triangle: np.ndarray) -> np.ndarray:
 class KernelRegressor(LinearRegressor):
     """A linear model fitted through its kernel. Subclasses supply `_solve`."""
 
+    def __init__(self, *, standardise: bool = True) -> None:
+        self.standardise = standardise
+
     def _fit(
         self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
     ) -> tuple[np.ndarray, float]:
-        kernels = Kernels(lambda: [(0, X)], weights, groups)
+        if self.standardise:
+            kernels = Kernels(lambda: [(0, X)], weights, groups)
+        else:
+            own = Unscaled(Gram.of(lambda: [X], len(X)).values, lambda: [X], X.shape[1])
+            kernels = Kernels(list, weights, groups, {0: own})
         model = kernels.linear(self._solve(kernels, y))
         return model.coef, model.intercept
 

@@ -48,6 +48,17 @@ def moments(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return mean, scale
 
 
+def combined(
+    blocks: Iterable[np.ndarray], coefficients: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """(3, p): the centred rows, summed with `coefficients` (n,); each column's mean; its SD."""
+    parts = []
+    for tile in (block[:, columns] for block in blocks for columns in tiles(block)):
+        centred, mean, scale = centre(tile, weights)
+        parts.append([coefficients.astype(centred.dtype) @ centred, mean, scale])
+    return np.hstack(parts)
+
+
 def reciprocal(scale: np.ndarray) -> np.ndarray:
     """1 / scale, and 0 for a constant feature, which thereby drops out."""
     return np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)

@@ -1,4 +1,4 @@
-"""The scikit-learn interface of the linear models."""
+"""The scikit-learn interface of the models."""
 
 from typing import Self
 
@@ -15,7 +15,27 @@ from sklearn.utils.validation import (
 FLOATS = (np.float64, np.float32)
 
 
-class LinearRegressor(RegressorMixin, BaseEstimator):
+class Regressor(RegressorMixin, BaseEstimator):
+    def _validate(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
+        """Checked arrays. A float32 or float64 X is not copied; y and the weights are float64."""
+        features, target = validate_data(self, X, y, dtype=FLOATS, y_numeric=True)
+        weights = np.ones(len(target))
+        if sample_weight is not None:
+            weights = check_array(
+                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+            )
+        if weights.shape != target.shape:
+            raise ValueError(f"sample_weight has shape {weights.shape}; expected {target.shape}.")
+        if weights.min() < 0 or weights.max() == 0:
+            raise ValueError("sample_weight must not be negative, nor zero for every row.")
+        check_consistent_length(target, groups)
+        persons = None if groups is None else np.asarray(groups)
+        return features, target.astype(np.float64), weights, persons
+
+
+class LinearRegressor(Regressor):
     """Predicts `X @ coef_ + intercept_`, in the units of the data. Subclasses supply `_fit`."""
 
     coef_: np.ndarray
@@ -29,10 +49,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
-        features, target, weights = self._validate(X, y, sample_weight)
-        check_consistent_length(target, groups)
-        persons = None if groups is None else np.asarray(groups)
-        self.coef_, self.intercept_ = self._fit(features, target, weights, persons)
+        self.coef_, self.intercept_ = self._fit(*self._validate(X, y, sample_weight, groups))
         return self
 
     def _fit(
@@ -43,19 +60,3 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=FLOATS) @ self.coef_ + self.intercept_
-
-    def _validate(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Checked arrays. A float32 or float64 X is not copied; y and the weights are float64."""
-        features, target = validate_data(self, X, y, dtype=FLOATS, y_numeric=True)
-        weights = np.ones(len(target))
-        if sample_weight is not None:
-            weights = check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
-        if weights.shape != target.shape:
-            raise ValueError(f"sample_weight has shape {weights.shape}; expected {target.shape}.")
-        if weights.min() < 0 or weights.max() == 0:
-            raise ValueError("sample_weight must not be negative, nor zero for every row.")
-        return features, target.astype(np.float64), weights

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from cogvox.models.fixed_effects import Contrasts, FixedEffects
-from cogvox.models.kernels import Kernels
+from cogvox.models.gram import Columns, Gram
+from cogvox.models.kernels import Kernels, Unscaled
 from cogvox.models.linear import moments, placed
 from cogvox.models.path.design import Design
 from cogvox.preprocessing.coding import fill_values, filled, head_count
@@ -18,8 +19,7 @@ from cogvox.preprocessing.limits import Limits, Real
 from cogvox.preprocessing.terms import Column, Terms
 
 T = TypeVar("T")
-Columns = Callable[[], Iterator[np.ndarray]]
-"""Yields (rows, any) blocks in column order, anew on each call."""
+_DRAWN_COLUMNS = 1024
 
 
 class Extractor(Protocol):
@@ -60,6 +60,16 @@ class FeatureSet:
     extractor: Callable[[], Extractor] | None = None
     real: Real | None = None
     """Set for a table of measures, whose cells are held to `Limits` but for these values."""
+    gram: Gram | None = None
+    """Set if kernels take the features as they are, and do not standardise them."""
+
+    def of_rows(self, rows: np.ndarray, *, is_read_often: bool) -> "FeatureSet":
+        data, gram = self.data, self.gram and self.gram[rows]
+        if gram and isinstance(data, np.ndarray) and not is_read_often:
+            data = Streamed(
+                partial(_part, data), np.arange(len(data)), data.shape[1], _DRAWN_COLUMNS
+            )
+        return replace(self, data=data[rows], gram=gram)
 
 
 @dataclass(frozen=True)
@@ -97,7 +107,7 @@ class Predictors:
         if rows.all():
             return self
         covariates = self.covariates and self.covariates[rows]
-        sets = tuple(replace(features, data=features.data[rows]) for features in self.sets)
+        sets = tuple(own.of_rows(rows, is_read_often=bool(covariates)) for own in self.sets)
         clinical = {name: c._replace(values=c.values[rows]) for name, c in self.clinical.items()}
         family = None if self.family is None else self.family[rows]
         return Predictors(sets, self.person[rows], clinical, covariates, family)
@@ -108,11 +118,16 @@ class Predictors:
             features.may_be_missing or features.extractor for features in self.sets
         )
 
+    @property
+    def width(self) -> int:
+        return sum(features.data.shape[1] for features in self.sets)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (block for features in self.sets for block in columns_of(features.data)())
+
     @cached_property
     def design(self) -> Design:
-        blocks = (block for features in self.sets for block in _columns(features.data)())
-        width = sum(features.data.shape[1] for features in self.sets)
-        return Design.joining(blocks, len(self.person), width)
+        return Design.joining(self.blocks(), len(self.person), self.width)
 
 
 class TrainingFold:
@@ -121,8 +136,18 @@ class TrainingFold:
     Each form that a model might want is made once, when first asked for.
     """
 
-    def __init__(self, predictors: Predictors, weights: np.ndarray) -> None:
+    def __init__(
+        self,
+        predictors: Predictors,
+        weights: np.ndarray,
+        cohort_weights: np.ndarray | None = None,
+        *,
+        is_resample: bool = False,
+    ) -> None:
         self.predictors, self.weights, self.person = predictors, weights, predictors.person
+        self.cohort_weights = weights if cohort_weights is None else cohort_weights
+        """Before any row was held out."""
+        self.is_resample = is_resample
         self.family = self.person if predictors.family is None else predictors.family
         """The rows that no inner fold may part."""
         self.covariates = predictors.covariates
@@ -137,6 +162,8 @@ class TrainingFold:
         self.preparations = [preparation for preparation, _, _ in prepared]
         self.columns = [columns for _, columns, _ in prepared]
         self.widths = [width for _, _, width in prepared]
+        self.grams = [None if self.covariates else own.gram for own in predictors.sets]
+        """Of the sets that kernels take as they are."""
         self.terms = np.empty((len(weights), 0))
         """(rows, any) what every model fits jointly with the features, unpenalised."""
         self._as_given = predictors.same_in_every_fold
@@ -165,12 +192,13 @@ class TrainingFold:
 
         def make() -> TrainingFold:
             values = [self.predictors.clinical[name].values for name in names]
-            complete = self.weights * ~np.isnan(values).any(axis=0)
+            is_complete = ~np.isnan(values).any(axis=0)
+            complete = self.weights * is_complete
             joint = copy(self)
             joint.terms, joint._own = self.terms_of(names)[1], {}
             # A study's own rows are checked beforehand, but a resample or a site can leave few.
             if head_count(complete) >= max(3, head_count(self.weights) / 4):
-                joint.weights = complete
+                joint.weights, joint.cohort_weights = complete, self.cohort_weights * is_complete
             return joint
 
         return _once(self._own, ("given", names), make)
@@ -181,7 +209,12 @@ class TrainingFold:
         def of_set(columns: Columns) -> Columns:
             return lambda: map(contrasts.apply, columns())
 
+        def of_gram(gram: Gram) -> Gram:
+            both_sides = cache(lambda: contrasts.apply(contrasts.apply(gram.values).T))
+            return Gram(both_sides, np.arange(len(gram.rows)))
+
         free = copy(self)
+        free.grams = [gram and of_gram(gram) for gram in self.grams]
         free.terms, free.columns = self.terms[:, :0], list(map(of_set, self.columns))
         free.weights = self.weights * (contrasts.fixed.shares > 0)
         free.weights[contrasts.spent] = 0
@@ -191,6 +224,14 @@ class TrainingFold:
     def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """What no score enters, kept for the next permutation."""
         return _once(self._own, key, make)
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What no term enters either, kept for the joint fits too."""
+        return _once(self._of_features, key, make)
+
+    @property
+    def untrained(self) -> np.ndarray:
+        return _once(self._own, "untrained", lambda: np.flatnonzero(self.weights == 0))
 
     @property
     def fixed(self) -> FixedEffects:
@@ -230,11 +271,17 @@ class TrainingFold:
         return _once(self._own, "kernels", make)
 
     def kernels_of(self, weights: np.ndarray) -> Kernels:
-        sets = self.columns  # not `self`, or each fold would wait for the cycle collector
+        # Nothing here may refer to `self`, or each fold would wait for the cycle collector.
+        sets = list(enumerate(zip(self.grams, self.columns, self.widths, strict=True)))
         return Kernels(
-            lambda: ((index, block) for index, columns in enumerate(sets) for block in columns()),
+            lambda: ((i, own) for i, (gram, columns, _) in sets if not gram for own in columns()),
             weights,
             self.person,
+            {
+                i: Unscaled(gram.values, columns, width)
+                for i, (gram, columns, width) in sets
+                if gram
+            },
         )
 
     def _prepare(self, features: FeatureSet) -> tuple[Preparation, Columns, int]:
@@ -249,7 +296,7 @@ class TrainingFold:
                 values = limits.apply(values)
             fill = fill_values(values, self.weights)
             values = filled(values, fill)
-        raw, covariates = _columns(values), self.covariates
+        raw, covariates = columns_of(values), self.covariates
         if covariates is None:
             return Preparation(extractor, limits, fill), raw, values.shape[1]
         correction = fit_correction(raw, covariates, self.weights)
@@ -257,7 +304,7 @@ class TrainingFold:
         def corrected() -> Iterator[np.ndarray]:
             return (correction.apply(block, part, covariates) for part, block in placed(raw()))
 
-        columns = corrected if isinstance(values, Streamed) else _columns(next(corrected()))
+        columns = corrected if isinstance(values, Streamed) else columns_of(next(corrected()))
         return Preparation(extractor, limits, fill, correction), columns, values.shape[1]
 
 
@@ -267,5 +314,9 @@ def _once(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
     return made[key]
 
 
-def _columns(values: np.ndarray | Streamed) -> Columns:
+def _part(values: np.ndarray, rows: np.ndarray, columns: slice) -> np.ndarray:
+    return values[rows, columns]
+
+
+def columns_of(values: np.ndarray | Streamed) -> Columns:
     return lambda: iter(values if isinstance(values, Streamed) else [values])

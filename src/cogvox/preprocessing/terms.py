@@ -61,7 +61,8 @@ def natural_spline(x: np.ndarray, knots: Sequence[float]) -> np.ndarray:
     """x, and a cubic for each knot beyond two. All are straight outside the outer knots."""
     if not knots:
         return x[:, None]
-    cubes = np.maximum((x[:, None] - knots) / (knots[-1] - knots[0]), 0) ** 3
+    beyond = np.maximum((x[:, None] - knots) / (knots[-1] - knots[0]), 0)
+    cubes = beyond * beyond * beyond  # a power takes ten times as long
     differences = (cubes[:, :-1] - cubes[:, -1:]) / np.subtract(knots[-1], knots[:-1])
     return np.column_stack([x, differences[:, :-1] - differences[:, -1:]])
 

@@ -66,6 +66,10 @@ def _models(run: Run) -> Iterator[str]:
     fitted = run.fitted()
     described = list(dict.fromkeys(analysis.ran.model.description for analysis in fitted))
     yield f"We fitted {listed(described, comma='; ')}."
+    if unscaled := list(dict.fromkeys(name for own in fitted for name in own.ran.unscaled)):
+        corrected = any(own.ran.paper or own.ran.harmonised for own in fitted)
+        unless = ", except where a correction had changed them" if corrected else ""
+        yield f"Kernels took the voxels of {listed(unscaled)} unscaled{unless}."
     for analysis in fitted:
         if analysis.ran.candidates:
             yield f"Uncorrected, the ensemble could also select {listed(analysis.ran.candidates)}."

@@ -59,6 +59,8 @@ class AnalysisRecord(_Entry):
     preserved: Names
     on_controls: bool
     paper: bool
+    unscaled: Names = ()
+    """The feature sets that its kernels took as they are."""
     families: int | None = None
     """How many there were, if relatives were kept together."""
     repeats: int

@@ -33,6 +33,7 @@ def analysis_record(finished: FinishedAnalysis) -> AnalysisRecord:
             "preserved": applied.preserved,
             "on_controls": applied.on_controls,
             "paper": applied.paper,
+            "unscaled": analysis.unscaled,
             "families": None if resampler.family is None else resampler.clusters,
             "repeats": len(repeats["index"]),
             "folds": len(np.unique(repeats["folds"][0])),

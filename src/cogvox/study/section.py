@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -56,6 +57,13 @@ OneOrSeveral = Annotated[
     str | Annotated[tuple[str, ...], Field(min_length=1)], expecting("text, or a list of texts")
 ]
 
+
+def _has_no_unit(standardise: bool) -> bool:
+    if not standardise:
+        raise ValueError("only the voxels of maps share one unit, and can be left unscaled")
+    return standardise
+
+
 FEATURE_SETTINGS: dict[str, type["FeatureSettings"]] = {}
 """Each kind of feature set, by the key that tells it."""
 
@@ -72,6 +80,9 @@ class FeatureSettings(Section):
     is_measures: ClassVar[bool] = False
     """Whether its cells are measures, and so are checked and held to limits."""
     needs_segmentation: ClassVar[bool] = False
+
+    standardise: Annotated[bool, AfterValidator(_has_no_unit)] = True
+    """Whether kernel models divide each feature by its SD in the training fold."""
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
