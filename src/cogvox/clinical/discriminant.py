@@ -57,7 +57,7 @@ def cross_validate(
             FoldResult(scores[number], np.array([best_f_cut(y[drawn], scores[number], training)]))
         ]
 
-    [unit] = out_of_fold(folds, weights, fit_fold)
+    [unit] = out_of_fold(np.where(drawn, folds, -1), weights, fit_fold)
     lacks_a_class = np.isnan(unit["predicted"]).any()
     return TwoClasses().judged(y, unit, np.zeros(len(y)) if lacks_a_class else weights)
 

@@ -42,10 +42,10 @@ def out_of_fold(
 ) -> list[Unit]:
     """Hold out each fold in turn, and pool what was predicted for it.
 
-    Only rows with weight take part. `fit_fold` is given a fold's number and those rows' weights,
+    Rows of fold -1 take no part. `fit_fold` is given a fold's number and the other rows' weights,
     which are 0 in that fold, and yields a result for each of the units that share the folds.
     """
-    taking_part = np.flatnonzero(weights > 0)
+    taking_part = np.flatnonzero(folds >= 0)
     pools: defaultdict[int, _Pool] = defaultdict(lambda: _Pool(len(folds)))
     for number in np.unique(folds[taking_part]).tolist():
         held_out = folds[taking_part] == number
@@ -90,7 +90,7 @@ def _fit_plans(
 ) -> list[Unit]:
     """Plans that have the same folds and weights, so that each fold is prepared once."""
     folds, weights = plans[0].folds, plans[0].weights
-    drawn, outcome = weights > 0, resampler.outcome
+    drawn, outcome = folds >= 0, resampler.outcome
     predictors = predictors[drawn]
 
     def fit_fold(number: int, training_weights: np.ndarray) -> Iterator[FoldResult]:

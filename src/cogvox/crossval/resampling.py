@@ -26,7 +26,9 @@ _FEWEST_BLOCKS = 5
 
 @dataclass(frozen=True)
 class Plan:
-    """One nested cross-validation. A row with no weight takes no part, and has fold -1."""
+    """One nested cross-validation. A row of fold -1 takes no part; one without weight is only
+    predicted.
+    """
 
     y: np.ndarray
     weights: np.ndarray
