@@ -1,6 +1,7 @@
 """Names for stored work: hashes of all that decides its numbers, and of nothing else."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -40,6 +41,11 @@ def unit_folders(analyses: list[Analysis], cube: Cube) -> list[str]:
         return [stored.columns_digest, meaning, real], stored.row_digests
 
     def folder(analysis: Analysis) -> str:
+        if analysis.predicts_others:
+            everyone = analysis.rows.everyone
+            diagnoses = everyone.labels(study.participants.diagnosis or "")
+            both = replace(analysis, rows=everyone)
+            return digest(folder(both), diagnoses, np.asarray(everyone.resampler.is_control))
         people, learner, rows = analysis.rows, analysis.learner, analysis.feature_rows
         resampler, covariates = people.resampler, analysis.applied.covariates(people)
         adjustment = learner.adjustment

@@ -5,6 +5,7 @@ from functools import partial
 from distributed import Client
 
 from cogvox.crossval.engine import cross_validate
+from cogvox.crossval.patients import repeats_with_others
 from cogvox.crossval.resampling import FREELY, series_name
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.run.units import discard_damaged, unit_folder
@@ -41,13 +42,16 @@ def discard_damaged_units(client: Client, schedule: Schedule) -> None:
 def compute_block(workload: Workload, block: Block) -> None:
     analyses = [workload.analyses[number] for number in block.analyses]
     shuffle = analyses[0].null(block.strata).shuffle if block.kind == "permutation" else FREELY
-    computed = cross_validate(
-        analyses[0].rows.resampler,
-        workload.predictors(*analyses),
-        [analysis.learner for analysis in analyses],
-        block.kind,
-        block.indices,
-        shuffle,
-    )
+    if block.kind == "repeat" and analyses[0].predicts_others:
+        computed = repeats_with_others(analyses, workload.feature_set, block.indices)
+    else:
+        computed = cross_validate(
+            analyses[0].rows.resampler,
+            workload.predictors(*analyses),
+            [analysis.learner for analysis in analyses],
+            block.kind,
+            block.indices,
+            shuffle,
+        )
     for number, units in zip(block.analyses, computed, strict=True):
         workload.series(number, series_name(block.kind, shuffle)).write(units)

@@ -35,7 +35,7 @@ class Workload:
 
     def predictors(self, *analyses: Analysis) -> Predictors:
         """Of analyses with the same inputs."""
-        return predictors_of(list(analyses), self._feature_set)
+        return predictors_of(list(analyses), self.feature_set)
 
     def finished(self, number: int, nulls: Mapping[str | None, NullSize]) -> FinishedAnalysis:
         analysis = self.analyses[number]
@@ -46,7 +46,7 @@ class Workload:
             analysis, self.analyses, series, nulls, self.predictors(analysis), names
         )
 
-    def _feature_set(self, name: str, rows: np.ndarray) -> FeatureSet:
+    def feature_set(self, name: str, rows: np.ndarray) -> FeatureSet:
         study, cohort = self.analyses[0].rows.study, self.analyses[0].rows.cohort
         kind = kind_of(study.features[name])
         if name in cohort.word_lists:

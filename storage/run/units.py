@@ -30,6 +30,7 @@ SCHEMA = {
     "constant": "(unit, row) whether the row's model predicted its training mean",
     "maps": "(unit, fold, feature) weights of each response in turn; a bootstrap has their mean",
     "folds": "(unit, row) repeats: the outer fold",
+    "others": "(unit, other row) repeats, with train_on: predictions for those not trained on",
     "inner": "(unit, fold, row) repeats, with [conversion]: inner out-of-fold predictions",
     "detail_*": "(unit, fold) repeats: what the model chose, such as its penalty",
     "weights": "(unit, row) bootstraps: how much each row counts",
