@@ -6,7 +6,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test test-system test-t1 test-windows lint bench bench-t1 bench-studies bench-commands
-.PHONY: calibration accuracy prognosis env env-t1
+.PHONY: calibration accuracy prognosis person env env-t1
 
 demo: env
 	$(BIN)/cogvox demo
@@ -42,8 +42,8 @@ bench-t1: env-t1
 bench-studies bench-commands: env
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.$(@:bench-%=%) $(TOPICS)
 
-calibration accuracy prognosis: env
-	$(ONE_THREAD) $(BIN)/python -m simulations.$@
+calibration accuracy prognosis person: env
+	$(ONE_THREAD) $(BIN)/python -m simulations.$@ $(TOPICS)
 
 env: $(UV)
 	$(SYNC) --extra fluency --extra s3

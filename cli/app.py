@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from cogvox.cli.adapt import adapt
 from cogvox.cli.check import check
 from cogvox.cli.demo import demo
 from cogvox.cli.fluency import fluency
@@ -40,6 +41,7 @@ app.command()(run)
 app.command()(serve)
 app.command()(predict)
 app.command()(validate)
+app.command()(adapt)
 app.command()(fluency)
 app.command()(segment)
 

@@ -19,6 +19,9 @@ OutFile = Annotated[str, typer.Option(metavar="FILE.csv", help="The table of pre
 Participants = Annotated[
     str | None, typer.Option(metavar="TABLE", help="Age and other covariates, matched by ID.")
 ]
+Pages = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A folder for a printable page about each person.")
+]
 
 
 def predict(
@@ -26,6 +29,7 @@ def predict(
     inputs: Inputs,
     out: OutFile,
     participants: Participants = None,
+    pages: Pages = None,
     trust: Trust = None,
 ) -> None:
     """Predict for new people with a saved model, each with a 90% interval."""
@@ -44,7 +48,7 @@ def predict(
     saved = load_model(model, trusted=trust or ())
     with Terminal() as terminal:
         table = prediction.predict(
-            saved, inputs, participants=participants, progress=terminal.progress
+            saved, inputs, participants=participants, pages=pages, progress=terminal.progress
         )
     write_own_files(file.parent, {file.name: csv_bytes(table)})
     for note in table.attrs["notes"]:
@@ -56,4 +60,6 @@ def predict(
     terminal.say(f"{what} for {counted(len(table), 'row')}: {file}")
     if rule := card.outcome.calling_rule(card.cuts):
         terminal.say(rule)
+    if pages:
+        terminal.say(f"{counted(len(table), 'page')}: {locate(pages)}")
     terminal.say(card.purpose)

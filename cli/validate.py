@@ -19,6 +19,8 @@ def validate(
         metrics = external_validation.validate(
             saved, study, out, workers=workers, progress=terminal.progress
         )
+    for text in (metrics.attrs["verdict"], *metrics.attrs["notes"]):
+        terminal.say(text)
     everyone = metrics_table(saved.card.outcome, metrics).iloc[0].drop("group")
     terminal.table(everyone.rename_axis("metric").reset_index(name="value [95% CI]"))
     terminal.say("Rows flagged: {flagged}. Left out: {excluded}.".format_map(metrics.attrs))

@@ -30,6 +30,12 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueE
 
 def write_model(path: UPath, model: SavedModel) -> SavedModel:
     """Returns the model as saved. Raises `CogvoxError` if skops cannot save its estimator."""
+    content, model = model_bytes(model)
+    write_atomic(path, content)
+    return model
+
+
+def model_bytes(model: SavedModel) -> tuple[bytes, SavedModel]:
     members = {}
     if model.estimators:
         from cogvox.storage.prediction.estimators import dump_estimator, holds_training_rows
@@ -46,8 +52,7 @@ def write_model(path: UPath, model: SavedModel) -> SavedModel:
         for name, member in ({_CARD: card} | members).items():
             # A bare ZipInfo has no time of writing, so equal models give equal files.
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, 1)
-    write_atomic(path, content.getvalue())
-    return model
+    return content.getvalue(), model
 
 
 class Model(SavedModel):
@@ -66,7 +71,9 @@ class Model(SavedModel):
     'MMSE'
     """
 
-    def predict(self, inputs: Any, *, participants: Any = None) -> pd.DataFrame:
+    def predict(
+        self, inputs: Any, *, participants: Any = None, pages: Location | None = None
+    ) -> pd.DataFrame:
         """Predict for new people, as `cogvox predict` does.
 
         Parameters
@@ -77,13 +84,16 @@ class Model(SavedModel):
             for voxels and vertices, in the model's order.
         participants : path or DataFrame, optional
             Age and the other covariates, matched by ID. They may be among `inputs` instead.
+        pages : path or URL, optional
+            A folder for a page about each person, and for their deviation maps.
 
         Returns
         -------
         DataFrame
             A row for each person, with `id`, `predicted`, its 90% interval `low` and `high`, and
             `flags`. A model of classes adds the class that a row is `called`. `attrs["notes"]`
-            has any remarks on the whole.
+            has any remarks on the whole, and `attrs["shift"]` the size in SDs of each feature set
+            in which the cohort is shifted.
 
         Examples
         --------
@@ -93,7 +103,7 @@ class Model(SavedModel):
         """
         from cogvox.tasks.prediction import predict  # which may segment scans, or stream a cube
 
-        return predict(self, inputs, participants=participants)
+        return predict(self, inputs, participants=participants, pages=pages)
 
 
 def load_model(path: Location, *, trusted: Sequence[str] = ()) -> Model:

@@ -8,13 +8,17 @@ from upath import UPath
 
 from cogvox.crossval.analyses import Analysis
 from cogvox.errors import CogvoxError
+from cogvox.imaging.space import VoxelSpace
 from cogvox.prediction.final_model import Source, final_model
+from cogvox.prediction.parts import Parts
 from cogvox.prediction.schema import SetCard
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.summary import Summary, summarise
 from cogvox.storage.features import kind_of
+from cogvox.storage.images.atlas import read_atlas
 from cogvox.storage.models import FOLDER, SUFFIX, write_model
 from cogvox.storage.prediction.model_settings import portable
+from cogvox.study.analysis import Atlas
 from cogvox.tasks.workload import Workload
 
 
@@ -42,6 +46,7 @@ def _save(
         margins=finished.margins,
         bootstraps=finished.bootstraps,
         expected=expected,
+        out_of_fold=finished.repeats["predicted"],
     )
     try:
         saved = write_model(run / FOLDER / f"{analysis.name}{SUFFIX}", model)
@@ -61,7 +66,9 @@ def _sources(
         fields, arrays = portable(settings)
         if "real" in fields:
             fields["real"] = people.study.real(name)
+        parts = None
         if stored and (space := stored.space()):
+            parts = _regions(space, people.study.analysis.atlas)
             seen = np.sort(stored.source_digests[people.positions].astype(str))
             arrays |= {"mask": space.mask, "seen": seen}
         card = SetCard(
@@ -73,4 +80,12 @@ def _sources(
             space=stored.space_settings if stored else None,
             origin=origins.get(name, ""),
         )
-        yield Source(card, arrays)
+        yield Source(card, arrays, parts)
+
+
+def _regions(space: VoxelSpace, atlas: Atlas | None) -> Parts:
+    if atlas is None:
+        return Parts.sectors(space)
+    regions = read_atlas(atlas)
+    labels = regions.labels.nearest(space.coordinates()).astype(np.int64)
+    return Parts.of_labels(labels, {label: name for label, name in regions.names.items() if label})

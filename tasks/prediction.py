@@ -1,15 +1,25 @@
 """Applying a saved model to new people. Maps are read one at a time, and no server is started."""
 
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.prediction.model import Background, Prediction, SavedModel, SavedSet, interval_notes
+from cogvox.prediction.cohort_check import CohortCheck, shift_warnings
+from cogvox.prediction.model import (
+    Background,
+    Prediction,
+    SavedModel,
+    SavedSet,
+    interval_notes,
+    lack_of_references,
+)
 from cogvox.prediction.novelty import content_hash, is_near_copy
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.files import Location, is_location, locate
@@ -33,6 +43,7 @@ def predict(
     inputs: Any,
     *,
     participants: Any = None,
+    pages: Location | None = None,
     progress: Progress = unwatched,
 ) -> pd.DataFrame:
     """Predict for new people with a saved model.
@@ -41,7 +52,7 @@ def predict(
     ----------
     model : Model or path
         From `load_model`, or its file.
-    inputs, participants
+    inputs, participants, pages
         As for `Model.predict`.
     progress : callable
         Told the stage, and how many of how many people are done.
@@ -61,14 +72,23 @@ def predict(
         people = _people_of_files(model, as_list(inputs), participants)
     else:
         people = people_of_frame(model, dense(inputs), participants)
-    predictions, seen = apply_model(model, people, progress=progress)
-    notes = list(people.notes)
-    if seen:
-        notes.append(f"{some(seen)} were in training, so their predictions are too good.")
+    if pages is None:
+        applied = apply_model(model, people, progress=progress)
+    else:
+        from cogvox.tasks.pages import refuse_others_pages, write_pages  # slow to import
+
+        refuse_others_pages(model, people.covariates.index.tolist(), locate(pages))
+        applied = apply_model(model, people, progress=progress, keeps=True)
+        write_pages(model, people, applied, locate(pages), progress)
+    predictions, notes = applied.table, [*applied.warnings, *people.notes]
+    if pages is not None and not model.card.references:
+        notes.append(lack_of_references(model.card))
+    if applied.seen:
+        notes.append(f"{some(applied.seen)} were in training, so their predictions are too good.")
     notes += interval_notes(model.card, predictions)
     if model.card.holds_training_rows:
         notes.append("The model file holds training rows. Treat it as patients' data.")
-    predictions.attrs["notes"] = list(dict.fromkeys(notes))
+    predictions.attrs |= {"notes": list(dict.fromkeys(notes)), "shift": applied.shifts}
     return predictions
 
 
@@ -88,13 +108,38 @@ def _people_of_files(model: SavedModel, inputs: list[Location], participants: An
     return people_of_study(model, read_study(paths[0], estimators=None))
 
 
+class Applied(NamedTuple):
+    table: pd.DataFrame
+    predictions: list[Prediction]
+    shifts: dict[str, float]
+    """The size in SDs, for each feature set in which the cohort is shifted as a whole."""
+    warnings: list[str]
+    """The same in words."""
+    measures: dict[str, np.ndarray]
+    contents: dict[str, set[str]]
+    """If they are kept, each feature set's (rows, features), and the hashes of its inputs."""
+
+    @property
+    def seen(self) -> list[str]:
+        """The IDs of those whose data the model was trained on."""
+        return self.table["id"][[own.is_seen for own in self.predictions]].tolist()
+
+
 def apply_model(
-    model: SavedModel, people: NewPeople, *, progress: Progress = unwatched
-) -> tuple[pd.DataFrame, list[str]]:
-    """The predictions, and the IDs of those whose data the model was trained on."""
+    model: SavedModel,
+    people: NewPeople,
+    *,
+    progress: Progress = unwatched,
+    keeps: bool = False,
+    refuses_failed: bool = True,
+) -> Applied:
+    """With `keeps`, everyone's measures stay at hand, in a temporary file."""
     ids, log = people.covariates.index.tolist(), InputLog()
+    check = CohortCheck(model, people.covariates, people.first_rows)
+    kept = {name: _on_disk(len(ids), own) for name, own in model.sets.items() if keeps}
     with tempfile.TemporaryDirectory() as scratch:
-        reader = _Reader(model, people, model.backgrounds(people.covariates), UPath(scratch))
+        backgrounds = model.backgrounds(people.covariates)
+        reader = _Reader(model, people, backgrounds, UPath(scratch), check, kept, refuses_failed)
         cubes = {name: rows for name, rows in people.features.items() if isinstance(rows, InCube)}
         if cubes:
             from cogvox.tasks.cube_prediction import predict_cube  # slow to import
@@ -107,7 +152,35 @@ def apply_model(
                     predictions.append(reader.predict(number, {}))
                 progress("Predicting", number + 1, len(ids))
     log.raise_problems()
-    return model.table(ids, predictions), [ids[number] for number in sorted(reader.seen)]
+    shifts = check.shifts()
+    return Applied(
+        model.table(ids, predictions),
+        predictions,
+        {name: shift.size for name, shift in shifts.items()},
+        list(shift_warnings(model, shifts)),
+        kept,
+        reader.contents,
+    )
+
+
+def refuse_failed_rows(
+    model: SavedModel, ids: Iterable[str], measures: Mapping[str, Iterable[np.ndarray]]
+) -> None:
+    problems = [
+        f"{name}: the measures of '{id_}' seem to have failed: many are 0, or far outside the "
+        "training range. Remove the row, or check its units and columns."
+        for name, rows in measures.items()
+        for id_, row in zip(ids, rows, strict=True)
+        if model.sets[name].has_failed(row)
+    ]
+    if problems:
+        raise InputError(*problems)
+
+
+def _on_disk(rows: int, saved: SavedSet) -> np.ndarray:
+    """Seen as a plain array. The file lasts as long as it does."""
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=(rows, len(saved.typical.mean))))
 
 
 @dataclass(frozen=True)
@@ -118,10 +191,13 @@ class _Reader:
     people: NewPeople
     backgrounds: list[Background]
     scratch: UPath
-    seen: set[int] = field(default_factory=set)
+    check: CohortCheck
+    kept: dict[str, np.ndarray]
+    refuses_failed: bool
+    contents: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def predict(self, number: int, at_hand: dict[str, np.ndarray]) -> Prediction:
-        rows, flags = {}, []
+        measures, flags, is_seen = {}, [], False
         content: str | None
         for name, saved in self.model.sets.items():
             row = at_hand[name] if name in at_hand else self.people.features[name][number]
@@ -130,21 +206,20 @@ class _Reader:
                 flags += [f"{name}: {doubt}" for doubt in doubts]
             else:
                 content = None if saved.space else content_hash(row)
-            if saved.has_failed(row):
-                id_ = self.people.covariates.index[number]
-                raise InputError(
-                    f"{name}: the measures of '{id_}' seem to have failed: many are 0, or far "
-                    "outside the training range. Remove the row, or check its units and columns."
-                )
-            if content in saved.seen or (
-                saved.space and is_near_copy(row, saved.arrays["signatures"])
-            ):
-                self.seen.add(number)
-            rows[name] = row
-        if number in self.seen:
+            is_seen |= content in saved.seen
+            is_seen |= bool(saved.space) and is_near_copy(row, saved.arrays["signatures"])
+            measures[name] = saved.measures(row)
+            if self.kept:
+                self.kept[name][number] = measures[name]
+                self.contents[name].update(filter(None, [content]))
+        if self.refuses_failed:
+            id_ = self.people.covariates.index[number]
+            refuse_failed_rows(self.model, [id_], {name: [own] for name, own in measures.items()})
+        if is_seen:
             flags.append("the model was trained on this row, so the prediction is too good")
-        found = self.model.predict_person(rows, self.backgrounds[number])
-        return replace(found, flags=flags + found.flags)
+        self.check.add(number, measures)
+        found = self.model.predict_person(measures, self.backgrounds[number])
+        return replace(found, flags=flags + found.flags, is_seen=is_seen)
 
     def _read(self, scan: Scan, saved: SavedSet) -> tuple[np.ndarray, str, list[str]]:
         """A scan's features, the hash of its map, and what is odd about the file."""

@@ -49,8 +49,10 @@ def _typed(model: SavedModel, column: pd.Series, log: InputLog) -> pd.Series:
                 f"knows only {some(levels, shown=12)}. Recode it, or leave those cells empty."
             )
         return spelled
-    if name in (card.site, card.diagnosis):
+    if name == card.site:
         return labels
+    if name == card.diagnosis or (card.matched.get(name) and name not in card.ranges):
+        return column
     roles = {role: name for role in ("age", "education") if card.roles.get(role) == name}
     if not roles:
         return _without_codes(model, read_measure(column, log))

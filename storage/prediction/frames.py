@@ -138,7 +138,7 @@ def people_of_frame(model: SavedModel, features: Any, participants: Any) -> NewP
         if has_own_index(participants) and not is_pandas(features):
             features = pd.DataFrame(features)  # so that IDs are never matched by position
         table = aligned("participants", participants, features, "covariate")
-    return new_people(model, as_text(table, "the participants"), values, {}, InputLog())
+    return new_people(model, as_text(table, "the participants"), values, None, InputLog())
 
 
 def _indexed_by_id(table: pd.DataFrame, id_columns: Sequence[str]) -> pd.DataFrame:

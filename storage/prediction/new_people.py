@@ -22,7 +22,7 @@ from cogvox.storage.prediction.model_settings import restored, saved_kind
 from cogvox.storage.tables.reading import find_column
 from cogvox.storage.tables.stacks import read_stacked
 from cogvox.study.inputs import Participants, merged_real
-from cogvox.study.labels import column_key, identifier
+from cogvox.study.labels import canonical, column_key, identifier
 from cogvox.study.section import FeatureSettings
 from cogvox.study.settings import Study
 
@@ -46,6 +46,13 @@ class NewPeople:
     features: dict[str, Any]
     """By feature set, one for each row: scans, float32 rows or word lists. Or else `InCube`."""
     notes: list[str]
+    persons: np.ndarray
+    """Whose each row is, if the table says; or else its ID."""
+
+    @property
+    def first_rows(self) -> np.ndarray:
+        """One for each person."""
+        return np.sort(np.unique(self.persons, return_index=True)[1])
 
 
 @contextmanager
@@ -128,7 +135,7 @@ def read_new_people(
         {name: [found[id_] for id_ in data.ids] for name, found in by_id.items()}
         | {name: table.loc[data.ids] for name, table in data.tables.items()}
         | dict(at_hand or {}),
-        of.people.roles,
+        of.people,
         log,
     )
 
@@ -137,17 +144,36 @@ def new_people(
     model: SavedModel,
     rows: pd.DataFrame,
     features: Mapping[str, Any],
-    roles: Mapping[str, str],
+    people: Participants | None,
     log: InputLog,
 ) -> NewPeople:
-    """Where every way to a saved model ends. `features` follow `rows`, whose roles are `roles`."""
-    covariates = read_covariates(model, rows, roles, log)
+    """Where every way to a saved model ends. `features` follow `rows`, which `people` describes."""
+    roles = people.roles if people else {}
+    covariates = read_covariates(model, _with_our_controls(model, rows, people), roles, log)
     log.raise_problems()
     as_trained = {
         name: _table_rows(model.sets[name], own) if isinstance(own, pd.DataFrame) else own
         for name, own in features.items()
     }
-    return NewPeople(covariates, as_trained, log.notes)
+    persons = rows.index.to_series()
+    if (column := (model.card.roles | roles).get("person")) and (
+        found := find_column(rows, column)
+    ):
+        persons = rows[found].where(rows[found].notna(), persons)
+    return NewPeople(covariates, as_trained, log.notes, persons.to_numpy(str))
+
+
+def _with_our_controls(
+    model: SavedModel, rows: pd.DataFrame, people: Participants | None
+) -> pd.DataFrame:
+    """A study's controls are the model's, whatever each calls them."""
+    ours = model.card.references and model.card.references.controls
+    if not (ours and people and people.controls and people.diagnosis):
+        return rows
+    if canonical(people.controls) == ours or not (column := find_column(rows, people.diagnosis)):
+        return rows
+    is_control = rows[column].map(canonical, na_action="ignore") == canonical(people.controls)
+    return rows.assign(**{column: rows[column].astype(object).mask(is_control, ours)})
 
 
 def in_file_order(rows: pd.DataFrame, people: Participants) -> pd.DataFrame:

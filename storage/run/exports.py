@@ -17,7 +17,7 @@ def write_tables(run: UPath, results: xr.DataTree) -> None:
     for name in ("comparisons", "excluded"):
         write_csv(run / f"{name}.csv", child_table(results, name))
     names: tuple[str, ...] = "regions", "findings", "misses", "intervals", "confusion"
-    names += "incidence", "calibration", "over_time", "hazard_ratios"
+    names += "incidence", "calibration", "over_time", "hazard_ratios", "gap"
     optional = {name: child_table(results, name) for name in names}
     for name, table in (optional | {"importances": importance_table(results)}).items():
         if len(table) or name in results.children:

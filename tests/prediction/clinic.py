@@ -69,6 +69,14 @@ def write_clinic(folder, people, *, seed=0, prefix="Zq"):
     return table
 
 
+def write_tables(folder, people, measures):
+    """Only people.csv and regions.csv."""
+    folder.mkdir(exist_ok=True)
+    ids = pd.Index([f"P{number:03}" for number in range(len(people))], name="ID")
+    people.set_axis(ids).to_csv(folder / "people.csv")
+    pd.DataFrame(measures, ids).add_prefix("region").to_csv(folder / "regions.csv")
+
+
 def write_study(folder, sets, *, targets=("MMSE",), models=("gaussian_process",), more=""):
     sections = "".join(f"[features.{name}]\n{FEATURES[name]}\n" for name in sets)
     path = folder / f"{'-'.join([*sets, *targets])}.toml"
@@ -85,6 +93,7 @@ class Trained:
     workload: object
     out: UPath
     notes: list
+    summaries: list = ()
 
     def file(self, features="gm", model="gaussian_process", correction="none", target="MMSE"):
         return self.out / "models" / f"{target}__all__{features}__{correction}__{model}.npz"
@@ -103,4 +112,4 @@ def train(study_file, out, estimators=None, *, client=None):
         summarise_and_save(workload, workload.finished(number, nulls), origins={}, run=out)
         for number, nulls in enumerate(schedule.nulls)
     ]
-    return Trained(schedule.workload, out, [note for s in summaries for note in s.notes])
+    return Trained(schedule.workload, out, [note for s in summaries for note in s.notes], summaries)

@@ -40,7 +40,12 @@ def held_out(model, X, y, training, *, target="score", repeats=2, diagnosis=None
     margins = margins_of(analysis.rows, units["predicted"])
     everyone = TrainingFold(predictors, resampler.weights)
     saved = final_model(
-        analysis, fit_on_everyone(analysis, everyone), [source], margins=margins, expected={}
+        analysis,
+        fit_on_everyone(analysis, everyone),
+        [source],
+        margins=margins,
+        expected={},
+        out_of_fold=units["predicted"],
     )
 
     new, found = table[~training], {}

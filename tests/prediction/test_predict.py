@@ -21,7 +21,8 @@ COMMAND = """
 import sys
 from cogvox.cli.app import app
 app(sys.argv[1:], standalone_mode=False)
-heavy = {"dask", "distributed", "nilearn", "numba", "prefect", "sklearn", "xarray", "zarr"}
+heavy = {"dask", "distributed", "jinja2", "matplotlib", "nilearn", "numba", "prefect", "sklearn", "xarray", "zarr"}
+heavy |= {"scipy.stats"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
 

@@ -33,7 +33,7 @@ def cognitive_reserve(
     elif np.unique(years, return_counts=True)[1].max() >= n - 1:
         note = "Cognitive reserve needs people who differ in education; at most one does."
     else:
-        value, error, freedom = _last_slope(np.column_stack([np.ones(n), estimate, years]), score)
+        value, error, freedom = last_slope(np.column_stack([np.ones(n), estimate, years]), score)
         margin = stats.t.ppf(0.975, freedom) * error
         slope = slope._replace(
             value=value,
@@ -48,10 +48,17 @@ def cognitive_reserve(
     return findings
 
 
-def _last_slope(design: np.ndarray, y: np.ndarray) -> tuple[float, float, int]:
-    """The last least-squares coefficient, its HC3 standard error and the degrees of freedom."""
+def last_slope(
+    design: np.ndarray, y: np.ndarray, cluster: np.ndarray | None = None
+) -> tuple[float, float, int]:
+    """The last least-squares coefficient, its HC3 standard error and the degrees of freedom.
+
+    The errors of one `cluster`, numbered from 0, may be correlated.
+    """
     solver = np.linalg.pinv(design, rtol=1e-12)
     coefficients, leverage = solver @ y, np.einsum("ij,ji->i", design, solver)
-    left_out_error = (y - design @ coefficients) / (1 - leverage)
-    error = float(np.linalg.norm(solver[-1] * left_out_error))
-    return coefficients[-1], error, len(y) - round(leverage.sum())
+    influence = solver[-1] * (y - design @ coefficients) / np.maximum(1 - leverage, 1e-6)
+    if cluster is not None:
+        influence = np.bincount(cluster, influence)[np.unique(cluster)]
+    error = float(np.linalg.norm(influence))
+    return coefficients[-1], error, len(influence) - round(leverage.sum())

@@ -74,6 +74,11 @@ class Analysis:
         return self.rows.study.analysis.permutations * self.permuted
 
     @property
+    def predicts_others(self) -> bool:
+        """Whether its repeats also predict people who are never trained on."""
+        return self.rows.only_controls and not self.is_negative_control
+
+    @property
     def inputs(self) -> tuple[str, str, tuple[str, ...], str]:
         """Analyses with equal inputs share their folds' preparation."""
         return self.rows.target, self.rows.subset, self.sets, self.correction
@@ -190,6 +195,8 @@ def _analyses_of(rows: AnalysisRows, models: dict[str, ModelSpec]) -> list[Analy
     if problems:
         raise InputError(*problems)
 
+    if rows.only_controls and rows.target in rows.cohort.baseline_targets:
+        notes.append(f"A model of {rows.name} is not used to foretell conversion.")
     analyses: list[Analysis] = []
     tested = _tested_models(rows, models)
     for features in (*study.features, *study.analysis.combine):
@@ -236,7 +243,8 @@ def _fits(
     adds_to = "demographics" if joined and "demographics" in baselines.columns else None
     adjustment = correction.adjustment(joined)
     forecasters = []
-    if rows.subset == "all" and rows.target in rows.cohort.baseline_targets:
+    is_everyone = rows.subset == "all" and not rows.only_controls
+    if is_everyone and rows.target in rows.cohort.baseline_targets:
         forecasters = [name for name in models if models[name].has_cheap_inner] or list(models)[:1]
     for name, model in models.items():
         # As in the paper; but after a correction they would bring back what it removed.

@@ -1,7 +1,7 @@
 """The people of one target and subset, with all that the participants table says about them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,9 +28,22 @@ class AnalysisRows:
     cohort: Cohort
     target: str
     subset: str
+    has_everyone: bool = False
+    """Even if the study trains on its controls."""
+
+    @property
+    def only_controls(self) -> bool:
+        return self.study.analysis.train_on == "controls" and not self.has_everyone
+
+    @cached_property
+    def everyone(self) -> "AnalysisRows":
+        """All who are predicted."""
+        return replace(self, has_everyone=True) if self.only_controls else self
 
     @property
     def name(self) -> str:
+        if self.only_controls:
+            return f"{self.target} in the controls"
         return self.target + ("" if self.subset == "all" else f" in the subset {self.subset}")
 
     @cached_property
@@ -40,6 +53,9 @@ class AnalysisRows:
         if self.subset != "all":
             wanted = map(canonical, self.study.analysis.subsets[self.subset])
             included &= self.cohort.labels(self.study.participants.diagnosis or "").isin(wanted)
+        if self.only_controls:
+            roles = self.study.participants
+            included &= self.cohort.labels(roles.diagnosis or "") == canonical(roles.controls)
         return np.flatnonzero(included)
 
     @cached_property
@@ -174,6 +190,12 @@ class AnalysisRows:
     def problems(self) -> Iterator[str]:
         """Why these people cannot be cross-validated."""
         name = self.name
+        if self.only_controls and not self.outcome.is_quantity:
+            yield (
+                f'train_on = "controls" needs a score, such as age, to take a gap from, and '
+                f"{self.target} is not one. Analyse it in a study without train_on."
+            )
+            return
         if (people := len(set(self.persons))) < MIN_PEOPLE:
             yield f"Too few people for {name}: {people}, where cross-validation needs {MIN_PEOPLE}."
             return

@@ -128,7 +128,8 @@ class Score(Outcome):
         return False
 
     def predict(self, scores: np.ndarray, link: Link | None) -> np.ndarray:
-        return self.bounded(scores[:, 0])
+        """Only a model that was adapted to a clinic has a link: an offset and a slope."""
+        return self.bounded((scores if link is None else link.apply(scores))[:, 0])
 
     def bounded(self, values: np.ndarray) -> np.ndarray:
         return values if self.limits is None else np.clip(values, *self.limits)

@@ -16,11 +16,14 @@ from cogvox.crossval.rows import AnalysisRows
 from cogvox.prediction.conformal import conformal_margins
 from cogvox.prediction.model import Arrays, SavedModel
 from cogvox.prediction.novelty import Typical, content_hash, signatures
+from cogvox.prediction.parts import Parts
+from cogvox.prediction.references import TrainingPeople
 from cogvox.prediction.schema import Card, Margins, SetCard
-from cogvox.preprocessing.coding import Coding, round_step
+from cogvox.preprocessing.coding import Coding, round_range
 from cogvox.preprocessing.predictors import Preparation, Streamed, TrainingFold
 from cogvox.study.inputs import real_by_column
 
+Values = np.ndarray | Streamed
 MOST_MEASURES = 2000
 """A wider set is a map: among so many columns, everyone has some that are far out."""
 
@@ -31,6 +34,8 @@ class Source:
 
     card: SetCard
     arrays: Arrays
+    parts: Parts | None = None
+    """The regions of its voxels."""
 
 
 def fit_on_everyone(analysis: Analysis, everyone: TrainingFold) -> OutcomeFit:
@@ -57,7 +62,9 @@ def final_model(
     margins: Margins | None,
     bootstraps: Units | None = None,
     expected: Mapping[str, float],
+    out_of_fold: np.ndarray,
 ) -> SavedModel:
+    """`out_of_fold` holds the predictions of each repeat."""
     people, resampler, learner = analysis.rows, analysis.rows.resampler, analysis.learner
     everyone = fit.data.fold
     columns = learner.adjustment.columns or learner.candidates
@@ -76,10 +83,16 @@ def final_model(
     }
     if effects.shape[1] > 1:
         arrays["term_coef"] = effects[:, 1:]
-    ends = np.cumsum([0, *everyone.widths])
+    ends, training = np.cumsum([0, *everyone.widths]), TrainingPeople(people)
     for number, source in enumerate(sources):
         data, preparation = everyone.predictors.sets[number].data, everyone.preparations[number]
-        own = source.arrays | _prepared(preparation) | _recognition(source.card, data, preparation)
+        values = _measures(data, preparation)
+        own = source.arrays | _prepared(preparation)
+        own |= _recognition(source.card, data, values, preparation)
+        is_named = source.card.columns or preparation.extractor
+        parts = source.parts or (None if is_named else Parts.whole(values.shape[1]))
+        for name, reference in training.arrays(values, parts).items():
+            own |= _named(name, vars(reference))
         part = slice(ends[number], ends[number + 1])
         if coef is not None:
             own["coef"] = coef[:, part]
@@ -105,7 +118,7 @@ def final_model(
         confounds=confounds,
         site=applied.site,
         ranges={
-            name: _round_range(people.table[name].dropna().to_numpy())
+            name: round_range(people.table[name].dropna().to_numpy())
             for name in people.usable([participants.age, *levels, *confounds])
             if people.table[name].dtype == float
         },
@@ -114,9 +127,10 @@ def final_model(
         estimator_shares=tuple(own.share for own in fit.responses),
         estimator_takes_terms=bool(learner.candidates),
         link=fit.link,
-        score_range=_round_range(resampler.y) if analysis.outcome.is_quantity else None,
+        score_range=round_range(resampler.y) if analysis.outcome.is_quantity else None,
         margins=margins,
         cuts=tuple(fit.cuts),
+        references=training.card(out_of_fold),
     )
     estimators = [own.estimator for own in fit.responses if own.estimator is not None]
     prepared = zip(analysis.sets, everyone.preparations, strict=True)
@@ -170,27 +184,25 @@ def _prepared(preparation: Preparation) -> Arrays:
     return arrays
 
 
-def _recognition(card: SetCard, data: np.ndarray | Streamed, preparation: Preparation) -> Arrays:
+def _measures(data: Values, preparation: Preparation) -> Values:
+    """Before any correction, and with NaN for a missing or a wild value."""
+    if isinstance(data, Streamed):
+        return data
+    values = preparation.extractor.transform(data) if preparation.extractor else data
+    return preparation.limits.apply(values) if preparation.limits else values
+
+
+def _recognition(card: SetCard, data: Values, values: Values, preparation: Preparation) -> Arrays:
     """What tells whether a new row is like the training rows, or one of them. Never their order."""
     if card.space:
         blocks = data if isinstance(data, Streamed) else np.array_split(data, 8, axis=1)
         known = np.unique(signatures(blocks, card.width), axis=0)
         return {"signatures": known} | _named("typical", vars(Typical.of_maps(blocks)))
-    assert isinstance(data, np.ndarray)
-    values = preparation.extractor.transform(data) if preparation.extractor else data
-    if preparation.limits:
-        values = preparation.limits.apply(values)
+    assert isinstance(data, np.ndarray) and isinstance(values, np.ndarray)
     few = values.shape[1] <= MOST_MEASURES and bool(card.columns or preparation.extractor)
     typical = Typical.of_measures(values) if few else Typical.of_maps([values])
     seen = np.array(sorted(filter(None, map(content_hash, data))), str)
     return {"seen": seen} | _named("typical", vars(typical))
-
-
-def _round_range(values: np.ndarray) -> tuple[float, float]:
-    """Widened to round numbers, so that nobody's exact age or score is kept."""
-    step = round_step(np.ptp(values))
-    low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
-    return round(low * step, 12), round(high * step, 12)
 
 
 def _named(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:

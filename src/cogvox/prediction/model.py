@@ -15,6 +15,7 @@ import pandas as pd
 from cogvox.imaging.space import VoxelSpace
 from cogvox.outcomes import Outcome
 from cogvox.prediction.novelty import Typical
+from cogvox.prediction.parts import Parts
 from cogvox.prediction.schema import Card, Margins, SetCard
 from cogvox.preprocessing.coding import Coding, filled
 from cogvox.preprocessing.limits import Limits
@@ -45,6 +46,8 @@ class Prediction:
     predicted: np.ndarray
     diagnosis: str
     flags: list[str]
+    is_seen: bool = False
+    """Whether the model was trained on their data."""
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> Arrays:
@@ -64,22 +67,46 @@ class SavedSet:
         self.preparation = self._preparation(under("correction", arrays))
         self.names = self.extractor.get_feature_names_out() if self.extractor else card.columns
 
-    def prepare(self, row: Any, background: Background) -> tuple[np.ndarray, list[str]]:
+    @cached_property
+    def parts(self) -> Parts:
+        """Its regions, or else its named measures."""
+        if stored := under("parts", self.arrays):
+            return Parts(**stored)
+        if self.space:
+            return Parts.sectors(self.space)
+        if len(self.names):
+            return Parts(np.array(self.names, str), np.arange(len(self.names)))
+        return Parts.whole(self.card.width)
+
+    def measures(self, row: Any) -> np.ndarray:
+        """From one person's float32 row or word lists."""
+        return self.extractor.transform([row])[0] if self.extractor else row
+
+    def unshifted(self, measures: np.ndarray) -> np.ndarray:
+        """As the scanners of training would have given them."""
+        return measures - self.arrays["shift"] if "shift" in self.arrays else measures
+
+    def prepare(self, measures: np.ndarray, background: Background) -> tuple[np.ndarray, list[str]]:
         """One person's features as the model takes them, and what is odd about them."""
-        values = self.extractor.transform([row]) if self.extractor else row[None]
+        values = self.unshifted(measures)[None]
         flags = [f"{self.card.name}: {why}" for why in self._doubts(values[0])]
         if self.preparation:
             from cogvox.preprocessing.corrections import Covariates
 
             own = Covariates(background.confounds[None], np.ones(1), np.array([background.site]))
             values = self.preparation.apply(values, own)
-        if (slopes := self.arrays.get("term_slopes")) is not None:
-            values = (values - np.r_[1, background.terms] @ slopes).astype(values.dtype)
-        return values[0], flags
+        return self.free_of_terms(values[0], background), flags
 
-    def has_failed(self, row: Any) -> bool:
+    def free_of_terms(self, values: np.ndarray, background: Background) -> np.ndarray:
+        if (slopes := self.arrays.get("term_slopes")) is None:
+            return values
+        return (values - np.r_[1, background.terms] @ slopes).astype(values.dtype)
+
+    def has_failed(self, measures: np.ndarray) -> bool:
         """Whether a row of measures is one that training would have left out."""
-        return self.limits is not None and bool(self.limits.failed(row[None])[0])
+        return self.limits is not None and bool(
+            self.limits.failed(self.unshifted(measures)[None])[0]
+        )
 
     def _doubts(self, row: np.ndarray) -> Iterator[str]:
         if self.limits:
@@ -139,6 +166,10 @@ class SavedModel:
         weighs |= card.outcome.models_baseline  # then the link knows
         return bool(card.sets) and (not weighs or bool(card.link and card.link.is_flat))
 
+    @property
+    def is_linear(self) -> bool:
+        return not self.estimators and all("coef" in own.arrays for own in self.sets.values())
+
     def backgrounds(self, table: pd.DataFrame) -> list[Background]:
         """From covariates that are typed and spelled as they were in training."""
         card, coding = self.card, Coding(self.card.terms)
@@ -152,26 +183,35 @@ class SavedModel:
         flags = [list(self._doubts(row)) for row in rows]
         return list(map(Background, terms, confounds, sites, diagnoses, flags))
 
-    def predict_person(self, rows: Mapping[str, Any], background: Background) -> Prediction:
-        """From their float32 row or word lists in each feature set."""
-        card, scores, flags, features = self.card, np.array(self.card.intercepts), [], []
-        for name, saved in self.sets.items():
-            values, doubts = saved.prepare(rows[name], background)
-            features.append(values)
-            flags += doubts
+    def scores(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """What the link takes, from (rows, any) of each prepared set and then of the terms."""
+        card, (*features, terms) = self.card, inputs
+        scores = np.tile(card.intercepts, (len(terms), 1))
+        for saved, values in zip(self.sets.values(), features, strict=True):
             if "coef" in saved.arrays:
-                scores += (values * saved.arrays["coef"]).sum(axis=1)
+                scores += (values[:, None] * saved.arrays["coef"]).sum(axis=2)
         if "term_coef" in self.arrays:
-            scores += (background.terms * self.arrays["term_coef"]).sum(axis=1)
+            scores += (terms[:, None] * self.arrays["term_coef"]).sum(axis=2)
         if self.estimators:
             from cogvox.crossval.estimators import estimator_scores
 
-            if card.estimator_takes_terms:
-                features.append(background.terms)
-            own = [estimator_scores(e, np.hstack(features)[None])[0] for e in self.estimators]
-            scores += np.multiply(card.estimator_shares, own)
-        if card.outcome.models_baseline:
-            scores = np.r_[scores, background.terms]
+            given = np.hstack(list(inputs) if card.estimator_takes_terms else features)
+            own = np.column_stack([estimator_scores(e, given) for e in self.estimators])
+            scores += own * card.estimator_shares
+        return np.hstack([scores, terms]) if card.outcome.models_baseline else scores
+
+    def score_person(
+        self, measures: Mapping[str, np.ndarray], background: Background
+    ) -> tuple[np.ndarray, list[str]]:
+        """Their `scores`, and what is odd about their measures."""
+        prepared = [saved.prepare(measures[name], background) for name, saved in self.sets.items()]
+        scores = self.scores([*(values[None] for values, _ in prepared), background.terms[None]])
+        return scores[0], [flag for _, flags in prepared for flag in flags]
+
+    def predict_person(self, rows: Mapping[str, np.ndarray], background: Background) -> Prediction:
+        """From their `measures` in each feature set."""
+        card = self.card
+        scores, flags = self.score_person(rows, background)
         outcome: Outcome = card.outcome
         predicted = outcome.predict(scores[None], card.link)[0]
         if self.is_constant:
@@ -205,6 +245,8 @@ class SavedModel:
     def _doubts(self, row: dict[str, Any]) -> Iterator[str]:
         card = self.card
         for column, value in row.items():
+            if column not in (*card.covariates, *card.ranges):
+                continue
             if pd.isna(value):
                 if column in card.covariates:
                     yield f"{column} is missing, and was taken as average"
@@ -248,6 +290,14 @@ def interval_notes(card: Card, predictions: pd.DataFrame) -> list[str]:
             "often for the impaired."
         )
     return [note]
+
+
+def lack_of_references(card: Card) -> str:
+    return (
+        f"This model was saved by cogvox {card.cogvox} without norms or training groups. So its "
+        "pages have no centiles, deviation map or groups, and a change of scanner would go "
+        "unnoticed. Run its study again to get them."
+    )
 
 
 def _label(value: Any) -> str:

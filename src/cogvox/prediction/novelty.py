@@ -51,6 +51,11 @@ class Typical:
         distances = _distances(np.linalg.norm(deviations / scale, axis=1), MEASURES_RATIO)
         return cls(mean, scale, reach, distances, np.isnan(values).sum(axis=1).max())
 
+    @property
+    def unit(self) -> np.ndarray | float:
+        """What a deviation is measured in."""
+        return self.scale if self.scale.size else 1.0
+
     def doubts(self, row: np.ndarray, names: Sequence[str]) -> Iterator[str]:
         deviations, gaps = row - self.mean, np.isnan(row)
         deviations[gaps] = 0
@@ -61,7 +66,7 @@ class Typical:
             more = f", as are {beyond.sum() - 1} more" * int(beyond.sum() > 1)
             yield f"{names[worst]} is {row[worst]:.4g}, far outside the training range{more}"
             return
-        distance = np.linalg.norm(deviations / self.scale if self.scale.size else deviations)
+        distance = np.linalg.norm(deviations / self.unit)
         usual, limit = self.distances
         if distance > limit > 0:
             yield f"unlike the training data, {distance / usual:.1f} times as far out as is usual"

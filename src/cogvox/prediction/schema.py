@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from cogvox.outcomes import AnyOutcome
+from cogvox.outcomes import AnyOutcome, Outcome
 from cogvox.outcomes.outcome import AnyLink
 
-FORMAT = 3
+FORMAT = 4
 PURPOSE = "Research use only. Not a medical device."
 
 ARRAYS = {
@@ -23,6 +23,11 @@ ARRAYS = {
     "correction": "the fields of `FittedCorrection`",
     "extractor": "the state of the fluency scorer or of the surface components",
     "typical": "the fields of `Typical`",
+    "norms": "the fields of `Norms`, for each feature",
+    "parts": "the fields of `Parts`, where features have no names",
+    "part_norms": "the fields of `Norms`, for each part's mean",
+    "population": "the fields of `Population`",
+    "shift": "what a clinic's scanner adds to each feature, if the model was adapted to it",
     "seen": "hashes of the training rows' contents, sorted",
     "signatures": "for each training map, its mean in each of a few slabs, sorted",
     "files": "the bytes of the schemes, spelling lists and spheres that the settings name",
@@ -72,6 +77,64 @@ class Margins(_Record):
     diagnosis_is_cut_from_score: bool = False
 
 
+class Matching(_Record):
+    """The columns by which a person is matched with some of the training people."""
+
+    people: int
+    levels: dict[str, tuple[str, ...]]
+    """Each column's labels; none for a number."""
+    points: tuple[tuple[float, ...], ...]
+    means: tuple[float, ...]
+    """These two are the fields of `Terms`."""
+    ranges: dict[str, tuple[float, float]]
+
+
+CENTILES = (5, 25, 50, 75, 95)
+
+
+class Group(_Record):
+    """The `CENTILES` of the out-of-fold predictions for one group of the training people."""
+
+    label: str
+    people: int
+    centiles: tuple[float, ...]
+
+
+class References(_Record):
+    """Whom a new person, and a new cohort, are set against."""
+
+    norms: Matching
+    population: Matching
+    controls: str | None
+    """Their canonical label."""
+    norms_are_of_controls: bool
+    """Or else of everyone, for want of controls."""
+    has_patients: bool
+    has_every_row: bool
+    """Not so if some people had several, of which only one counts."""
+    groups: dict[str, list[Group]]
+    """For each of `shown_columns`."""
+
+
+class Adaptation(_Record):
+    """What `cogvox adapt` did."""
+
+    people: int
+    controls_alone: bool
+    shifts: dict[str, float]
+    """The size in SDs of each feature set's shift that is removed."""
+    changes: tuple[str, ...]
+    """All that was changed, in words."""
+    expected: dict[str, float | None] = {}
+    """Its cross-validated metrics in that clinic."""
+
+
+def shown_columns(outcome: Outcome) -> list[str]:
+    """Those of the predictions that are a score, a probability or a risk."""
+    own = getattr(outcome, "risk_columns", None) or getattr(outcome, "probability_columns", None)
+    return own or ["predicted"]
+
+
 class Card(_Record):
     format: int = FORMAT
     cogvox: str
@@ -112,6 +175,9 @@ class Card(_Record):
     margins: Margins | None
     cuts: tuple[float, ...]
     holds_training_rows: bool = False
+    references: References | None = None
+    """None before format 4."""
+    adaptation: Adaptation | None = None
 
     @property
     def covariates(self) -> list[str]:
@@ -126,8 +192,28 @@ class Card(_Record):
     @property
     def columns(self) -> list[str]:
         """The covariates, then the columns that are used if they are there."""
-        optional = [*self.ranges, *filter(None, [self.diagnosis])]
+        optional = [*self.ranges, *filter(None, [self.diagnosis]), *self.matched]
         return list(dict.fromkeys([*self.covariates, *optional]))
+
+    @property
+    def matched(self) -> dict[str, bool]:
+        """The columns that the references can use, and whether each holds labels."""
+        if not self.references:
+            return {}
+        levels = self.references.norms.levels | self.references.population.levels
+        diagnosis = {self.roles["diagnosis"]: True} if "diagnosis" in self.roles else {}
+        return {name: bool(own) for name, own in levels.items()} | diagnosis
+
+    @property
+    def performance(self) -> dict[str, float | None]:
+        """Its cross-validated metrics: in its clinic, if it was adapted on more than controls."""
+        adapted = self.adaptation
+        return adapted.expected if adapted and not adapted.controls_alone else self.expected
+
+    @property
+    def knows_only_controls(self) -> bool:
+        references = self.references
+        return bool(references and references.norms_are_of_controls and not references.has_patients)
 
     def is_site(self, column: str) -> bool:
         """A new clinic is a label that training never had, and is taken as the average site."""

@@ -61,6 +61,13 @@ def round_step(span: float) -> float:
     return float(10 ** np.floor(np.log10(span) - 1))
 
 
+def round_range(values: np.ndarray) -> tuple[float, float]:
+    """Widened to round numbers, so that nobody's exact age or score is kept."""
+    step = round_step(np.ptp(values))
+    low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
+    return round(low * step, 12), round(high * step, 12)
+
+
 def fill_values(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the rows that have it, or 0 if no training row does."""
     rows = np.flatnonzero(weights > 0)

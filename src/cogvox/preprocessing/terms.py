@@ -45,6 +45,12 @@ class Terms:
         """How many terms the first few columns have."""
         return sum(len(own) - 1 if own else 1 for own in self.points[:first])
 
+    @property
+    def owners(self) -> np.ndarray:
+        """For each term, the place of its column."""
+        ends = [self.count(first) for first in range(len(self.points) + 1)]
+        return np.repeat(np.arange(len(self.points)), np.diff(ends))
+
     def expand(self, columns: Sequence[Column], rows: int) -> np.ndarray:
         """(rows, terms) for any rows, each of which is treated by itself."""
         return filled(self._unfilled(columns, rows), self.fill)

@@ -80,7 +80,7 @@ class ResultTables:
         Parameters
         ----------
         name : str
-            `excluded`, `confusion`, `regions`, `misses`, `intervals` or `findings`.
+            `excluded`, `confusion`, `regions`, `misses`, `intervals`, `findings` or `gap`.
 
         Examples
         --------

@@ -7,6 +7,7 @@ import xarray as xr
 from cogvox.imaging.space import VoxelSpace
 from cogvox.progress import Progress, unwatched
 from cogvox.report.clinic import conversion_blocks, fluency_blocks, reserve_blocks
+from cogvox.report.gap import gap_blocks
 from cogvox.report.methods import methods_blocks
 from cogvox.report.page import ReportFigure, Section, render
 from cogvox.report.people import people_blocks
@@ -30,6 +31,7 @@ def compose_report(
         ("people", "Who took part", people_blocks(run)),
         ("performance", "How well it predicts", performance_blocks(run)),
         ("certainty", "How sure that is", significance_blocks(run)),
+        ("gap", "The gap", gap_blocks(run)),
         ("sources", "What the models use", weight_blocks(run, spaces)),
         ("conversion", "Conversion", conversion_blocks(run)),
         ("reserve", "Cognitive reserve", reserve_blocks(run)),

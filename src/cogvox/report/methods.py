@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cogvox.report import gap
 from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Heading
 from cogvox.report.run import Run
@@ -66,6 +67,8 @@ def _models(run: Run) -> Iterator[str]:
     fitted = run.fitted()
     described = list(dict.fromkeys(analysis.ran.model.description for analysis in fitted))
     yield f"We fitted {listed(described, comma='; ')}."
+    if run.study.analysis.train_on == "controls":
+        yield gap.METHOD
     for analysis in fitted:
         if analysis.ran.candidates:
             yield f"Uncorrected, the ensemble could also select {listed(analysis.ran.candidates)}."

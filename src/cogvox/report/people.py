@@ -19,7 +19,11 @@ def people_blocks(run: Run) -> Iterator[Block]:
     excluded, rows = run.table("excluded"), run.participants
     people = rows["person"].nunique() if "person" in rows else len(rows)
     scans = f", with {counted(len(rows), 'row')} between them" if people < len(rows) else ""
-    yield f"The study has {counted(people, 'person', 'people')}{scans}. {_left_out(excluded)}"
+    who = f"{counted(people, 'person', 'people')}{scans}"
+    if len(gaps := run.table("gaps")):
+        others = counted(gaps["id"].nunique() - len(rows), "other row is", "other rows are")
+        who += f" as controls to train on. {others} predicted too, and described under The gap"
+    yield f"The study has {who}. {_left_out(excluded)}"
     if len(participants := excluded[excluded["target"] != UNUSED]):
         yield _reasons(participants)
     yield _cohort(run)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cogvox.report.gap import gap_answer
 from cogvox.report.outcomes import view_of
 from cogvox.report.run import ALPHA, ReportedAnalysis, Run
 from cogvox.report.wording import (
@@ -81,10 +82,13 @@ def answers(run: Run) -> Iterator[tuple[str, str]]:
     for target in run.targets:
         corrected = [lead for name in run.study.corrections for lead in run.leads(target, name)]
         for lead in run.leads(target):
-            yield _question(run, lead), _answer(run, lead)
+            yield _question(run, lead), f"{_answer(run, lead)} {gap_answer(run, lead)}".strip()
             for own in corrected:
                 if own.features == lead.features:
-                    yield _question(run, own), _corrected_answer(run, own)
+                    yield (
+                        _question(run, own),
+                        f"{_corrected_answer(run, own)} {gap_answer(run, own)}".strip(),
+                    )
         yield from _requested_answers(run, target)
 
 

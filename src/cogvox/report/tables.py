@@ -104,6 +104,8 @@ def prediction_table(results: xr.DataTree) -> pd.DataFrame:
     ]
     table = pd.concat(parts)
     first = ["id", *LABELS, "observed", "predicted"]
+    if len(gaps := child_table(results, "gaps")):  # trained on controls, and everyone predicted
+        table = pd.concat([gaps, table]).drop_duplicates(["id", *LABELS])
     return table[[*first, *table.columns.drop([*first, "analysis"])]].reset_index(drop=True)
 
 

@@ -1,5 +1,7 @@
 """The report of a frozen model on another cohort."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from cogvox.prediction.model import interval_notes
 from cogvox.prediction.schema import Card
 from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Caution, Section, Table, render
+from cogvox.report.verdicts import Verdict
 from cogvox.report.wording import estimate
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
@@ -32,6 +35,8 @@ def validation_report(
     predictions: pd.DataFrame,
     metrics: pd.DataFrame,
     groups: np.ndarray | None,
+    verdict: Verdict,
+    warnings: Sequence[str],
 ) -> str:
     """`groups` labels each row of `predictions`, for the figure."""
     view = view_of(card.outcome)
@@ -50,7 +55,7 @@ def validation_report(
     if len(cohort.excluded):
         inputs.append(Table(cohort.excluded, "Left out, or unused", labels=3, folded=True))
     leading = [metric for metric in card.outcome.metrics if metric.meaning]
-    answers = [(m.title, table[m.title][0], card.expected.get(m.name)) for m in leading]
+    answers = [(m.title, table[m.title][0], card.performance.get(m.name)) for m in leading]
     for row in table[table["group"].str.fullmatch(r"within [^=]*")].to_dict("records"):
         answers.insert(1, (f"{leading[0].title} {row['group']}", row[leading[0].title], None))
     return render(
@@ -64,4 +69,6 @@ def validation_report(
         study=study,
         people=table["n"][0],
         answers=answers,
+        verdict=verdict,
+        warnings=[own.replace("`", "") for own in warnings],
     )

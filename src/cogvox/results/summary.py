@@ -17,6 +17,7 @@ from cogvox.prediction.widths import interval_table
 from cogvox.preprocessing.coding import Coding
 from cogvox.results.conversion import conversion_of
 from cogvox.results.finished import FinishedAnalysis
+from cogvox.results.gap import gap_tables
 from cogvox.results.importances import importances
 from cogvox.results.record import AnalysisRecord, FeatureRecord
 from cogvox.results.recording import analysis_record, feature_records
@@ -45,6 +46,8 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     )
     if analysis.is_negative_control:
         return summary
+    if analysis.predicts_others:
+        summary.tables |= gap_tables(analysis, repeats)
     if finished.margins:
         summary.tables["intervals"] = interval_table(people, finished.margins, repeats["predicted"])
     coding = Coding.of(people.table, analysis.learner.adjustment.baseline)

@@ -57,6 +57,7 @@ class AnalysisSettings(Section):
     positive: str | None = None
     baseline: Several[str] | None = Field(None, min_length=1)
     cut: Cut = "youden"
+    train_on: Literal["all", "controls"] = "all"
     atlas: Atlas | None = None
 
     def quick(self) -> "AnalysisSettings":

@@ -110,6 +110,8 @@ class Study(Section):
             values = getattr(analysis, key) or ()
             if len(set(values)) < len(values):
                 yield f"analysis.{key} lists a name twice. List each once."
+        if analysis.train_on == "controls" and analysis.subsets:
+            yield "analysis.train_on and analysis.subsets both say who is trained on. Remove one."
         if analysis.fold_column and analysis.cv != "kfold":
             yield f'analysis.fold_column and cv = "{analysis.cv}" both set the folds. Remove one.'
 
@@ -159,6 +161,7 @@ class Study(Section):
         linked = [*people.join, *self.features.values()]
         needs = [
             ("analysis.subsets", bool(analysis.subsets), "diagnosis"),
+            ('analysis.train_on = "controls"', analysis.train_on == "controls", "controls"),
             ("participants.controls", people.controls is not None, "diagnosis"),
             ("participants.person_pattern", people.person_pattern is not None, "person"),
             ('analysis.cv = "site"', analysis.cv == "site", "site"),

@@ -1,0 +1,86 @@
+"""A saved model's test of a cohort's shift. It keeps only sums, so a cohort may be of any size."""
+
+from collections.abc import Iterator, Mapping
+from threading import Lock
+
+import numpy as np
+import pandas as pd
+
+from cogvox.prediction.demographics import Demographics, label_key
+from cogvox.prediction.model import SavedModel, under
+from cogvox.prediction.schema import Card
+from cogvox.prediction.shift import (
+    FEWEST_PEOPLE,
+    Comparison,
+    Population,
+    Shift,
+    level_and_profile,
+    tamed,
+)
+
+
+def comparisons(model: SavedModel, table: pd.DataFrame, rows: np.ndarray) -> dict[str, Comparison]:
+    """By feature set; none if the model is too old to have a population."""
+    if not (references := model.card.references):
+        return {}
+    who = Demographics(references.population)
+    return {
+        name: Comparison(Population(**under("population", saved.arrays)), who, table, rows)
+        for name, saved in model.sets.items()
+    }
+
+
+def diagnosed_as_control(card: Card, table: pd.DataFrame) -> np.ndarray:
+    """1, 0, or NaN where the table or the model cannot tell."""
+    diagnosis = table.get(card.roles.get("diagnosis"))
+    if diagnosis is None or not (card.references and card.references.controls):
+        return np.full(len(table), np.nan)
+    return np.where(diagnosis.isna(), np.nan, diagnosis.map(label_key) == card.references.controls)
+
+
+class CohortCheck:
+    """`table` has the covariates of all rows, and `rows` picks one for each person."""
+
+    def __init__(self, model: SavedModel, table: pd.DataFrame, rows: np.ndarray) -> None:
+        if model.card.knows_only_controls:  # patients are meant to differ from them
+            rows = rows[diagnosed_as_control(model.card, table)[rows] != 0]
+        self.model, self.rows, self._counted, self._lock = model, rows, set(rows.tolist()), Lock()
+        self._sets = comparisons(model, table, rows) if len(rows) >= FEWEST_PEOPLE else {}
+        self._totals = {name: np.zeros(own.varies.sum()) for name, own in self._sets.items()}
+        self._squares = {name: np.zeros(2) for name in self._sets}
+
+    def add(self, number: int, measures: Mapping[str, np.ndarray]) -> None:
+        for name, comparison in self._sets.items() if number in self._counted else ():
+            values = self.model.sets[name].unshifted(measures[name])
+            residual = tamed(comparison.residual(number, values))
+            with self._lock:  # a cube is predicted on several threads
+                self._totals[name] += residual
+                self._squares[name] += level_and_profile(residual)
+
+    def shifts(self) -> dict[str, Shift]:
+        """Of the feature sets that are evidently shifted."""
+        adaptation = self.model.card.adaptation
+        found = {
+            name: comparison.judge(
+                self.rows,
+                self._totals[name],
+                self._squares[name],
+                adapted_on=adaptation.people if adaptation else 0,
+            )
+            for name, comparison in self._sets.items()
+        }
+        return {name: shift for name, shift in found.items() if shift.is_evident(len(found))}
+
+
+def shift_warnings(model: SavedModel, shifts: Mapping[str, Shift]) -> Iterator[str]:
+    adapted = model.card.adaptation
+    reference = "the clinic that the model was adapted to" if adapted else "training"
+    remedy = "Adapt the original model to it" if adapted else "Adapt the model to it"
+    for name, shift in shifts.items():
+        allowed = f", allowing for {', '.join(shift.allowed_for)}" if shift.allowed_for else ""
+        yield (
+            f"This cohort is shifted as a whole: {name} differs from {reference} by "
+            f"{shift.size:.2f} SDs{allowed}. Another scanner or pipeline does that, and so does "
+            "another kind of patient. Every prediction may be biased, and every interval too "
+            f"narrow. {remedy} with `cogvox adapt`."
+        )
