@@ -16,6 +16,7 @@ from cogvox.storage.synthetic import write_synthetic_study
 from cogvox.tasks.prediction import predict
 
 PEOPLE = 40
+PAGE_SECONDS = 2
 COGVOX = ("-c", "from cogvox.cli.app import main; main()")
 LIBRARIES = "import nibabel, numpy, pandas, pydantic, rich.progress, scipy.ndimage, typer, upath"
 
@@ -57,6 +58,15 @@ def rows() -> Iterator[Row]:
         )
 
         model = load_model(file)
+        predict(model, maps[1], pages=folder / "pages")  # for the imports
+        yield Row(
+            "A person's page and deviation map, from one synthetic 2 mm map",
+            "the time that it may take",
+            PAGE_SECONDS,
+            cpu_seconds(lambda: predict(model, maps[0], pages=folder / "pages")),
+            target=1,
+        )
+
         [saved] = model.sets.values()
         assert saved.space
         mask = saved.space.to_image(saved.space.mask[saved.space.mask])

@@ -130,7 +130,7 @@ def _local_people(
 
 def _controls_of(study: Study) -> Study:
     roles = study.participants
-    where = {**roles.where, roles.diagnosis: (roles.controls,)}
+    where = {**roles.where, str(roles.diagnosis): (roles.controls,)}
     return study.model_copy(update={"participants": roles.model_copy(update={"where": where})})
 
 

@@ -25,6 +25,7 @@ CALLED = (
     "storage.word_lists.score_fluency",
     "study.fluency.FluencyFeatures",
     "synthetic.cohort.synthetic_features",
+    "tasks.adaptation.adapt",
     "tasks.external_validation.validate",
     "tasks.prediction.predict",
 )

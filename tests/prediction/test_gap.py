@@ -20,7 +20,7 @@ from cogvox.storage.run.exports import write_tables as export
 from cogvox.storage.run.results import read_results, write_results
 from cogvox.tasks.adaptation import adapt
 from cogvox.tasks.external_validation import validate
-from simulations import person as simulated
+from simulations import clinics as simulated
 from tests.prediction.clinic import train, write_study, write_tables
 
 ON_CONTROLS = 'train_on = "controls"\n'

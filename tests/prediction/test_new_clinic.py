@@ -13,7 +13,7 @@ from cogvox.storage.models import load_model
 from cogvox.tasks.adaptation import adapt
 from cogvox.tasks.external_validation import validate
 from cogvox.tasks.prediction import predict
-from simulations import person as simulated
+from simulations import clinics as simulated
 from tests.prediction.clinic import train, write_study, write_tables
 
 

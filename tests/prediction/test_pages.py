@@ -20,7 +20,7 @@ from cogvox.storage.models import load_model, write_model
 from cogvox.storage.prediction.new_people import people_of_study
 from cogvox.storage.study.file import read_study
 from cogvox.tasks.prediction import apply_model, predict
-from simulations import person as simulated
+from simulations import clinics as simulated
 from tests.prediction.clinic import FEATURES, train, write_study
 
 
@@ -152,14 +152,13 @@ def test_a_deviation_is_students_t_and_leaves_a_control_out():
 @pytest.mark.parametrize("source", ["synthetic", "skewed", "gaps", "OASIS-1"])
 def test_one_in_twenty_is_below_the_fifth_centile(request, source, controls):
     if source == "OASIS-1":
-        everyone = simulated.oasis(request.getfixturevalue("real_data"))
-        everyone = everyone[np.flatnonzero(everyone.table["DX"] == "CN")]
+        everyone = simulated.oasis(request.getfixturevalue("real_data")).controls
     else:
         everyone = simulated.synthetic(2000, np.random.default_rng(0), patients=0)
     if source == "skewed":
         everyone = simulated.skewed(everyone)
     if source == "gaps":
         everyone.X[::4, :5] = everyone.X[::3, 5] = np.nan
-    draws = (everyone[np.random.default_rng(n).permutation(len(everyone))] for n in range(10))
+    draws = (everyone.shuffled(np.random.default_rng(n)) for n in range(10))
     shares = [simulated.below_fifth_centile(own[:controls], own[200:260]) for own in draws]
     assert 0.03 <= np.mean(shares) <= 0.07

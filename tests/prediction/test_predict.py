@@ -21,8 +21,8 @@ COMMAND = """
 import sys
 from cogvox.cli.app import app
 app(sys.argv[1:], standalone_mode=False)
-heavy = {"dask", "distributed", "jinja2", "matplotlib", "nilearn", "numba", "prefect", "sklearn", "xarray", "zarr"}
-heavy |= {"scipy.stats"}
+heavy = {"dask", "distributed", "nilearn", "numba", "prefect", "sklearn", "xarray", "zarr"}
+heavy |= {"jinja2", "matplotlib", "scipy.stats"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """
 

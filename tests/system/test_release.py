@@ -80,6 +80,14 @@ def test_its_models_predict_as_they_did(stored):
             np.testing.assert_allclose(now[column], then[column], rtol=1e-9, err_msg=model.name)
 
 
+@pytest.mark.parametrize("name", ["gm__none__elastic_net", "words__none__clark_ensemble"])
+def test_its_models_say_what_they_lack_for_a_page(stored, tmp_path, name):
+    model = cogvox.load_model(stored / f"clark/models/DX__all__{name}.npz")
+    model.predict(stored / "new/gm-regions-words-MMSE.toml", pages=tmp_path)
+    pages = [page.read_text(encoding="utf-8") for page in tmp_path.glob("*.html")]
+    assert len(pages) == 12 and all("cogvox 0.2.0 without norms" in page for page in pages)
+
+
 @pytest.mark.parametrize("out", ["out", "clark"])
 @pytest.mark.parametrize("name", ["metrics", "predictions", "comparisons", "importances"])
 def test_its_results_open_as_the_tables_that_it_wrote(stored, out, name):

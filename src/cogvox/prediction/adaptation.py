@@ -130,7 +130,7 @@ class Clinic:
     def _backgrounds(self) -> list[Background]:
         return self.model.backgrounds(self.covariates)
 
-    def _of_row(self, row: int) -> dict[str, np.ndarray]:
+    def _of_row(self, row: int | np.integer) -> dict[str, np.ndarray]:
         return {name: np.asarray(values[row]) for name, values in self.measures.items()}
 
     def _calibration(self, model: SavedModel, weights: np.ndarray) -> Recalibration:
@@ -157,7 +157,7 @@ class Clinic:
                 update | {"margins": margins}, [*changes, "intervals are set anew"]
             )
         local = limits(errors[None], weights[rows], person.max() + 1)
-        return widened(card.margins, card.references and card.references.controls, local)
+        return widened(card.margins, card.references.controls if card.references else None, local)
 
     def _results(self, model: SavedModel, rows: np.ndarray) -> dict[str, np.ndarray]:
         """A value, or several, for each of these rows."""

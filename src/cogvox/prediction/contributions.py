@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cogvox.outcomes import Outcome
 from cogvox.prediction.model import Background, SavedModel
 from cogvox.prediction.parts import Parts
 
@@ -41,7 +42,8 @@ def explain(
 ) -> Explanation:
     """In the units of that `column` of the predictions."""
     typical = background._replace(terms=model.terms.fill)
-    person, average, numbers, labels = [], [], [], []
+    person, average, numbers = [], [], []
+    labels: list[tuple[str, str]] = []
     for name, saved in model.sets.items():
         person.append(saved.prepare(measures[name], background)[0])
         average.append(saved.free_of_terms(saved.typical.mean, typical))
@@ -114,7 +116,7 @@ def _in_units(
 ) -> tuple[float, np.ndarray, float]:
     """Through the link, by its mean slope between the two people (integrated gradients)."""
     card = model.card
-    outcome = card.outcome.model_copy(update={"limits": None})
+    outcome: Outcome = card.outcome.model_copy(update={"limits": None})
 
     def shown(scores: np.ndarray) -> np.ndarray:
         return outcome.columns(outcome.predict(scores, card.link), np.array(card.cuts))[column]

@@ -18,7 +18,7 @@ _SEXES = {"female": "f", "male": "m"}
 
 
 def label_key(label: object) -> str:
-    word = "" if pd.isna(label) else canonical(label)  # type: ignore[call-overload]
+    word = "" if pd.isna(label) else canonical(label)
     return _SEXES.get(word, word)
 
 

@@ -138,7 +138,7 @@ def _fit(values: np.ndarray, design: np.ndarray) -> _Fit:
     freedom = people - np.linalg.matrix_rank(design)
     mean, scale = (of(values, axis=0, dtype=float).astype(np.float32) for of in (np.mean, np.std))
     some = slice(None, None, 1 + (people - 1) // _MOST_TO_CHOOSE_BY)
-    is_positive = (values > 0).all(axis=0)
+    is_positive = values.min(axis=0) > 0
     power = _likeliest_powers(values[some], design[some], mean, scale, is_positive)
     symmetric = np.empty(values.shape)
     for one in np.unique(power):

@@ -57,7 +57,7 @@ class TrainingPeople:
             found["parts"] = parts
         if parts and len(parts.names):
             means = [parts.means(block, own) for own, block in placed(_blocks(values[rows]))]
-            found["part_norms"] = Norms.of([np.sum(means, axis=0, dtype=np.float32)], terms)
+            found["part_norms"] = Norms.of([np.array(sum(means), np.float32)], terms)
         return found
 
     @cached_property

@@ -54,7 +54,9 @@ def _shift(
     reach = _FROM_MEDIAN * np.maximum(1.48 * np.nanmedian(np.abs(residuals - median), axis=0), 1)
     kept = np.clip(residuals, median - reach, median + reach)
     mean = np.nanmean(kept, axis=0, dtype=float)
-    squares = sum(map(level_and_profile, np.where(np.isnan(kept), mean, kept)))
+    squares = np.sum(
+        [level_and_profile(np.where(np.isnan(own), mean, own)) for own in kept], axis=0
+    )
     found = comparison.judge(rows, len(rows) * mean, squares)
     if not found.is_evident(sets):
         return None

@@ -67,7 +67,7 @@ class Population:
         mean, scale, products = (
             np.hstack(own, dtype=np.float32) for own in zip(*parts, strict=True)
         )
-        level = totals / np.sqrt(max(np.count_nonzero(scale), 1))
+        level = totals / np.sqrt(np.count_nonzero(scale) or 1)
         columns = len(who.card.levels)
         traces = [
             _traces(gram, level, terms[:, np.array(used, bool)[who.owners]])

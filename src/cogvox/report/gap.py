@@ -50,9 +50,9 @@ def gap_blocks(run: Run) -> Iterator[Block]:
             title = f"The gap in {target} ({run.label(lead)})"
             caption = (
                 "The gap is predicted less observed. Each difference is from the controls, in the "
-                f"first row, at equal {table['adjusted_for'].iloc[0]}; the p-values are not adjusted "
-                "for their number. It is blank for a group that is too small, or that those "
-                "columns alone tell from the controls."
+                f"first row, at equal {table['adjusted_for'].iloc[0]}; the p-values are not "
+                "adjusted for their number. It is blank for a group that is too small, or that "
+                "those columns alone tell from the controls."
             )
             if unknown := (rows["diagnosis"] == "").sum():
                 caption += f" Not compared, for want of a diagnosis: {counted(unknown, 'row')}."

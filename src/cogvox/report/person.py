@@ -98,11 +98,12 @@ def _remarks(card: Card, person: Person, units: Units) -> Iterator[str]:
     for column in shown_columns(outcome):
         if column != person.column:
             interval = _interval_text(person, column, units)
-            yield f"{_what(card, column)}: {units.text(row[column])}{interval and f' ({interval})'}."
+            brackets = f" ({interval})" if interval else ""
+            yield f"{_what(card, column)}: {units.text(row[column])}{brackets}."
     if len(outcome.classes) == 2:
-        yield f"Called {row['called']}: {outcome.classes[1]} is called from {units.text(row['cut'])}."
+        yield f"Called {row['called']}, by a cut at {units.text(row['cut'])}."
     elif outcome.classes:
-        yield f"Called {row['called']}, the class that is likeliest relative to its share in training."
+        yield f"Called {row['called']}, the likeliest class relative to its share in training."
     if not np.isnan(row.get("diagnosis_low", np.nan)):
         alone = " to ".join(units.text(row[f"diagnosis_{end}"]) for end in ("low", "high"))
         yield f"The interval is for people of this {card.diagnosis}, which alone gives {alone}."
@@ -129,7 +130,9 @@ def _scale(card: Card, person: Person, units: Units) -> dict[str, Any]:
     def places(values: Any) -> list[float]:
         return np.round(100 * (np.array(values) - ticks[0]) / np.ptp(ticks), 2).tolist()
 
-    labels = [f"{100 * own:g}%" if units.is_share else f"{own + 0.0:g}" for own in ticks.round(10)]
+    labels = [
+        f"{100 * own:g}%" if units.is_share else f"{own + 0.0:g}" for own in np.round(ticks, 10)
+    ]
     return {
         "value": places([value])[0],
         "interval": interval and places(interval),
