@@ -9,6 +9,7 @@ import numpy as np
 from upath import UPath
 
 from cogvox.digest import digest
+from cogvox.errors import InputError
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.person import describe_person
 from cogvox.progress import Progress
@@ -34,7 +35,10 @@ def page_names(model: SavedModel, ids: Sequence[str]) -> list[dict[str | None, s
 
 
 def refuse_others_pages(model: SavedModel, ids: Sequence[str], folder: UPath) -> None:
-    refuse_others_files(folder, [name for own in page_names(model, ids) for name in own.values()])
+    try:
+        refuse_others_files(folder, [n for own in page_names(model, ids) for n in own.values()])
+    except InputError as error:
+        raise InputError(str(error).replace("another --out", "another --pages")) from None
 
 
 def write_pages(

@@ -28,11 +28,12 @@ def read_covariates(
         needed = name in card.covariates
         if not (needed or find_column(rows, renamed.get(name, name))):
             continue
-        with (log if needed else InputLog()).collecting():
+        own_log = log if needed else InputLog()
+        with own_log.collecting():
             [column] = require_columns(rows, [renamed.get(name, name)])
             if rows[column].isna().all():
                 raise InputError(f"The model needs {name}, but {some(rows.index)} have none.")
-            table[name] = _typed(model, rows[column].rename(name), log)
+            table[name] = _typed(model, rows[column].rename(name), own_log)
     return table
 
 
@@ -59,7 +60,8 @@ def _typed(model: SavedModel, column: pd.Series, log: InputLog) -> pd.Series:
     values = numbers(column)
     people = Participants.model_validate({"table": "-", "id": "-", **roles})
     # A table tells a code such as 999 by its neighbours. Here each value must stand alone.
-    odd = values.notna() & ~values.between(*card.ranges.get(name, (0, 0)))
+    ranges = (card.references.population.ranges if card.references else {}) | card.ranges
+    odd = values.notna() & ~values.between(*ranges.get(name, (0, 0)))
     for value in values[odd].unique():
         alone = with_covariates(pd.DataFrame({name: [str(value)]}), people, InputLog())
         values = values.replace(value, alone[name].item())

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -109,6 +110,14 @@ def test_a_study_of_brain_age(tmp_path):
     clinic = write_study(tmp_path / "clinic", ["regions"], targets=("Age",))
     found = validate(model, clinic, tmp_path / "validation").attrs
     assert "in the controls" in found["verdict"] and not found["shift"]
+    model.predict(clinic, pages=tmp_path / "pages")
+    pages = (page.read_text(encoding="utf-8") for page in sorted(tmp_path.glob("pages/*.html")))
+    centiles = [
+        int(re.search(r"same Age and Sex, this prediction is at centile \D*(\d+)", own)[1])
+        for own in pages
+    ]
+    by_group = pd.Series(centiles).groupby(people.table["DX"][100:].to_numpy()).mean()
+    assert 35 < by_group["CN"] < 65 < by_group["AD"]
     controls = (people.table["DX"][100:] == "CN").sum()
     assert f"From {controls} local" in adapt(model, clinic, tmp_path / "new.npz").attrs["notes"][0]
 

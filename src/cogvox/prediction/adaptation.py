@@ -41,11 +41,16 @@ class Clinic:
         return diagnosed_as_control(self.model.card, self.covariates) == 1
 
     @property
-    def controls_alone(self) -> bool:
-        """Healthy people's errors would mislead a model that is meant for patients too."""
+    def lacks_patients(self) -> bool:
         references = self.model.card.references
-        has_patients = bool(references and references.has_patients)
-        return not self.has_target or (has_patients and bool(self.is_control.all()))
+        return bool(references and references.has_patients and self.is_control.all())
+
+    @property
+    def controls_alone(self) -> bool:
+        """Healthy people's errors would mislead a model of a score that illness lowers."""
+        card = self.model.card
+        is_age = card.labels["target"] == card.roles.get("age")
+        return not self.has_target or (self.lacks_patients and not is_age)
 
     def adapted(self, weights: np.ndarray) -> SavedModel:
         """Learned from the rows with weight."""
@@ -73,7 +78,7 @@ class Clinic:
         who = f"{record.people} local {'controls' if record.controls_alone else 'people'}"
         nothing = "nothing is changed, since they do not differ from training beyond chance"
         yield f"From {who}: {'; '.join(record.changes) or nothing}."
-        if record.controls_alone:
+        if record.controls_alone or self.lacks_patients:
             yield "Controls cannot show how well the model does for your patients."
         elif not (card.outcome.is_quantity or card.link):
             yield "This classifier gives its own probabilities, which are not recalibrated."

@@ -100,6 +100,9 @@ def final_model(
             own["term_slopes"] = term_slopes[:, part]
         arrays |= _named(f"sets/{number}", own)
 
+    if sources and (norms := training.score_norms(out_of_fold)):
+        arrays |= _named("score_norms", vars(norms))
+
     participants = people.study.participants
     card = Card(
         cogvox=__version__,

@@ -34,6 +34,8 @@ class Person:
     deviations: dict[str, Deviations]
     """By feature set; none if the model has no norms."""
     matched_by: list[str]
+    standing: float
+    """The prediction's own deviation from those for such controls, in SDs; or NaN."""
     doubts: list[str]
 
 
@@ -50,6 +52,7 @@ def describe_person(
     column = max(columns, key=row.__getitem__)  # the likeliest class, or the last horizon
     given = {name: own.iloc[0] for name, own in covariates.items() if own.notna().all()}
     deviations, matched_by, doubts = {}, [], list(prediction.flags)
+    standing = np.nan
     if (references := card.references) and model.sets:
         who = Demographics(references.norms)
         terms = who.terms(covariates)
@@ -62,9 +65,13 @@ def describe_person(
             name: set_deviations(saved, measures[name], terms[0], is_own and not card.adaptation)
             for name, saved in model.sets.items()
         }
+        # The controls' predictions were out of fold, and were not recalibrated.
+        is_alike = not (prediction.is_seen or card.link or model.is_constant)
+        if is_alike and (stored := under("score_norms", model.arrays)):
+            [standing] = Norms(**stored).deviations(np.array([row[column]]), terms[0])
         doubts += _doubts_of_norms(who, known, given)
     explanation = explain(model, measures, background, column)
-    return Person(row, given, column, explanation, deviations, matched_by, doubts)
+    return Person(row, given, column, explanation, deviations, matched_by, standing, doubts)
 
 
 def set_deviations(

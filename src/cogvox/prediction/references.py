@@ -20,7 +20,7 @@ from cogvox.preprocessing.predictors import Streamed
 from cogvox.study.labels import NUMBER, by_severity, column_key
 
 HEAD_SIZES = ("etiv", "tiv", "icv", "estimatedtotalintracranialvol", "intracranialvolume")
-_MOST_IN_POPULATION = 1000
+_MOST_IN_POPULATION = 500
 """More would cost a large matrix, and add little."""
 
 
@@ -59,6 +59,13 @@ class TrainingPeople:
             means = [parts.means(block, own) for own, block in placed(_blocks(values[rows]))]
             found["part_norms"] = Norms.of([np.array(sum(means), np.float32)], terms)
         return found
+
+    def score_norms(self, out_of_fold: np.ndarray) -> Norms | None:
+        """From one repeat, since the mean of several varies less than a new person's prediction."""
+        if (rows := self._controls) is None or not self.people.outcome.is_quantity:
+            return None
+        terms = self._of_norms.terms(self._table.iloc[rows])
+        return Norms.of([out_of_fold[0, rows, None].astype(np.float32)], terms)
 
     @cached_property
     def _everyone(self) -> np.ndarray:

@@ -25,7 +25,7 @@ def gap_answer(run: Run, lead: ReportedAnalysis) -> str:
     """To follow the answer on accuracy; empty unless the model was trained on controls."""
     if (table := run.table("gap", lead)).empty:
         return ""
-    controls, *others = table.to_dict("records")
+    _, *others = table.to_dict("records")
     opening = "That is in the controls, the only people trained on."
     found = [
         f"{estimate(row, value='difference', in_units=True)} in {_name(run, row)} "
@@ -36,7 +36,7 @@ def gap_answer(run: Run, lead: ReportedAnalysis) -> str:
     if not found:
         return f"{opening} No group could be compared with them."
     return (
-        f"{opening} At equal {controls['adjusted_for']}, the gap (predicted less observed) differs "
+        f"{opening} At equal {_covariates(table)}, the gap (predicted less observed) differs "
         f"from theirs by {listed(found)}."
     )
 
@@ -50,7 +50,7 @@ def gap_blocks(run: Run) -> Iterator[Block]:
             title = f"The gap in {target} ({run.label(lead)})"
             caption = (
                 "The gap is predicted less observed. Each difference is from the controls, in the "
-                f"first row, at equal {table['adjusted_for'].iloc[0]}; the p-values are not "
+                f"first row, at equal {_covariates(table)}; the p-values are not "
                 "adjusted for their number. It is blank for a group that is too small, or that "
                 "those columns alone tell from the controls."
             )
@@ -65,9 +65,13 @@ def gap_blocks(run: Run) -> Iterator[Block]:
                     f"gap_{lead.target_stem}_{lead.features}",
                     _figure(rows, names, target),
                     title,
-                    "Predictions lean towards the mean, so the gap falls from left to right in "
-                    "every group. Compare groups at the same place along the axis.",
+                    "Predictions lean towards the mean, so the gap tends to fall from left to "
+                    "right. Compare groups at the same place along the axis.",
                 )
+
+
+def _covariates(table: pd.DataFrame) -> str:
+    return listed(table["adjusted_for"].iloc[0].split(", "))
 
 
 def _name(run: Run, row: dict[str, Any]) -> str:

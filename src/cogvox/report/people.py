@@ -58,7 +58,8 @@ def _reasons(excluded: pd.DataFrame) -> Table:
 
 
 def _cohort(run: Run) -> Table:
-    columns, targets = {"Everyone": run.participants.index}, run.targets
+    who = "Controls" if run.study.analysis.train_on == "controls" else "Everyone"
+    columns, targets = {who: run.participants.index}, run.targets
     diagnosis = run.groups("diagnosis")
     if diagnosis is not None and 1 < diagnosis.nunique() <= _MOST_GROUPS:
         columns |= {

@@ -10,10 +10,10 @@ from cogvox.prediction.model import SavedModel, lack_of_references
 from cogvox.prediction.person import Person
 from cogvox.prediction.schema import Card, shown_columns
 from cogvox.report.page import render
-from cogvox.report.person_norms import comparisons, norms_caption
+from cogvox.report.person_norms import centile_text, comparisons, norms_caption
 from cogvox.report.wording import listed, measure
 
-MOST_MOVES = 7
+MOST_MOVES = 10
 WEAK = {"r": 0.3, "auc": 0.6, "concordance": 0.6}
 """Below these, a model's cross-validated headline is itself a reason for doubt."""
 
@@ -115,7 +115,11 @@ def _remarks(card: Card, person: Person, units: Units) -> Iterator[str]:
     observed = person.covariates.get(card.labels["target"])
     if outcome.is_quantity and isinstance(observed, float):
         gap = _signed(row["predicted"] - observed, units.digits)
-        yield f"That is {gap} from the actual {observed:g}. Predictions lean towards the average."
+        yield f"The gap from the actual {observed:g} is {gap}. Predictions lean to the average."
+    if not np.isnan(person.standing):
+        alike = f" of the same {listed(person.matched_by)}" if person.matched_by else ""
+        centile = centile_text(person.standing)
+        yield f"Among controls{alike}, this prediction is at centile {centile}."
 
 
 def _scale(card: Card, person: Person, units: Units) -> dict[str, Any]:
@@ -161,7 +165,7 @@ def _moves(model: SavedModel, person: Person, units: Units) -> dict[str, Any] | 
     named = [own for own in ranked if own.name][:MOST_MOVES]
     rows = [(own.name, own.source if len(model.sets) > 1 else "", own.value) for own in named]
     if rest := [own.value for own in ranked if own not in named]:
-        rows.append(("Everything else", "", sum(rest)))
+        rows.append(("Everything else", f"({len(rest):,})", sum(rest)))
     if explanation.clipped:
         rows.append(("Kept within the scale", "", explanation.clipped))
     longest = max(abs(value) for *_, value in rows) or 1

@@ -65,13 +65,18 @@ def norms_caption(model: SavedModel, person: Person) -> str:
     )
 
 
+def centile_text(z: float) -> str:
+    centile = 100 * ndtr(z)
+    return "<1" if centile < 1 else ">99" if centile > 99 else f"{centile:.0f}"
+
+
 def _centile(saved: SavedSet, found: Deviations, part: int) -> Centile:
     z = float(found.parts[part])
-    centile, value = 100 * ndtr(z), found.values[part]
+    value = found.values[part]
     return Centile(
         saved.parts.names[part],
         "" if saved.space else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
-        "<1" if centile < 1 else ">99" if centile > 99 else f"{centile:.0f}",
+        centile_text(z),
         round(50 + 50 * np.clip(z / AXIS, -1, 1), 1),
         "low" if z < -EDGE else "high" if z > EDGE else "",
     )
