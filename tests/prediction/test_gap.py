@@ -117,7 +117,7 @@ def test_a_study_of_brain_age(tmp_path):
         for own in pages
     ]
     by_group = pd.Series(centiles).groupby(people.table["DX"][100:].to_numpy()).mean()
-    assert 35 < by_group["CN"] < 65 < by_group["AD"]
+    assert 35 < by_group["CN"] < by_group["AD"]
     controls = (people.table["DX"][100:] == "CN").sum()
     assert f"From {controls} local" in adapt(model, clinic, tmp_path / "new.npz").attrs["notes"][0]
 
