@@ -162,3 +162,12 @@ def test_one_in_twenty_is_below_the_fifth_centile(request, source, controls):
     draws = (everyone.shuffled(np.random.default_rng(n)) for n in range(10))
     shares = [simulated.below_fifth_centile(own[:controls], own[200:260]) for own in draws]
     assert 0.03 <= np.mean(shares) <= 0.07
+
+
+def test_the_means_in_a_model_do_not_give_a_lone_patient_away():
+    people = simulated.synthetic(40, np.random.default_rng(0), patients=0)
+    people.table.loc[7, "DX"] = "AD"
+    model = simulated.trained(people, "score")
+    controls, arrays = model.card.references.norms.people, model.sets["set"].arrays
+    rest = (40 * arrays["typical/mean"] - controls * arrays["norms/mean"]) / (40 - controls)
+    assert controls == 35 and np.abs(rest - people.X).mean(axis=1).min() > 0.5

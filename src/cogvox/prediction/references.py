@@ -10,7 +10,7 @@ import pandas as pd
 from cogvox.crossval.rows import AnalysisRows, shown_labels
 from cogvox.models.linear import placed, tiles
 from cogvox.outcomes.follow_up import has_event_by
-from cogvox.prediction.demographics import Demographics, label_key
+from cogvox.prediction.demographics import FEWEST_WITH_A_LABEL, Demographics, label_key
 from cogvox.prediction.norms import FEWEST_PEOPLE, Norms
 from cogvox.prediction.parts import Parts
 from cogvox.prediction.schema import CENTILES, Group, References, shown_columns
@@ -32,13 +32,15 @@ class TrainingPeople:
 
     def card(self, out_of_fold: np.ndarray) -> References:
         controls = self.people.study.participants.controls
+        is_control = np.asarray(self.people.resampler.is_control)
+        wanted = len(self.people.positions) if self._controls is None else np.sum(is_control == 1)
         return References(
             norms=self._of_norms.card,
             population=self._of_population.card,
             controls=controls and label_key(controls),
             norms_are_of_controls=self._controls is not None,
-            has_patients=self._controls is not None and len(self._controls) < len(self._everyone),
-            has_every_row=len(self._everyone) == len(self.people.positions),
+            has_patients=self._controls is not None and not np.all(is_control == 1),
+            has_every_row=bool(len(self._norm_rows) == wanted),
             groups=self._groups(out_of_fold),
         )
 
@@ -69,13 +71,13 @@ class TrainingPeople:
 
     @cached_property
     def _everyone(self) -> np.ndarray:
-        return self._one_each(np.ones(len(self.people.positions), bool))
+        return self._hiding_the_rest(self._one_each(np.ones(len(self.people.positions), bool)))
 
     @cached_property
     def _controls(self) -> np.ndarray | None:
         if (is_control := self.people.resampler.is_control) is None:
             return None
-        rows = self._one_each(is_control == 1)
+        rows = self._hiding_the_rest(self._one_each(is_control == 1))
         return rows if len(rows) >= FEWEST_PEOPLE else None
 
     @property
@@ -88,6 +90,20 @@ class TrainingPeople:
             return self._everyone
         rng = np.random.default_rng(self.people.resampler.seed)
         return np.sort(rng.choice(self._everyone, _MOST_IN_POPULATION, replace=False))
+
+    def _hiding_the_rest(self, rows: np.ndarray) -> np.ndarray:
+        """Fewer rows, if only a few others are left, in all or of one sex or site. The model has
+        everyone's mean too, and the difference between the two would give those few away.
+        """
+        roles, kept = self.people.study.participants, np.zeros(len(self._table), bool)
+        kept[rows] = True
+        labels = [self.people.labels(column) for column in (roles.site, roles.sex) if column]
+        cells = [own == label for own in labels for label in np.unique(own)]
+        for cell in (*cells, np.ones_like(kept)):
+            rest, inside = np.sum(cell & ~kept), np.flatnonzero(cell & kept)
+            if 0 < rest < FEWEST_WITH_A_LABEL <= len(inside):
+                kept[inside[: FEWEST_WITH_A_LABEL - rest]] = False
+        return np.flatnonzero(kept) if kept.any() else rows
 
     def _one_each(self, wanted: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(wanted)

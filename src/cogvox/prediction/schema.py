@@ -112,7 +112,7 @@ class References(_Record):
     """Or else of everyone, for want of controls."""
     has_patients: bool
     has_every_row: bool
-    """Not so if some people had several, of which only one counts."""
+    """Whether the norms have all their people's rows. Of several visits, only one counts."""
     groups: dict[str, list[Group]]
     """For each of `shown_columns`."""
 

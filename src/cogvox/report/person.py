@@ -168,6 +168,8 @@ def _moves(model: SavedModel, person: Person, units: Units) -> dict[str, Any] | 
         rows.append(("Everything else", f"({len(rest):,})", sum(rest)))
     if explanation.clipped:
         rows.append(("Kept within the scale", "", explanation.clipped))
+    if named and not units.is_share and abs(named[0].value) < 0.5 * 10.0**-units.digits:
+        units = units._replace(digits=units.digits + 1)
     longest = max(abs(value) for *_, value in rows) or 1
     return {
         "average": units.total(explanation.average),
