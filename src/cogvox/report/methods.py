@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cogvox.report import gap
 from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Heading
 from cogvox.report.run import Run
@@ -70,6 +71,8 @@ def _models(run: Run) -> Iterator[str]:
         corrected = any(own.ran.paper or own.ran.harmonised for own in fitted)
         unless = ", except where a correction had changed them" if corrected else ""
         yield f"Kernels took the voxels of {listed(unscaled)} unscaled{unless}."
+    if run.study.analysis.train_on == "controls":
+        yield gap.METHOD
     for analysis in fitted:
         if analysis.ran.candidates:
             yield f"Uncorrected, the ensemble could also select {listed(analysis.ran.candidates)}."
