@@ -55,7 +55,7 @@ def check(
     for line in (
         *_people(checked),
         *_features(checked),
-        *_cost(checked, workers or usable_cores()),
+        *_cost(checked, workers or usable_cores(), keeps_features=bool(out)),
     ):
         terminal.say(line)
 
@@ -96,17 +96,17 @@ def _reasons(excluded: "pd.DataFrame") -> Iterator[str]:
 def _features(checked: "Checked") -> Iterator[str]:
     from cogvox.imaging.quality import flagged_maps
 
-    if checked.schedule:
-        for name, stored in checked.schedule.cube.sets.items():
+    if checked.forecast:
+        for name, stored in checked.forecast.schedule.cube.sets.items():
             yield f"{name}: {stored.shape[1]:,} {'voxels' if stored.space_settings else 'columns'}."
     yield from flagged_maps(checked.quality)
 
 
-def _cost(checked: "Checked", workers: int) -> Iterator[str]:
+def _cost(checked: "Checked", workers: int, *, keeps_features: bool) -> Iterator[str]:
     yield f"{len(checked.analyses)} analyses, baselines included."
-    if checked.schedule:
-        yield checked.schedule.describe(workers)
-        yield f"A worker needs about {checked.schedule.worker_megabytes / 1024:.1f} GB of memory."
+    if forecast := checked.forecast:
+        yield forecast.describe(workers, preparing=0 if keeps_features else checked.preparing)
+        yield f"A worker needs about {forecast.schedule.worker_megabytes / 1024:.1f} GB of memory."
     else:
         yield "T1 scans are opened, and the cost is known, once a run has segmented them."
     yield "No problems found."

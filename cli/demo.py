@@ -18,7 +18,9 @@ def demo(
 ) -> None:
     """Write a synthetic cohort, and run a study of it."""
     from cogvox.storage.synthetic import write_synthetic_study, write_synthetic_word_lists
+    from cogvox.tasks.compiling import start_compiling
 
+    start_compiling()
     typer.echo(f"Writing a synthetic cohort of {PEOPLE} people, none of them real, to {folder}.")
     study = write_synthetic_study(folder, people=PEOPLE, signal=1.6)
     write_synthetic_word_lists(study.parent / "fluency")  # for examples/clark2016.toml

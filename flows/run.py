@@ -8,6 +8,7 @@ from cogvox.errors import CogvoxError
 from cogvox.flows.request import KEPT_RUNS, Announce, Request, unheard
 from cogvox.flows.server import private_server
 from cogvox.progress import Progress, unwatched
+from cogvox.tasks.compiling import start_compiling_for
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -67,6 +68,8 @@ def run_study(
     request = Request(study, out, workers, cluster, quick, keep, estimators, progress, announce)
     server = private_server()
     inputs = request.read_inputs()
+    if not cluster:
+        start_compiling_for(inputs[0])
 
     # Imported only now, while the server starts, so that bad input is reported sooner.
     from prefect import flow, tags

@@ -18,9 +18,10 @@ from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import MorePermutations, check_permutations
 from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.forecast import Forecast, timed_forecast
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube, prune_maps
-from cogvox.tasks.schedule import Schedule, schedule_study
+from cogvox.tasks.schedule import schedule_study
 from cogvox.tasks.segment import segment_cohort
 from cogvox.tasks.units import compute_units, discard_damaged_units
 
@@ -77,9 +78,12 @@ def run_stages(
                 if output.show(digest=schedule.digest, quick=request.quick, identity=identity):
                     announce("Nothing has changed since the last run.")
                     break
-                announce(schedule.describe(max(1, sum(client.nthreads().values()))))
+                forecast = stage("time some fits", timed_forecast)(
+                    client, schedule, progress=progress
+                )
+                announce(forecast.describe(max(1, sum(client.nthreads().values()))))
                 try:
-                    _compute_and_publish(client, schedule, output, request, identity, progress)
+                    _compute_and_publish(client, forecast, output, request, identity, progress)
                     break
                 except DamagedUnits:
                     if not attempts_left:
@@ -118,14 +122,15 @@ def _full_run_stays(
 
 def _compute_and_publish(
     client: Client,
-    schedule: Schedule,
+    forecast: Forecast,
     output: Output,
     request: Request,
     identity: dict[str, Any],
     progress: Progress,
 ) -> None:
+    schedule = forecast.schedule
     output.reserve({"unit_folders": schedule.unit_folders})
-    stage("compute units", compute_units)(client, schedule, progress=progress)
+    stage("compute units", compute_units)(client, schedule, forecast=forecast, progress=progress)
     home = request.file.parent
     with output.new_run(schedule.cube.path, identity=identity) as run:
         stage("gather results", gather_results)(

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from upath import UPath
 
-from cogvox.errors import InputError, suggest
+from cogvox.errors import CogvoxError, InputError, suggest
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import ARRAYS, FORMAT, Card, upgraded
 from cogvox.storage.files import Location, locate, write_atomic
@@ -24,12 +24,14 @@ from cogvox.storage.prediction.model_settings import restored_extractors
 FOLDER = "models"
 SUFFIX = ".npz"
 MAX_BYTES = 2**31
+_PACKED_BYTES = 2**24
+"""A larger array is of training rows, which take long to compress and hardly shrink."""
 _CARD, _ESTIMATOR = "model.json", "estimator.skops"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
 def write_model(path: UPath, model: SavedModel) -> SavedModel:
-    """Returns the model as saved. Raises `CogvoxError` if skops cannot save its estimator."""
+    """Returns the model as saved. Raises `CogvoxError` if it cannot be saved."""
     content, model = model_bytes(model)
     write_atomic(path, content)
     return model
@@ -47,11 +49,14 @@ def model_bytes(model: SavedModel) -> tuple[bytes, SavedModel]:
         assert ARRAYS.keys() & name.split("/"), name
         np.save(stream := io.BytesIO(), array, allow_pickle=False)
         members[f"{name}.npy"] = stream.getvalue()
+    if (size := sum(map(len, members.values()))) > MAX_BYTES:
+        raise CogvoxError(f"it would take {size:,} bytes, and the limit is {MAX_BYTES:,}")
     card = model.card.model_dump_json(indent=1).encode()
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for name, member in ({_CARD: card} | members).items():
             # A bare ZipInfo has no time of writing, so equal models give equal files.
-            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, 1)
+            packing = zipfile.ZIP_STORED if len(member) > _PACKED_BYTES else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), member, packing, 1)
     return content.getvalue(), model
 
 

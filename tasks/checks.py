@@ -1,5 +1,6 @@
 """All that can be known about a study without fitting anything."""
 
+import time
 from dataclasses import dataclass
 
 import xarray as xr
@@ -13,18 +14,22 @@ from cogvox.storage.input_log import InputLog
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.tasks.cluster.client import dask_client
+from cogvox.tasks.compiling import start_compiling_for
+from cogvox.tasks.forecast import Forecast, timed_forecast
 from cogvox.tasks.ingest import build_cube
 from cogvox.tasks.quality import assess_images
-from cogvox.tasks.schedule import Schedule, schedule_study
+from cogvox.tasks.schedule import schedule_study
 
 
 @dataclass(frozen=True)
 class Checked:
     cohort: Cohort
     analyses: list[Analysis]
-    schedule: Schedule | None
+    forecast: Forecast | None
     """None for a study of T1 scans, whose features exist only after segmentation."""
     quality: dict[str, xr.Dataset]
+    preparing: float = 0
+    """The seconds that it took to start the workers and read the features."""
 
 
 def check_study(
@@ -47,9 +52,13 @@ def check_study(
         assert cohort
         return Checked(cohort, analyses, None, {})
 
+    start_compiling_for(study)
+    start = time.monotonic()
     with dask_client(workers=workers) as client:
         with log.collecting():
             cube = build_cube(client, study, cohort, store, progress=progress)
         log.raise_problems()
         quality = {name: assess_images(client, cube.sets[name]) for name in cohort.scans}
-    return Checked(cohort, analyses, schedule_study(study, cohort, cube, store), quality)
+        schedule, preparing = schedule_study(study, cohort, cube, store), time.monotonic() - start
+        forecast = timed_forecast(client, schedule, progress=progress)
+    return Checked(cohort, analyses, forecast, quality, preparing)

@@ -1,6 +1,7 @@
 """From stored units to every file of a run."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -23,8 +24,10 @@ from cogvox.storage.prediction.model_settings import usual_origin
 from cogvox.storage.run.exports import write_maps, write_report, write_tables
 from cogvox.storage.run.manifest import write_manifest
 from cogvox.storage.run.results import NAME, write_results
+from cogvox.storage.run.scratch import ScratchCopies
 from cogvox.storage.study.shareable import shareable_cohort, shareable_study
 from cogvox.study.labels import file_stem
+from cogvox.tasks.blocks import gathering_jobs
 from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.illustrations import illustrations
@@ -49,11 +52,11 @@ def gather_results(
     workload = schedule.workload
     numbers = range(len(workload.analyses))
     origins = {name: usual_origin(scans) for name, scans in schedule.cohort.scans.items()}
-    work = partial(_summarise_and_export, workload, schedule.nulls, origins, run)
+    work = partial(_summarise_together, workload, schedule.nulls, origins, run)
     summaries: dict[int, Summary] = {}
     progress(STAGE, 0, len(numbers) + 1)
-    for number, summary in fan_out(client, work, numbers):
-        summaries[number] = summary
+    for together, found in fan_out(client, work, gathering_jobs(workload)):
+        summaries |= zip(together, found, strict=True)
         progress(STAGE, len(summaries), len(numbers) + 1)
 
     spaces = _spaces(workload)
@@ -95,6 +98,18 @@ def gather_results(
         analyses=[analysis.name for analysis in workload.analyses],
         unit_folders=workload.folders,
     )
+
+
+def _summarise_together(
+    workload: Workload,
+    nulls: list[dict[str | None, NullSize]],
+    origins: dict[str, str],
+    run: UPath,
+    numbers: list[int],
+) -> list[Summary]:
+    with ScratchCopies() as copies:
+        own = replace(workload, copies=copies)
+        return [_summarise_and_export(own, nulls, origins, run, number) for number in numbers]
 
 
 def _summarise_and_export(

@@ -58,16 +58,6 @@ class Schedule:
             for analysis in self.workload.analyses
         )
 
-    def describe(self, workers: int) -> str:
-        if not self.missing:
-            return "All units are stored already."
-        units = sum(len(block.indices) * len(block.analyses) for block in self.missing)
-        fits = sum(block.fits for block in self.missing)
-        seconds = [block.seconds for block in self.missing]
-        wait = _roughly(max(sum(seconds) / workers, *seconds))
-        staff = f"{workers} worker{'s' * (workers > 1)}"
-        return f"{units:,} units to compute ({fits:,} fits): {wait} on {staff}."
-
 
 def schedule_study(
     study: Study,
@@ -116,11 +106,3 @@ def _wanted(
     for strata, size in nulls.items():
         name = series_name("permutation", analysis.null(strata).shuffle)
         yield "permutation", strata, name, sum(size)
-
-
-def _roughly(seconds: float) -> str:
-    if seconds < 45:
-        return "under a minute"
-    if seconds < 5400:
-        return f"about {max(1, round(seconds / 60))} min"
-    return f"about {seconds / 3600:.1f} hours"

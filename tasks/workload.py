@@ -15,6 +15,7 @@ from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, co
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.storage.features.kind import kind_of, real_cells
 from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
+from cogvox.storage.run.scratch import ScratchCopies
 from cogvox.storage.run.units import Series, unit_folder
 from cogvox.study.settings import Study
 
@@ -30,6 +31,8 @@ class Workload:
     """Where each analysis's units are stored."""
     cube: Cube
     store: UPath
+    copies: ScratchCopies | None = None
+    """If set, streamed features are read through these."""
 
     def series(self, analysis: int, name: str) -> Series:
         return Series(unit_folder(self.store, self.folders[analysis]) / name)
@@ -37,6 +40,18 @@ class Workload:
     def predictors(self, *analyses: Analysis) -> Predictors:
         """Of analyses with the same inputs."""
         return predictors_of(list(analyses), self.feature_set)
+
+    def width(self, analysis: Analysis) -> int:
+        """Roughly how many features its models see."""
+        settings, stored = analysis.rows.study.features, self.cube.sets
+        return sum(
+            kind_of(settings[name]).width(stored[name].shape[1] if name in stored else 0)
+            for name in analysis.sets
+        )
+
+    def is_streamed(self, analysis: Analysis) -> bool:
+        stored = self.cube.sets
+        return any(_is_streamed(stored[name]) for name in analysis.sets if name in stored)
 
     def finished(self, number: int, nulls: Mapping[str | None, NullSize]) -> FinishedAnalysis:
         analysis = self.analyses[number]
@@ -55,7 +70,7 @@ class Workload:
         stored = self.cube.sets[name]
         if stored.space_settings:
             gram = None if kind.settings.standardise else _gram(stored.path)[rows]
-            return replace(kind.feature_set(_values(stored, rows), None), gram=gram)
+            return replace(kind.feature_set(_values(stored, rows, self.copies), None), gram=gram)
         return kind.feature_set(stored.read(rows), stored_real_cells(study, name, stored))
 
 
@@ -64,11 +79,18 @@ def stored_real_cells(study: Study, name: str, stored: StoredFeatures) -> Real |
     return real_cells(study, name, stored.names() if study.real(name) else None)
 
 
-def _values(stored: StoredFeatures, rows: np.ndarray) -> np.ndarray | Streamed:
+def _is_streamed(stored: StoredFeatures) -> bool:
+    return bool(stored.space_settings) and 4 * stored.shape[0] * stored.shape[1] > HELD_BYTES
+
+
+def _values(
+    stored: StoredFeatures, rows: np.ndarray, copies: ScratchCopies | None = None
+) -> np.ndarray | Streamed:
     height, width = stored.shape
-    if 4 * height * width > HELD_BYTES:
+    if _is_streamed(stored):
         chunks = max(1, _STREAMED_BYTES // (4 * height * CHUNK_COLUMNS))
-        return Streamed(stored.read, rows, width, chunks * CHUNK_COLUMNS)
+        read = partial(copies.read, stored) if copies else stored.read
+        return Streamed(read, rows, width, chunks * CHUNK_COLUMNS)
     held = _held(stored.path)
     return held if np.array_equal(rows, np.arange(height)) else held[rows]
 

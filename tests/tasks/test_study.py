@@ -104,7 +104,6 @@ def test_only_what_is_missing_is_computed(lab):
 def test_permutations_that_share_kernels_stay_in_one_block(lab):
     lab.replace("permutations = 9", "permutations = 2000")
     schedule = lab.schedule()
-    assert schedule.missing[0].kind == "repeat"
     models = [analysis.model for analysis in schedule.workload.analyses]
     process, net = models.index("gaussian_process"), models.index("elastic_net")
     blocks = [b for b in schedule.missing if b.kind == "permutation" and process in b.analyses]

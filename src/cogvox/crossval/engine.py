@@ -47,6 +47,7 @@ def out_of_fold(
     folds: np.ndarray,
     weights: np.ndarray,
     fit_fold: Callable[[int, np.ndarray], Iterable[FoldResult]],
+    is_enough: Callable[[], bool] = bool,
 ) -> list[Unit]:
     """Hold out each fold in turn, and pool what was predicted for it.
 
@@ -59,6 +60,8 @@ def out_of_fold(
         held_out = folds[taking_part] == number
         for place, result in enumerate(fit_fold(number, weights[taking_part] * ~held_out)):
             pools[place].add(result, held_out, taking_part[held_out])
+        if is_enough():
+            break
     return [pool.unit() for pool in pools.values()]
 
 
@@ -69,15 +72,19 @@ def cross_validate(
     kind: Kind,
     indices: Sequence[int],
     shuffle: Shuffle = FREELY,
+    is_enough: Callable[[], bool] = bool,
 ) -> list[Units]:
-    """The units of each learner. No unit's numbers depend on what it is computed with."""
+    """The units of each learner. No unit's numbers depend on what it is computed with.
+
+    `is_enough` is asked after each fold. It can cut the units short, where they are only timed.
+    """
     plans = resampler.plans(kind, indices, shuffle)
     is_batched = kind == "permutation" and resampler.keeps_folds(shuffle)
     places = PERMUTATIONS_PER_SPLIT if is_batched else 1
     of_learner: list[list[Unit]] = [[] for _ in learners]
     for _, group in groupby(plans, lambda plan: plan.folds.tobytes() + plan.weights.tobytes()):
         sharing = list(group)
-        units = _fit_plans(resampler, predictors, learners, kind, sharing, places)
+        units = _fit_plans(resampler, predictors, learners, kind, sharing, places, is_enough)
         for (plan, own), unit in zip(product(sharing, of_learner), units, strict=True):
             own.append(_with_plan(unit, kind, plan))
     computed = [
@@ -88,8 +95,8 @@ def cross_validate(
     if waiting := [units for units in computed if "slopes" in units]:
         slopes = [units.pop("slopes") for units in waiting]
         maps = maps_of_slopes(predictors.blocks(), predictors.width, resampler.weights, slopes)
-        for units, own in zip(waiting, maps, strict=True):
-            units["maps"] = own
+        for of_model, own_maps in zip(waiting, maps, strict=True):
+            of_model["maps"] = own_maps
     return computed
 
 
@@ -104,6 +111,7 @@ def _fit_plans(
     kind: Kind,
     plans: list[Plan],
     places: int,
+    is_enough: Callable[[], bool],
 ) -> list[Unit]:
     """Plans that have the same folds and weights, so that each fold is prepared once.
 
@@ -130,7 +138,7 @@ def _fit_plans(
             for response in data.responses:
                 response.fits.clear()  # fits refer back to their data, and through it to the fold
 
-    return out_of_fold(folds, weights, fit_fold)
+    return out_of_fold(folds, weights, fit_fold, is_enough)
 
 
 def _each_plans_data(

@@ -23,6 +23,10 @@ class FitSize(NamedTuple):
     is_permuted: bool
     needs_inner: bool
     """Whether its inner out-of-fold predictions are used."""
+    is_unscaled: bool = False
+    """Whether all folds have one kernel."""
+    is_batched: bool = False
+    """Whether it is one of many permutations in the same fold."""
 
     @property
     def refits(self) -> int:
@@ -49,10 +53,14 @@ class ModelSpec:
     references: Mapping[str, str] = field(default_factory=dict)
     """The works that `description` cites, by their citation."""
     seconds: Callable[[FitSize], float] = _usual_seconds
-    """Roughly, on one core, without the kernels."""
+    """Roughly, on one core, without the kernels. A run times its own, and starts from this."""
     fits_terms: bool = False
     """Whether `fit` takes the fold's unpenalised terms. If not, it is given contrasts."""
     uses_kernels: bool = False
+    widths: int = 0
+    """Of its Gaussian kernels."""
+    load: Callable[[], object] | None = None
+    """Compiles its code, or loads what was compiled."""
     copies_features: bool = True
     reuses_fits: bool = False
     """Whether it is made of other models, and so is best fitted beside them."""

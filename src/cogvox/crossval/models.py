@@ -9,10 +9,11 @@ from cogvox.crossval.fold_data import FoldData, FoldFit
 from cogvox.crossval.model_spec import FitSize, ModelSpec, fit_model
 from cogvox.crossval.processes import fit_linear_process, fit_rbf_process
 from cogvox.models.clark_ensemble import ClarkEnsemble
+from cogvox.models.cohort_process import WIDTHS
 from cogvox.models.kernel_rvr import solve_kernel_rvr
 from cogvox.models.kernels import FEW_FEATURES
 from cogvox.models.linear import Linear
-from cogvox.models.path.solver import tune_elastic_net
+from cogvox.models.path.solver import load_solver, tune_elastic_net
 from cogvox.models.rvr import solve_rvr
 from cogvox.models.stack import elastic_net_share
 
@@ -22,10 +23,14 @@ _TIPPING = {
 }
 
 
+def decomposition_seconds(n: float) -> float:
+    return 2e-4 + 7e-8 * n * n + 1.7e-10 * n**3
+
+
 def kernel_seconds(n: float, p: int) -> float:
     """To make and decompose one fold's kernel."""
-    decomposition = 2e-8 * n * n if p <= FEW_FEATURES * n else 1.2e-10 * n**3
-    return 5e-4 + 2e-9 * n * p + 1e-11 * n * n * p + decomposition
+    decomposition = 2e-8 * n * n if p <= FEW_FEATURES * n else decomposition_seconds(n)
+    return 5e-4 + 3e-9 * n * p + 1.2e-11 * n * n * p + decomposition
 
 
 def _fit_elastic_net(data: FoldData) -> FoldFit:
@@ -52,8 +57,8 @@ def _fit_elastic_net(data: FoldData) -> FoldFit:
 def _elastic_net_seconds(size: FitSize) -> float:
     n, p = size.n, size.p
     if p <= n:  # the whole path is followed, whatever the signal
-        return 2e-3 + 2e-7 * n * p
-    return (2e-3 + 4e-5 * n + 5e-7 * p + 3.6e-9 * n * p) * (0.45 if size.is_permuted else 1)
+        return 5e-3 + 3e-7 * n * p
+    return (3e-3 + 5e-5 * n + 1e-6 * p + 2.5e-9 * n * p) * (0.35 if size.is_permuted else 1)
 
 
 ELASTIC_NET = ModelSpec(
@@ -67,15 +72,19 @@ ELASTIC_NET = ModelSpec(
         "of the Royal Statistical Society B 67:301–320."
     },
     seconds=_elastic_net_seconds,
+    load=load_solver,
     fits_terms=True,
     has_cheap_inner=True,
 )
 
 
 def _gaussian_process_seconds(size: FitSize) -> float:
-    weights = 0 if size.is_permuted else 1e-9 * size.n * size.p
-    inner = 1e-3 + 1e-11 * size.n**3 if size.needs_inner else 0
-    return 1e-4 + 1e-9 * size.n**2 + weights + inner
+    n = size.n
+    weights = 0 if size.is_permuted else (5e-11 if size.is_unscaled else 1e-9) * n * size.p
+    inner = 1e-3 + 1e-11 * n**3 if size.needs_inner else 0
+    if size.is_unscaled:
+        return weights + inner + (1e-4 + 2e-10 * n * n if size.is_batched else 8e-4 + 3e-9 * n * n)
+    return 2e-4 + 1e-9 * n * n + weights + inner
 
 
 GAUSSIAN_PROCESS = ModelSpec(
@@ -103,6 +112,8 @@ GAUSSIAN_PROCESS_RBF = replace(
     "their noise ratios set, by the evidence (Rasmussen and Williams 2006), its weights being its "
     "mean slopes",
     fit=fit_rbf_process,
+    seconds=lambda size: len(WIDTHS) * _gaussian_process_seconds(size._replace(is_unscaled=True)),
+    widths=len(WIDTHS),
 )
 
 
@@ -190,6 +201,7 @@ STACK = ModelSpec(
     seconds=lambda size: _elastic_net_seconds(size) + _gaussian_process_seconds(size),
     fits_terms=True,
     uses_kernels=True,
+    load=load_solver,
     reuses_fits=True,
     has_cheap_inner=True,
 )

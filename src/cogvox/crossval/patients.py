@@ -56,6 +56,7 @@ def repeats_with_others(
     analyses: list[Analysis],
     feature_set: Callable[[str, np.ndarray], FeatureSet],
     indices: Sequence[int],
+    is_enough: Callable[[], bool] = bool,
 ) -> list[Units]:
     """The controls' own units, with the predictions for the other rows as `OTHERS`."""
     controls: AnalysisRows = analyses[0].rows
@@ -73,5 +74,7 @@ def repeats_with_others(
         units
         | {name: units[name][:, trained] for name in _BY_ROW}
         | {OTHERS: units["predicted"][:, ~trained]}
-        for units in cross_validate(resampler, predictors, learners, "repeat", indices)
+        for units in cross_validate(
+            resampler, predictors, learners, "repeat", indices, FREELY, is_enough
+        )
     ]

@@ -1,6 +1,7 @@
 """A fitted model with Gaussian kernels. Unlike a linear one, it needs its training rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,8 +22,19 @@ class KernelExpansion:
     duals: np.ndarray
     """(responses, widths, t)"""
 
-    def scores(self, row: np.ndarray) -> np.ndarray:
-        """(responses,) for one person's features."""
-        distances = np.array([np.square((own - row) * self.metric).sum() for own in self.rows])
-        kernels = np.array([gaussian(distances, width) for width in self.widths])
-        return (self.duals * kernels).sum(axis=(1, 2))
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """(people, responses) from their features (people, p)."""
+        (trained, norms), own = self._trained, self._placed(features)
+        distances = np.square(own).sum(axis=1)[:, None] + norms - 2 * own @ trained.T
+        parts = zip(self.widths, self.duals.swapaxes(0, 1), strict=True)
+        return np.sum([gaussian(distances, width) @ duals.T for width, duals in parts], axis=0)
+
+    @cached_property
+    def _trained(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._placed(self.rows)
+        return rows, np.einsum("ij,ij->i", rows, rows)
+
+    def _placed(self, features: np.ndarray) -> np.ndarray:
+        placed = np.subtract(features, self.rows[0], dtype=np.float64)
+        placed *= self.metric
+        return placed

@@ -50,7 +50,7 @@ class GaussianProcessRBF(Regressor):
         metric = np.ones(features.shape[1])
         if self.standardise:
             scale = moments(features, weights)[1]
-            metric = reciprocal(scale) / np.sqrt(max(np.count_nonzero(scale), 1))
+            metric = reciprocal(scale) / np.sqrt(np.count_nonzero(scale) or 1)
         kernels = kernels_of_matrix(features * metric, weights, persons)
         [process] = fit_processes(kernels, None, target[:, None], is_linear=False)
         duals = process.duals()[None, :, weights > 0]
@@ -64,4 +64,4 @@ class GaussianProcessRBF(Regressor):
     def predict(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=FLOATS)
-        return np.array([self.expansion_.scores(row)[0] for row in rows]) + self.intercept_
+        return self.expansion_.scores(rows)[:, 0] + self.intercept_

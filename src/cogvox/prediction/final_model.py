@@ -13,6 +13,7 @@ from cogvox.crossval.fold_data import FoldData, FoldFit, OutcomeData
 from cogvox.crossval.learner import OutcomeFit
 from cogvox.crossval.resampling import KINDS
 from cogvox.crossval.rows import AnalysisRows
+from cogvox.models.expansion import KernelExpansion
 from cogvox.prediction.conformal import conformal_margins
 from cogvox.prediction.model import Arrays, SavedModel
 from cogvox.prediction.novelty import Typical, content_hash, signatures
@@ -100,6 +101,8 @@ def final_model(
             own["term_slopes"] = term_slopes[:, part]
         arrays |= _named(f"sets/{number}", own)
 
+    if expansion := _expansion(fit):
+        arrays |= _named("expansion", vars(expansion))
     if sources and (norms := training.score_norms(out_of_fold)):
         arrays |= _named("score_norms", vars(norms))
 
@@ -133,6 +136,7 @@ def final_model(
         score_range=round_range(resampler.y) if analysis.outcome.is_quantity else None,
         margins=margins,
         cuts=tuple(fit.cuts),
+        holds_training_rows=bool(expansion),
         references=training.card(out_of_fold),
     )
     estimators = [own.estimator for own in fit.responses if own.estimator is not None]
@@ -152,6 +156,11 @@ class _Weights(NamedTuple):
 
 
 def _weights(analysis: Analysis, fit: FoldFit, data: FoldData) -> _Weights:
+    columns = analysis.learner.adjustment.columns
+    if fit.kernel_score:
+        fixed = (data.fold.given(columns) if columns else data.fold).fixed
+        effects = np.array([fixed.shares @ data.y]) if fit.effects is None else fit.effects
+        return _Weights(None, effects - fit.share * fixed.coefficients(fit.kernel_score().values))
     linear = fit.linear() if fit.linear else None
     if fit.effects is None:
         coef, intercept = (linear.coef, linear.intercept) if linear else (None, 0.0)
@@ -159,7 +168,7 @@ def _weights(analysis: Analysis, fit: FoldFit, data: FoldData) -> _Weights:
     if not analysis.sets:
         return _Weights(None, fit.effects)
     # The model saw features that were free of the terms.
-    joint = data.fold.given(analysis.learner.adjustment.columns)
+    joint = data.fold.given(columns)
     slopes = np.hstack([joint.fixed.coefficients(block) for block in joint.blocks()])
     if linear:
         coef = fit.share * linear.coef
@@ -169,6 +178,14 @@ def _weights(analysis: Analysis, fit: FoldFit, data: FoldData) -> _Weights:
     if not analysis.learner.model.classifies:
         effects[0] -= fit.share * (joint.fixed.shares @ data.y)
     return _Weights(None, effects, slopes)
+
+
+def _expansion(fit: OutcomeFit) -> KernelExpansion | None:
+    scores = [(own.share, own.kernel_score()) for own in fit.responses if own.kernel_score]
+    if not scores:
+        return None
+    duals, first = np.array([share * score.duals for share, score in scores]), scores[0][1]
+    return KernelExpansion(fit.data.fold.matrix, np.array(first.metric), first.widths, duals)
 
 
 def _real(people: AnalysisRows, columns: list[str]) -> dict[str, tuple[float, ...]]:

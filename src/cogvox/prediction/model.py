@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.imaging.space import VoxelSpace
+from cogvox.models.expansion import KernelExpansion
 from cogvox.outcomes import Outcome
 from cogvox.prediction.novelty import Typical
 from cogvox.prediction.parts import Parts
@@ -150,6 +151,10 @@ class SavedModel:
         }
 
     @cached_property
+    def expansion(self) -> KernelExpansion | None:
+        return KernelExpansion(**own) if (own := under("expansion", self.arrays)) else None
+
+    @cached_property
     def terms(self) -> Terms:
         points = (
             tuple(range(len(levels))) or self.card.knots.get(name, ())
@@ -161,7 +166,7 @@ class SavedModel:
     def is_constant(self) -> bool:
         """Whether it has features, and yet gives nothing any weight."""
         card = self.card
-        weighs = any(a.any() for name, a in self.arrays.items() if name.endswith("coef"))
+        weighs = any(a.any() for name, a in self.arrays.items() if name.endswith(("coef", "duals")))
         weighs |= bool(self.estimators) and any(card.estimator_shares)
         weighs |= card.outcome.models_baseline  # then the link knows
         return bool(card.sets) and (not weighs or bool(card.link and card.link.is_flat))
@@ -192,6 +197,8 @@ class SavedModel:
                 scores += (values[:, None] * saved.arrays["coef"]).sum(axis=2)
         if "term_coef" in self.arrays:
             scores += (terms[:, None] * self.arrays["term_coef"]).sum(axis=2)
+        if self.expansion:
+            scores += self.expansion.scores(np.hstack(features))
         if self.estimators:
             from cogvox.crossval.estimators import estimator_scores
 

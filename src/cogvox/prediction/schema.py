@@ -15,6 +15,7 @@ ARRAYS = {
     "term_coef": "(response, term) weights of the clinical terms",
     "confound_fill": "training means, for a missing confound of the paper's correction",
     "score_norms": "the fields of `Norms`, for the controls' out-of-fold predictions of a score",
+    "expansion": "the fields of `KernelExpansion`, which include the training rows",
     # One of each for a feature set, under sets/<its number>/
     "coef": "(response, feature) weights of the prepared features",
     "term_slopes": "an estimator's features are less this intercept and slopes times the terms",

@@ -31,8 +31,7 @@ def coarsen(values: np.ndarray, out: np.ndarray) -> np.float32:
     return step
 
 
-@intrinsic
-def six_products(_: Any, voxels: Any, own: Any, ahead: Any, vectors: Any, first: Any) -> Any:
+def _six_products(_: Any, voxels: Any, own: Any, ahead: Any, vectors: Any, first: Any) -> Any:
     """`vectors[first : first + 6] @ voxels[own]`, repeating the last vector if there are too few.
     Meanwhile the voxel `ahead` is fetched from memory.
 
@@ -78,3 +77,6 @@ def six_products(_: Any, voxels: Any, own: Any, ahead: Any, vectors: Any, first:
 
     matrix, number = types.int16[:, ::1], types.intp
     return types.UniTuple(types.int32, AT_ONCE)(matrix, number, number, matrix, number), build
+
+
+six_products: Any = intrinsic(_six_products)

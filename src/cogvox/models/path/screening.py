@@ -164,7 +164,8 @@ def violators(
     for k in range(len(chosen)):
         if not abs(gradients[k]) <= limit and not is_member[chosen[k]]:
             found[count] = chosen[k]
-            count += abs(measure(fit.voxels[chosen[k]], fit.weights, residuals)[2]) > l1
+            if abs(measure(fit.voxels[chosen[k]], fit.weights, residuals)[2]) > l1:
+                count += 1
     return found[:count]
 
 

@@ -125,6 +125,12 @@ def tune_elastic_net(
     )
 
 
+def load_solver() -> None:
+    """By the smallest of fits. After an install, that compiles it."""
+    design, everyone = Design.of(np.eye(3, dtype=np.float32)), np.ones((2, 3))
+    tune_elastic_net(design, np.arange(3.0), everyone, everyone[1:])
+
+
 def _padded_terms(design: Design, fixed: Sequence[FixedEffects]) -> np.ndarray:
     """(fits, terms, padded rows) without the intercept. A fit with fewer terms ends in zeros."""
     shape = len(fixed), max(own.rank for own in fixed) - 1, design.voxels.shape[1]
