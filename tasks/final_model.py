@@ -10,6 +10,7 @@ from cogvox.crossval.analyses import Analysis
 from cogvox.errors import CogvoxError
 from cogvox.imaging.space import VoxelSpace
 from cogvox.prediction.final_model import Source, final_model
+from cogvox.prediction.model import Arrays
 from cogvox.prediction.parts import Parts
 from cogvox.prediction.schema import SetCard
 from cogvox.results.finished import FinishedAnalysis
@@ -21,14 +22,24 @@ from cogvox.storage.prediction.model_settings import portable
 from cogvox.study.analysis import Atlas
 from cogvox.tasks.workload import Workload
 
+Shared = dict[tuple[str, str, str], Arrays]
+"""By feature set, target and subset: what all models of those people hold alike."""
+
 
 def summarise_and_save(
-    workload: Workload, finished: FinishedAnalysis, *, origins: Mapping[str, str], run: UPath
+    workload: Workload,
+    finished: FinishedAnalysis,
+    *,
+    origins: Mapping[str, str],
+    run: UPath,
+    shared: Shared | None = None,
 ) -> Summary:
     """Saves the final model under `run`, while the features of everyone are at hand."""
     summary = summarise(finished)
     if not finished.analysis.is_negative_control:
-        sources = list(_sources(workload, finished.analysis, origins))
+        sources = list(
+            _sources(workload, finished.analysis, origins, {} if shared is None else shared)
+        )
         summary.notes[:0] = _save(finished, sources, summary.assessed, run)
     return summary
 
@@ -58,7 +69,7 @@ def _save(
 
 
 def _sources(
-    workload: Workload, analysis: Analysis, origins: Mapping[str, str]
+    workload: Workload, analysis: Analysis, origins: Mapping[str, str], shared: Shared
 ) -> Iterator[Source]:
     people = analysis.rows
     for name in analysis.sets:
@@ -80,7 +91,9 @@ def _sources(
             space=stored.space_settings if stored else None,
             origin=origins.get(name, ""),
         )
-        yield Source(card, arrays, parts)
+        yield Source(
+            card, arrays, parts, shared.setdefault((name, people.target, people.subset), {})
+        )
 
 
 def _regions(space: VoxelSpace, atlas: Atlas | None) -> Parts:

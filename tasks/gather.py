@@ -1,6 +1,6 @@
 """From stored units to every file of a run."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +15,7 @@ from cogvox.crossval.nulls import NullSize
 from cogvox.imaging.regions import RankBy, is_sparse, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
 from cogvox.progress import Progress, unwatched
+from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.record import FeatureRecord
 from cogvox.results.summary import Summary
 from cogvox.results.tree import results_tree
@@ -52,7 +53,8 @@ def gather_results(
     workload = schedule.workload
     numbers = range(len(workload.analyses))
     origins = {name: usual_origin(scans) for name, scans in schedule.cohort.scans.items()}
-    work = partial(_summarise_together, workload, schedule.nulls, origins, run)
+    save = partial(summarise_and_save, origins=origins, run=run, shared={})
+    work = partial(_summarise_together, workload, schedule.nulls, save, run)
     summaries: dict[int, Summary] = {}
     progress(STAGE, 0, len(numbers) + 1)
     for together, found in fan_out(client, work, gathering_jobs(workload)):
@@ -103,25 +105,21 @@ def gather_results(
 def _summarise_together(
     workload: Workload,
     nulls: list[dict[str | None, NullSize]],
-    origins: dict[str, str],
+    save: Callable[[Workload, FinishedAnalysis], Summary],
     run: UPath,
     numbers: list[int],
 ) -> list[Summary]:
     with ScratchCopies() as copies:
         own = replace(workload, copies=copies)
-        return [_summarise_and_export(own, nulls, origins, run, number) for number in numbers]
+        return [
+            _with_maps(own, number, save(own, own.finished(number, nulls[number])), run)
+            for number in numbers
+        ]
 
 
-def _summarise_and_export(
-    workload: Workload,
-    nulls: list[dict[str | None, NullSize]],
-    origins: dict[str, str],
-    run: UPath,
-    number: int,
-) -> Summary:
+def _with_maps(workload: Workload, number: int, summary: Summary, run: UPath) -> Summary:
+    """Writes its maps, and adds their table of regions."""
     analysis = workload.analyses[number]
-    finished = workload.finished(number, nulls[number])
-    summary = summarise_and_save(workload, finished, origins=origins, run=run)
     spaces, regions = _spaces(workload), []
     for (name, response), importance in summary.importances.items():
         if space := spaces.get(name):

@@ -9,7 +9,7 @@ from upath import UPath
 
 from cogvox.crossval.analyses import Analysis, predictors_of
 from cogvox.crossval.nulls import NullSize
-from cogvox.models.gram import Gram
+from cogvox.models.gram import Gram, Kept
 from cogvox.preprocessing.limits import Real
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, columns_of
 from cogvox.results.finished import FinishedAnalysis
@@ -69,7 +69,7 @@ class Workload:
             return kind.feature_set(np.fromiter(cohort.word_lists[name], object)[rows], None)
         stored = self.cube.sets[name]
         if stored.space_settings:
-            gram = None if kind.settings.standardise else _gram(stored.path)[rows]
+            gram = None if kind.settings.standardise else _gram(stored, self.copies)[rows]
             return replace(kind.feature_set(_values(stored, rows, self.copies), None), gram=gram)
         return kind.feature_set(stored.read(rows), stored_real_cells(study, name, stored))
 
@@ -95,12 +95,15 @@ def _values(
     return held if np.array_equal(rows, np.arange(height)) else held[rows]
 
 
+def _gram(stored: StoredFeatures, copies: ScratchCopies | None) -> Gram:
+    """Of all rows, so that every target and subset can use it."""
+    rows = np.arange(stored.shape[0])
+    return Gram.of(columns_of(_values(stored, rows, copies)), len(rows), _kept(stored.path))
+
+
 @lru_cache(maxsize=2)
-def _gram(path: UPath) -> Gram:
-    """Of all rows, for every target and subset."""
-    stored = open_cube(path.parent).sets[path.name]
-    rows = stored.shape[0]
-    return Gram.of(lambda: columns_of(_values(stored, np.arange(rows)))(), rows)
+def _kept(path: UPath) -> Kept:
+    return Kept()
 
 
 @lru_cache(maxsize=2)

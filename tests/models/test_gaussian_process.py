@@ -7,8 +7,9 @@ from scipy.linalg import null_space
 from scipy.optimize import minimize_scalar
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
+from sklearn.utils.estimator_checks import check_estimator
 
-from cogvox.models import GaussianProcess
+from cogvox.models import GaussianProcess, GaussianProcessRBF
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.kernels import Kernels
 from tests.models.cohorts import cohort, kernels_of, standardised
@@ -129,3 +130,10 @@ def test_the_evidence_weighs_feature_sets():
     assert solve_gaussian_process(kernels, y).mixture[1] > 0.8
     both = y + 25 * useless.mean(axis=1) / useless.mean(axis=1).std() / 5
     assert min(solve_gaussian_process(kernels, both).mixture[:2]) > 0.1
+
+
+@pytest.mark.parametrize(
+    "model", [GaussianProcessRBF(), GaussianProcess(standardise=False)], ids=str
+)
+def test_the_other_kernels_pass_scikit_learns_checks(model):
+    check_estimator(model, on_skip=None)

@@ -76,9 +76,20 @@ def test_files_a_study_and_a_cube_give_the_same(trained, clinic):
 
 
 def test_every_model_is_predicted_as_the_engine_does(clinic, tmp_path):
-    models = ("elastic_net", "kernel_rvr", "rvr", "stack")
+    models = ("elastic_net", "kernel_rvr", "rvr", "stack", "gaussian_process_rbf")
     study = write_study(clinic, ["regions"], targets=("MMSE", "DX"), models=models, more=ADJUSTED)
     assert_predicts_as_the_engine(train(study, tmp_path), loose(clinic))
+
+
+def test_kernel_models_of_maps_are_predicted_as_the_engine_does_and_own_to_their_rows(
+    clinic, tmp_path
+):
+    models = ("gaussian_process_rbf", "kernel_rvr")
+    study = write_study(clinic, ["gm"], models=models, more='baseline = ["Age", "Site"]\n')
+    trained = train(study, tmp_path)
+    assert_predicts_as_the_engine(trained, loose(clinic))
+    cards = [load_model(trained.file("gm", model=name)).card for name in models]
+    assert [card.holds_training_rows for card in cards] == [True, False]
 
 
 def test_streamed_features_give_the_same_model(trained, tmp_path, monkeypatch):

@@ -1,6 +1,9 @@
 """Whole synthetic studies through ingest, units and gathering, on a real Dask worker."""
 
 import importlib
+import itertools
+import re
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -15,12 +18,15 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.storage import open_results
 from cogvox.storage.cohort.reading import read_cohort
+from cogvox.storage.run.cube import StoredFeatures
 from cogvox.storage.study.file import read_study
 from cogvox.storage.synthetic import write_synthetic_study
+from cogvox.tasks import forecast, gather, workload
 from cogvox.tasks.ad_hoc import MorePermutations
 from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
+from cogvox.tasks.quality import assess_images
 from cogvox.tasks.schedule import schedule_study
 from cogvox.tasks.units import compute_units
 
@@ -109,6 +115,46 @@ def test_permutations_that_share_kernels_stay_in_one_block(lab):
     blocks = [b for b in schedule.missing if b.kind == "permutation" and process in b.analyses]
     assert all(len(block.indices) % 50 == 0 and net not in block.analyses for block in blocks)
     assert sum(len(block.indices) for block in blocks) == 2000
+
+
+def test_standardising_voxels_recomputes_only_the_kernel_models_and_is_told(lab):
+    lab.run()
+    assert "voxels of grey_matter unscaled" in (lab.out / "report.html").read_text()
+    lab.replace("smoothing_fwhm", "standardise = true\nsmoothing_fwhm")
+    assert {model.partition("+")[0] for model, _ in lab.compute()} == {"gaussian_process"}
+    lab.run()
+    assert "unscaled" not in (lab.out / "report.html").read_text()
+
+
+def test_gathering_reads_a_streamed_cube_once(lab, monkeypatch):
+    monkeypatch.setattr(workload, "HELD_BYTES", 0)
+    monkeypatch.setattr(gather, "fan_out", lambda _, work, jobs: ((j, work(j)) for j in jobs))
+    lab.compute()
+    schedule, read, sizes = lab.last, StoredFeatures.read, []
+    stored = schedule.cube.sets["grey_matter"]
+    assess_images(lab.client, stored)  # once for a cube, and then kept
+    monkeypatch.setattr(
+        StoredFeatures, "read", lambda *given: sizes.append((own := read(*given)).size) or own
+    )
+    gather_results(lab.client, schedule, UPath(lab.folder / "streamed"))
+    assert sum(sizes) == np.prod(stored.shape)
+
+
+def test_the_forecast_follows_what_is_timed_and_then_the_finished_blocks(lab, monkeypatch):
+    lab.replace("permutations = 9", "permutations = 999")
+    schedule = lab.schedule()
+    [net] = (n for n, own in enumerate(schedule.workload.analyses) if own.model == "elastic_net")
+    blocks = [own for own in schedule.missing if own.kind == "permutation" and net in own.analyses]
+    clock = itertools.count()  # each fold takes a second
+    monkeypatch.setattr(forecast, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
+    monkeypatch.setattr(forecast, "fan_out", lambda _, work, jobs: ((j, work(j)) for j in jobs))
+    timed = forecast.timed_forecast(lab.client, schedule)
+    each = timed.fitting_left / len(blocks)
+    assert blocks[0].cost.folds < each < 2 * blocks[0].cost.folds + 2
+    assert re.search(r"units to compute .* about [\d.]+ (s|min) on 2 workers", timed.describe(2))
+    for block in blocks[:-3]:
+        timed.finished(block, 100)
+    assert 200 < timed.fitting_left < 310
 
 
 def test_a_changed_input_recomputes_what_depends_on_it(lab):

@@ -76,7 +76,7 @@ def gathering_seconds(analysis: Analysis, *, features: int) -> float:
     people, outcome = analysis.rows, analysis.outcome
     n, p, responses = len(people.positions), features, len(outcome.response_names)
     judged = analysis.permutations + len(people.groups) * (people.repeats + 2 * analysis.bootstraps)
-    seconds = 0.1 + judged * (6e-5 + 6e-8 * n) * (1 if outcome.is_quantity else 4)
+    seconds = 0.5 + judged * (6e-5 + 6e-8 * n) * (1 if outcome.is_quantity else 4)
     if analysis.sets:
         seconds += 0.2 + responses * p * (3e-8 * n + 4e-7 * people.repeats)
     return seconds
@@ -104,6 +104,6 @@ def _fit_seconds(analysis: Analysis, n: float, p: int, kind: Kind, *, is_batched
     seconds = learner.model.seconds(size)
     if has_link:
         seconds += 1e-3 + 3e-6 * n if outcome.models_baseline else 3e-4
-    if learner.adjustment.columns and analysis.sets:
-        seconds += 1e-3
+    if learner.adjustment.columns:
+        seconds += 5e-4 * bool(analysis.sets) + (0 if is_batched else 8e-4 + 1e-6 * n)
     return seconds * len(outcome.response_names)

@@ -50,7 +50,7 @@ class Null:
         order = _expected_score(people, np.column_stack(numbers)) if numbers else None
         if beyond:
             alike, own = beyond, list(people.clinical(beyond).values())
-            terms = Terms.of(own, people.resampler.weights).expand(own, len(people.positions))
+            terms = Terms.with_values(own, people.resampler.weights)[1]
             order = _ranked(people, terms)
         shuffle = Shuffle(people.numbered(*within), people.numbered(*labels), order)
         fixed = people.fold_column

@@ -172,8 +172,8 @@ def _likeliest_ratios(
 
     def best_of(places: np.ndarray) -> np.ndarray:
         """From places among the powers, (candidates, responses)."""
-        places = places.clip(0, len(powers) - 1)
-        if len(new := np.unique(places[~is_known[places]])):
+        places = np.minimum(np.maximum(places, 0), len(powers) - 1)
+        if new := sorted(set(places[~is_known[places]].tolist())):
             ratios = 2.0 ** powers[new]
             crossed, squares, log_determinant = precision.products(
                 coordinates, rank, ratios.tolist()

@@ -1,8 +1,8 @@
 """The inner products of all rows, for features that no fold changes: one matrix for every fold."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,33 +16,44 @@ Columns = Callable[[], Iterable[np.ndarray]]
 _BAND = 512
 
 
+@dataclass
+class Kept:
+    """The whole matrix, and what was worked out for the last rows that were used: it is large."""
+
+    whole: np.ndarray | None = None
+    rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    work: dict[Hashable, Any] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class Gram:
     """X Xᵀ of some rows, about an origin that no model with an intercept can tell from another."""
 
-    whole: Callable[[], np.ndarray]
-    """That of all rows, which is made when first asked for."""
+    make: Callable[[], np.ndarray]
+    """Makes that of all rows."""
     rows: np.ndarray
-    work: dict[bytes, dict[Hashable, Any]] = field(default_factory=dict)
-    """What was worked out for the rows that were last used, and no others: it is large."""
+    kept: Kept = field(default_factory=Kept)
 
     @classmethod
-    def of(cls, columns: Columns, rows: int) -> Self:
-        return cls(cache(lambda: _inner_products(columns, rows)), np.arange(rows))
+    def of(cls, columns: Columns, rows: int, kept: Kept | None = None) -> Self:
+        """`kept` may be that of an earlier one, of the same features."""
+        return cls(partial(_inner_products, columns, rows), np.arange(rows), kept or Kept())
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.whole, self.rows[rows], self.work)
+        return replace(self, rows=self.rows[rows])
 
     @property
     def values(self) -> np.ndarray:
         """(rows, rows), not to be written to."""
-        return self.remembered("values", lambda: among(self.whole(), self.rows))
+        if self.kept.whole is None:
+            self.kept.whole = self.make()
+        return self.remembered("values", partial(among, self.kept.whole, self.rows))
 
     def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, for every fold, unit and target that has these rows."""
-        if (rows := self.rows.tobytes()) not in self.work:
-            self.work.clear()
-        made = self.work.setdefault(rows, {})
+        if not np.array_equal(self.rows, self.kept.rows):
+            self.kept.rows, self.kept.work = self.rows, {}
+        made = self.kept.work
         if key not in made:
             made[key] = make()
         return made[key]

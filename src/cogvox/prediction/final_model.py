@@ -1,7 +1,7 @@
 """The final fit of an analysis on everyone, reduced to what new people need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,8 @@ class Source:
     arrays: Arrays
     parts: Parts | None = None
     """The regions of its voxels."""
+    of_the_people: Arrays = field(default_factory=dict)
+    """What no model has a part in. It is filled when first needed, for all that share it."""
 
 
 def fit_on_everyone(analysis: Analysis, everyone: TrainingFold) -> OutcomeFit:
@@ -87,13 +89,9 @@ def final_model(
     ends, training = np.cumsum([0, *everyone.widths]), TrainingPeople(people)
     for number, source in enumerate(sources):
         data, preparation = everyone.predictors.sets[number].data, everyone.preparations[number]
-        values = _measures(data, preparation)
-        own = source.arrays | _prepared(preparation)
-        own |= _recognition(source.card, data, values, preparation)
-        is_named = source.card.columns or preparation.extractor
-        parts = source.parts or (None if is_named else Parts.whole(values.shape[1]))
-        for name, reference in training.arrays(values, parts).items():
-            own |= _named(name, vars(reference))
+        if not source.of_the_people:
+            source.of_the_people.update(_of_the_people(source, data, preparation, training))
+        own = source.arrays | _prepared(preparation) | source.of_the_people
         part = slice(ends[number], ends[number + 1])
         if coef is not None:
             own["coef"] = coef[:, part]
@@ -201,6 +199,18 @@ def _prepared(preparation: Preparation) -> Arrays:
         arrays |= _named("extractor", preparation.extractor.state())
     if preparation.correction:
         arrays |= _named("correction", vars(preparation.correction))
+    return arrays
+
+
+def _of_the_people(
+    source: Source, data: Values, preparation: Preparation, training: TrainingPeople
+) -> Arrays:
+    values = _measures(data, preparation)
+    arrays = _recognition(source.card, data, values, preparation)
+    is_named = source.card.columns or preparation.extractor
+    parts = source.parts or (None if is_named else Parts.whole(values.shape[1]))
+    for name, reference in training.arrays(values, parts).items():
+        arrays |= _named(name, vars(reference))
     return arrays
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -179,8 +179,7 @@ class TrainingFold:
 
         def make() -> tuple[Terms, np.ndarray]:
             columns = [self.predictors.clinical[name] for name in names]
-            terms = Terms.of(columns, self.weights, curved=curved)
-            return terms, terms.expand(columns, len(self.weights))
+            return Terms.with_values(columns, self.weights, curved=curved)
 
         return _once(self._own, ("terms", names, curved), make)
 
@@ -210,8 +209,8 @@ class TrainingFold:
             return lambda: map(contrasts.apply, columns())
 
         def of_gram(gram: Gram) -> Gram:
-            both_sides = cache(lambda: contrasts.apply(contrasts.apply(gram.values).T))
-            return Gram(both_sides, np.arange(len(gram.rows)))
+            rows = np.arange(len(gram.rows))
+            return Gram(lambda: contrasts.apply(contrasts.apply(gram.values).T), rows)
 
         free = copy(self)
         free.grams = [gram and of_gram(gram) for gram in self.grams]

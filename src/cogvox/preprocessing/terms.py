@@ -1,7 +1,7 @@
 """Clinical columns as the terms of a linear model: splines of numbers, and indicators of labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,15 +31,23 @@ class Terms:
 
     @classmethod
     def of(cls, columns: Sequence[Column], weights: np.ndarray, *, curved: bool = True) -> Self:
+        return cls.with_values(columns, weights, curved=curved)[0]
+
+    @classmethod
+    def with_values(
+        cls, columns: Sequence[Column], weights: np.ndarray, *, curved: bool = True
+    ) -> tuple[Self, np.ndarray]:
+        """The terms, and what `expand` gives for these same rows."""
         if not columns:
-            return cls((), np.zeros(0))
+            return cls((), np.zeros(0)), np.empty((len(weights), 0))
         for centiles in (*(KNOT_CENTILES if curved else ()), ()):
             points = tuple(_points(column, weights, centiles) for column in columns)
             knots = (own for own, c in zip(points, columns, strict=True) if not c.is_label)
             if PEOPLE_PER_TERM * sum(max(len(own) - 1, 1) for own in knots) <= head_count(weights):
                 break
-        terms = cls(points, np.zeros(0))
-        return replace(terms, fill=fill_values(terms._unfilled(columns, len(weights)), weights))
+        values = cls(points, np.zeros(0))._unfilled(columns, len(weights))
+        fill = fill_values(values, weights)
+        return cls(points, fill), filled(values, fill)
 
     def count(self, first: int) -> int:
         """How many terms the first few columns have."""

@@ -140,7 +140,7 @@ def _pattern(
 def _confound_terms(analysis: Analysis) -> np.ndarray:
     people = analysis.rows
     columns = list(people.clinical(analysis.applied.confounds).values())
-    return Terms.of(columns, people.resampler.weights).expand(columns, len(people.positions))
+    return Terms.with_values(columns, people.resampler.weights)[1]
 
 
 def _association(finished: FinishedAnalysis, response: int) -> tuple[np.ndarray, np.ndarray]:

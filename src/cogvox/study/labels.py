@@ -20,7 +20,12 @@ SITE_NAMES = ("site", "siteid", "centre", "center", "scanner")
 
 def canonical(text: object) -> str:
     """A group's label in one spelling: `0`, `0.0` and `"0"` agree, and so do `MCI` and `mci`."""
-    folded = _fold(str(text)).rstrip(". ")
+    return _canonical(str(text))
+
+
+@lru_cache(maxsize=2**12)  # a column has few labels, and is read for every analysis
+def _canonical(text: str) -> str:
+    folded = _fold(text).rstrip(". ")
     return f"{float(folded) + 0.0:.15g}" if NUMBER.fullmatch(folded) else folded
 
 
