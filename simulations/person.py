@@ -54,7 +54,7 @@ def gap(data):
         }
         return {name: clinics.gap_p(people, 2) <= 0.05 for name, people in cohorts.items()}
 
-    return _mean_of(400, one)
+    return _mean_of(1200, one)
 
 
 def shift(data):

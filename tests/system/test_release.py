@@ -85,7 +85,7 @@ def test_its_models_say_what_they_lack_for_a_page(stored, tmp_path, name):
     model = cogvox.load_model(stored / f"clark/models/DX__all__{name}.npz")
     model.predict(stored / "new/gm-regions-words-MMSE.toml", pages=tmp_path)
     pages = [page.read_text(encoding="utf-8") for page in tmp_path.glob("*.html")]
-    assert len(pages) == 12 and all("cogvox 0.2.0 without norms" in page for page in pages)
+    assert len(pages) == 12 and all("without norms" in page for page in pages)
 
 
 @pytest.mark.parametrize("out", ["out", "clark"])

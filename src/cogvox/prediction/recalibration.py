@@ -64,7 +64,7 @@ def _offset_and_slope(
         changes.append(f"their spread is multiplied by {slope:.2f}")
     if slope < FLATTENED:
         low, high = round_range(y)
-        changes[-1] += f", so the model suits only people like these, who score {low:g} to {high:g}"
+        changes[-1] += f", so the model suits only people like these, from {low:g} to {high:g}"
     link = Link((float(slope),), (float(centre + offset - slope * centre),))
     return Recalibration({"link": link} if changes else {}, changes)
 
