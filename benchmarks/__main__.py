@@ -15,7 +15,8 @@ print("| work | peer | its time | ours | ratio | target | remark |\n" + "|---" *
 lacking = []
 for topic in sys.argv[1:] or TOPICS:
     try:
-        rows = import_module(f"benchmarks.{topic}").rows
+        module, _, part = topic.partition(".")
+        rows = getattr(import_module(f"benchmarks.{module}"), part or "rows")
     except ModuleNotFoundError as error:
         lacking.append(f"{topic} was not run: it needs {error.name}.")
         continue

@@ -14,12 +14,13 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pandas as pd
 
 from benchmarks.measure import shown
 from benchmarks.studies import FEW, FULL, write_study
 from benchmarks.watch import COGVOX, watch
-from cogvox import models
+from cogvox import evaluate, models
 from cogvox.storage import open_results
 from cogvox.storage.models import load_model
 from cogvox.storage.word_lists import score_fluency
@@ -27,11 +28,25 @@ from cogvox.synthetic.cohort import synthetic_features
 from cogvox.synthetic.fluency import fluency_cohort
 from cogvox.tasks.external_validation import validate
 from cogvox.tasks.prediction import predict
+from simulations.studies import followed_up
 
 Timings = Iterator[tuple[str, list[float]]]
 """The work, and its seconds on the small and on the large input."""
 
 SCORE = "RAVLT_immediate"
+TABLE_STUDY = """
+participants = {{ table = "people.csv", id = "ID" }}
+features.X.table = "X.csv"
+analysis = {{ targets = ["{}"], models = ["gaussian_process"] }}
+"""
+FOLLOW_UP = """
+[targets.dementia]
+time = "years"
+status = "status"
+event = [1]
+competing = [2]
+horizons = [4]
+"""
 SIGNALS = {"no signal": 0, "weak signal": 0.4, "strong signal": 3}
 
 
@@ -57,14 +72,18 @@ def images(scratch: Path, people: int, voxels: int) -> dict[str, float]:
     study, other = write_study(people, voxels), write_study(people, voxels, seed=1)
     table, maps, out = study.with_name("participants.csv"), other.with_name("gm"), scratch / "out"
     model = out / "models" / f"{SCORE}__all__grey_matter__none__gaussian_process.npz"
-    found = scratch / "new.csv"
+    found, first = scratch / "new.csv", min(maps.iterdir())
     return {
         "`init`": command("init", table, study.with_name("gm"), "--out", scratch / "new.toml"),
         "`check`": command("check", study),
         "`run --quick`": command("run", study, "--out", out, "--quick"),
         "`run`, with nothing left to do": command("run", study, "--out", out, "--quick"),
-        "`predict`, one map": command("predict", model, min(maps.iterdir()), "--out", found),
+        "`predict`, one map": command("predict", model, first, "--out", found),
         "`predict`, a whole cohort": command("predict", model, maps, "--out", found),
+        "`predict --pages`, one map": command(
+            "predict", model, first, "--pages", scratch / "pages"
+        ),
+        "`adapt`": command("adapt", model, other, "--out", scratch / "adapted.npz"),
         "`validate`": command("validate", model, other, "--out", scratch / "validated"),
         "`open_results()`": called(open_results, out),
         "`load_model()`": called(load_model, model),
@@ -100,6 +119,26 @@ def tables(scratch: Path, people: int, columns: int) -> dict[str, float]:
     }
 
 
+def targets(scratch: Path, people: int, columns: int) -> dict[str, float]:
+    """`evaluate` and `run` with the Gaussian process, on a table, for each kind of target."""
+    X, table = synthetic_features(people=people, voxels=2000)
+    X = pd.DataFrame(X[:, :: 2000 // columns][:, :columns], table["ID"]).add_prefix("m")
+    table, memory = table.set_index("ID"), table[SCORE].to_numpy()
+    table["Normal"] = table["DX"].where(table["DX"] == "CN", "impaired")
+    hazard = (memory.mean() - memory) / memory.std()
+    table[["years", "status"]] = followed_up(hazard, np.random.default_rng(0))
+    X.to_csv(scratch / "X.csv")
+    table.to_csv(scratch / "people.csv")
+    kinds = {"a score": SCORE, "two classes": "Normal", "three classes": "DX"}
+    timings = {f"`evaluate()`, {kind}": called(evaluate, X, table[y]) for kind, y in kinds.items()}
+    for kind, target in (kinds | {"a time to an event": "dementia"}).items():
+        study = scratch / f"{target}.toml"
+        study.write_text(TABLE_STUDY.format(target) + FOLLOW_UP * (target == "dementia"))
+        out = scratch / target
+        timings[f"`run --quick`, {kind}"] = command("run", study, "--out", out, "--quick")
+    return timings
+
+
 def fluency(scratch: Path, cohorts: int) -> dict[str, float]:
     parts = (fluency_cohort(seed=seed).lists for seed in range(cohorts))
     lists = pd.concat(part.assign(id=part["id"] + f"c{n}") for n, part in enumerate(parts))
@@ -119,7 +158,7 @@ def estimators(_: Path, people: int, voxels: int) -> dict[str, float]:
     X, table = cohorts["strong signal"]
     cohorts["60 features"] = X[:, :: voxels // 60][:, :60], table
     timings = {}
-    for name in ("ElasticNetRegressor", "GaussianProcess", "KernelRVR", "RVR", "Stack"):
+    for name in sorted(set(models.__all__) - {"ClarkEnsemble"}):
         fit = getattr(models, name)().fit
         fit(X[:30, :300], table[SCORE][:30])  # loads compiled code
         for case, (features, own) in cohorts.items():
@@ -164,6 +203,7 @@ TOPICS = {
     images: (FEW, FULL),
     signals: (FEW, FULL),
     tables: ((100, 10), (2000, 300)),
+    targets: ((200, 60), (2000, 300)),
     fluency: ((1,), (20,)),
     estimators: (FEW, FULL),
     ui: (FEW, FULL),

@@ -9,10 +9,10 @@ from cogvox.crossval.engine import cross_validate
 from cogvox.crossval.joint import Adjustment
 from cogvox.crossval.resampling import Resampler
 from cogvox.preprocessing.coding import Coding
-from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.predictors import Predictors
 from cogvox.preprocessing.terms import Column
 from cogvox.synthetic.cohort import synthetic_features
-from simulations.studies import learner_of
+from simulations.studies import feature_set, learner_of
 
 COLUMNS = ("Age", "Sex", "Education")
 SIZES = ((806, 29_852), (200, 5_000))
@@ -30,7 +30,7 @@ def of_size(people, voxels) -> Iterator[Row]:
     clinical = {n: Column(coding.places(table, n), bool(own)) for n, own in coding.levels.items()}
     person, is_control = np.arange(people), (table["DX"] == "CN").to_numpy(float)
     resampler = Resampler(table["RAVLT_immediate"].to_numpy(float), person, is_control=is_control)
-    predictors = Predictors((FeatureSet(X),), person, clinical)
+    predictors = Predictors((feature_set(X, as_maps=True),), person, clinical)
 
     def seconds(model, adjustment):
         learners = [learner_of(model, adjustment)]

@@ -36,6 +36,16 @@ writeBin(c(sum(seconds[1:2]), as.vector(coef(fit, s = "lambda.min"))), "result")
 """
 
 
+BINOMIAL_SCRIPT = """
+suppressMessages(library(glmnet))
+read <- function(name) readBin(name, "double", file.size(name) / 8)
+y <- read("y"); x <- matrix(read("x"), nrow = length(y))
+folds <- read("folds") + 1
+seconds <- system.time(cv.glmnet(x, y, family = "binomial", foldid = folds, alpha = 0.5))
+writeBin(sum(seconds[1:2]), "result")
+"""
+
+
 @dataclass(frozen=True)
 class GlmnetFit:
     seconds: float
@@ -72,6 +82,11 @@ def cv_glmnet_cox(X, time, event, folds, *, unpenalised=0, penalties=45):
     with _ran(COX_SCRIPT, inputs) as folder:
         result = np.fromfile(folder / "result")
     return result[0], result[1:]
+
+
+def cv_glmnet_binomial_seconds(X, y, folds) -> float:
+    with _ran(BINOMIAL_SCRIPT, {"x": np.asarray(X).T, "y": y, "folds": folds}) as folder:
+        return np.fromfile(folder / "result")[0]
 
 
 @contextmanager

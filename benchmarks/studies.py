@@ -16,15 +16,17 @@ from cogvox.synthetic.brains import Brains
 from cogvox.synthetic.cohort import MORADI_VOXELS
 
 FOLDER = Path("build/studies")
-FULL, FEW = (806, MORADI_VOXELS), (100, 2000)
+FULL, FEW, BIOBANK = (806, MORADI_VOXELS), (100, 2000), (8060, MORADI_VOXELS)
+DEFAULT_UNITS = dict(repeats=100, permutations=999, bootstraps=200)
 NET, PROCESS = ["elastic_net"], ["gaussian_process"]
 GROWTH = dict(folds=3, repeats=1, permutations=1, bootstraps=1)
 STUDIES = {
-    "full_size": [(FULL, dict(models=NET, repeats=100, permutations=999, bootstraps=200))],
+    "full_size": [(FULL, DEFAULT_UNITS | dict(models=PROCESS + NET))],
+    "biobank": [(BIOBANK, dict(models=PROCESS, repeats=10, permutations=999, bootstraps=20))],
     "growth": [
         (size, GROWTH | dict(models=models))
         for models in (NET, PROCESS)
-        for size in (FULL, (806, 10 * MORADI_VOXELS), (8060, MORADI_VOXELS))
+        for size in (FULL, (806, 10 * MORADI_VOXELS), BIOBANK)
     ],
     "permutations": [
         (FEW, dict(models=PROCESS, repeats=5, permutations=count, bootstraps=20))
@@ -53,19 +55,20 @@ def write_study(people: int, voxels: int, *, signal: float = 1, seed: int = 0, *
 
 
 def main() -> None:
-    headings = "people × voxels | model | units | in all | fitting | gathering | worker | driver"
-    print(f"| {headings} |\n" + "|---" * 8 + "|")
+    headings = "people × voxels | models | units | in all | fitting | gathering | their estimate"
+    print(f"| {headings} | worker | driver |\n" + "|---" * 9 + "|")
     for (people, voxels), settings in (
         s for name in sys.argv[1:] or STUDIES for s in STUDIES[name]
     ):
         study = write_study(people, voxels, **settings)
         run = watch("run", study, "--out", study.with_name("out"))
-        fitting, gathering = run.first("Fitting"), run.first("Gathering")
+        fitting, gathering = run.first("Fitting").seconds, run.first("Gathering").seconds
         cells = (
             f"{people:,} × {voxels:,}",
-            *settings["models"],
+            ", ".join(settings["models"]),
             " / ".join(f"{settings[kind]:,}" for kind in ("repeats", "permutations", "bootstraps")),
             *(f"{s:.1f} s" for s in (run.seconds, gathering - fitting, run.seconds - gathering)),
+            run.estimate,
             *(f"{run.megabytes[role]:,} MB" for role in ("worker", "driver")),
         )
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -21,6 +21,7 @@ from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.forecast import Forecast, timed_forecast
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube, prune_maps
+from cogvox.tasks.quality import inspect_maps
 from cogvox.tasks.schedule import schedule_study
 from cogvox.tasks.segment import segment_cohort
 from cogvox.tasks.units import compute_units, discard_damaged_units
@@ -78,6 +79,7 @@ def run_stages(
                 if output.show(digest=schedule.digest, quick=request.quick, identity=identity):
                     announce("Nothing has changed since the last run.")
                     break
+                stage("inspect maps", inspect_maps)(client, cube)
                 forecast = stage("time some fits", timed_forecast)(
                     client, schedule, progress=progress
                 )

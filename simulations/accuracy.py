@@ -10,14 +10,15 @@ from cogvox.crossval.engine import cross_validate, each_unit
 from cogvox.crossval.resampling import Resampler
 from simulations.studies import learner_of, predictors_of
 
-MODELS = ("elastic_net", "kernel_rvr", "rvr", "gaussian_process", "stack")
+MODELS = ("elastic_net", "kernel_rvr", "rvr", "gaussian_process", "gaussian_process_rbf", "stack")
+KERNELS = ("kernel_rvr", "gaussian_process", "gaussian_process_rbf", "stack")
 REPEATS, COHORTS = 5, 50
 
 
-def scores(X, y, models, repeats):
+def scores(X, y, models, repeats, *, as_maps=False):
     """Each model's r and Q², averaged over repeats."""
     resampler, learners = Resampler(y, np.arange(len(y))), [learner_of(model) for model in models]
-    predictors = predictors_of(X, resampler.person)
+    predictors = predictors_of(X, resampler.person, as_maps=as_maps)
     computed = cross_validate(resampler, predictors, learners, "repeat", range(repeats))
     return {
         model: np.mean(
@@ -28,12 +29,11 @@ def scores(X, y, models, repeats):
     }
 
 
-def real(problem):
-    name, X, y = problem
-    found = scores(X.astype(np.float32), y.to_numpy(), MODELS, REPEATS)
-    return {"": f"{name} to {y.name}", "n": len(y)} | {
-        model: f"{r:.2f} / {q2:.3f}" for model, (r, q2) in found.items()
-    }
+def real(name, X, y, as_maps):
+    models = KERNELS if "maps" in name and not as_maps else MODELS
+    found = scores(X.astype(np.float32), y.to_numpy(), models, REPEATS, as_maps=as_maps)
+    label = f"{name} to {y.name}, {'unscaled' if as_maps else 'standardised'}"
+    return {"": label, "n": len(y)} | {m: f"{r:.2f} / {q2:.3f}" for m, (r, q2) in found.items()}
 
 
 def simulated(relevant, seed, people=200, features=1000):
@@ -50,8 +50,13 @@ def simulated(relevant, seed, people=200, features=1000):
 
 if __name__ == "__main__":
     with multiprocessing.Pool() as pool:
+        problems = [
+            (*problem, as_maps)
+            for problem in oasis_problems()
+            for as_maps in ((True, False) if "maps" in problem[0] else (False,))
+        ]
         print("OASIS-1: r / Q²")
-        print(pd.DataFrame(pool.map(real, oasis_problems(), 1)).to_string(index=False))
+        print(pd.DataFrame(pool.starmap(real, problems, 1)).to_string(index=False))
         cohorts = [(relevant, seed) for relevant in (5, 40, 1000) for seed in range(COHORTS)]
         table = pd.DataFrame(pool.starmap(simulated, cohorts, 1)).groupby("relevant features")
         print(f"\nMean Q² over {COHORTS} synthetic cohorts\n{table.mean().round(3)}")

@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.imaging.surface import SurfaceComponents
-from cogvox.storage.run.cube import StoredFeatures
 from cogvox.study.inputs import SurfaceFeatures
+from cogvox.tasks.quality import mean_map
 from cogvox.tasks.schedule import Schedule
 
 _FSAVERAGE_VERTICES = (10_242, 40_962, 163_842)
@@ -20,17 +20,11 @@ _RIGHT = re.compile(r"(?<![a-z])(rh|right|hemi-r)(?![a-z])", re.IGNORECASE)
 def illustrations(schedule: Schedule) -> dict[str, xr.Dataset]:
     """Children for the results: `mean_maps/`, `fluency/` and `components/`, by feature set."""
     children = {
-        f"mean_maps/{name}": _mean_map(stored)
+        f"mean_maps/{name}": mean_map(stored)
         for name, stored in schedule.cube.sets.items()
         if stored.space_settings
     }
     return children | dict(_fluency_scores(schedule)) | dict(_thickness_components(schedule))
-
-
-def _mean_map(stored: StoredFeatures) -> xr.Dataset:
-    rows = np.arange(stored.shape[0])
-    total = sum(stored.read(rows[band]).sum(axis=0, dtype=float) for band in stored.bands())
-    return xr.Dataset({"mean": ("voxel", np.asarray(total / len(rows), np.float32))})
 
 
 def _fluency_scores(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]]:

@@ -7,11 +7,30 @@ import xarray as xr
 from distributed import Client
 
 from cogvox.imaging import quality
-from cogvox.storage.run.cube import StoredFeatures, quality_path
+from cogvox.storage.run.cube import Cube, StoredFeatures, quality_path
 from cogvox.storage.run.zarr_stores import is_complete, open_array, read_dataset, write_dataset
 
 COMPONENTS = 4
 PCA_VALUES = 2**24
+
+
+def inspect_maps(client: Client, cube: Cube) -> None:
+    """All that is shown of the maps whatever the analyses. It is kept beside the cube."""
+    for features in cube.sets.values():
+        if features.space_settings:
+            assess_images(client, features)
+            mean_map(features)
+
+
+def mean_map(features: StoredFeatures) -> xr.Dataset:
+    path = quality_path(features).with_suffix(".mean")
+    if not is_complete(path):
+        rows = np.arange(features.shape[0])
+        total = sum(features.read(rows[band]).sum(axis=0, dtype=float) for band in features.bands())
+        write_dataset(
+            path, xr.Dataset({"mean": ("voxel", np.asarray(total / len(rows), np.float32))})
+        )
+    return read_dataset(path)
 
 
 def assess_images(client: Client, features: StoredFeatures) -> xr.Dataset:

@@ -17,6 +17,7 @@ from cogvox.storage.models import load_model
 from cogvox.tasks import workload
 from cogvox.tasks.final_model import summarise_and_save
 from cogvox.tasks.prediction import predict
+from tests.api.studies import client_in_this_process
 from tests.prediction.clinic import FEATURES, Trained, train, write_clinic, write_study
 
 INPUTS = {
@@ -86,7 +87,8 @@ def test_kernel_models_of_maps_are_predicted_as_the_engine_does_and_own_to_their
 ):
     models = ("gaussian_process_rbf", "kernel_rvr")
     study = write_study(clinic, ["gm"], models=models, more='baseline = ["Age", "Site"]\n')
-    trained = train(study, tmp_path)
+    with client_in_this_process() as client:
+        trained = train(study, tmp_path, client=client)
     assert_predicts_as_the_engine(trained, loose(clinic))
     cards = [load_model(trained.file("gm", model=name)).card for name in models]
     assert [card.holds_training_rows for card in cards] == [True, False]

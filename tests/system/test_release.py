@@ -6,8 +6,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +13,7 @@ import pytest
 import xarray as xr
 
 import cogvox
+from benchmarks.release import unpack_release
 from cogvox.errors import InputError
 from cogvox.storage import open_results
 from cogvox.storage.run.output import Output
@@ -22,7 +21,6 @@ from tests.flows.in_process import run, without_prefect
 from tests.prediction.clinic import write_study
 
 pytestmark = pytest.mark.system
-RELEASE = "38cfec4"
 STORE = '''
 import sys
 from pathlib import Path
@@ -56,12 +54,7 @@ for model in folder.glob("*/models/*"):
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     code, folder = tmp_path_factory.mktemp("release"), tmp_path_factory.mktemp("stored")
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[2])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(code, filter="data")
-    shutil.move(code / "src/cogvox", code)
-    for layer in ("cli", "flows", "tasks", "storage"):
-        shutil.move(code / layer, code / "cogvox")
+    unpack_release(code)
     environment = os.environ | {"PYTHONPATH": str(code), "PREFECT_HOME": str(code / "prefect")}
     subprocess.run([sys.executable, "-c", STORE, folder], cwd=code, env=environment, check=True)
     return folder

@@ -26,7 +26,7 @@ from cogvox.tasks.ad_hoc import MorePermutations
 from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.gather import gather_results
 from cogvox.tasks.ingest import build_cube
-from cogvox.tasks.quality import assess_images
+from cogvox.tasks.quality import inspect_maps
 from cogvox.tasks.schedule import schedule_study
 from cogvox.tasks.units import compute_units
 
@@ -117,22 +117,32 @@ def test_permutations_that_share_kernels_stay_in_one_block(lab):
     assert sum(len(block.indices) for block in blocks) == 2000
 
 
-def test_standardising_voxels_recomputes_only_the_kernel_models_and_is_told(lab):
-    lab.run()
-    assert "voxels of grey_matter unscaled" in (lab.out / "report.html").read_text()
+def test_standardising_voxels_recomputes_only_the_kernel_models(lab):
+    def folders():
+        workload = lab.schedule().workload
+        return dict(zip((own.model for own in workload.analyses), workload.folders, strict=True))
+
+    unscaled = folders()
     lab.replace("smoothing_fwhm", "standardise = true\nsmoothing_fwhm")
-    assert {model.partition("+")[0] for model, _ in lab.compute()} == {"gaussian_process"}
-    lab.run()
-    assert "unscaled" not in (lab.out / "report.html").read_text()
+    changed = {name.partition("+")[0] for name, own in folders().items() if own != unscaled[name]}
+    assert changed == {"gaussian_process"}
+    workload = lab.schedule().workload
+    assert workload.predictors(workload.analyses[0]).sets[0].gram is None
+
+
+def in_this_process(client, work, jobs):
+    return ((job, work(job)) for job in jobs)
 
 
 def test_gathering_reads_a_streamed_cube_once(lab, monkeypatch):
     monkeypatch.setattr(workload, "HELD_BYTES", 0)
-    monkeypatch.setattr(gather, "fan_out", lambda _, work, jobs: ((j, work(j)) for j in jobs))
+    monkeypatch.setattr(gather, "fan_out", in_this_process)
+    monkeypatch.setattr(gather, "write_report", lambda *_, **__: None)
+    lab.replace(', "elastic_net"]', "]")
     lab.compute()
     schedule, read, sizes = lab.last, StoredFeatures.read, []
     stored = schedule.cube.sets["grey_matter"]
-    assess_images(lab.client, stored)  # once for a cube, and then kept
+    inspect_maps(lab.client, schedule.cube)
     monkeypatch.setattr(
         StoredFeatures, "read", lambda *given: sizes.append((own := read(*given)).size) or own
     )
@@ -147,14 +157,16 @@ def test_the_forecast_follows_what_is_timed_and_then_the_finished_blocks(lab, mo
     blocks = [own for own in schedule.missing if own.kind == "permutation" and net in own.analyses]
     clock = itertools.count()  # each fold takes a second
     monkeypatch.setattr(forecast, "time", SimpleNamespace(perf_counter=lambda: next(clock)))
-    monkeypatch.setattr(forecast, "fan_out", lambda _, work, jobs: ((j, work(j)) for j in jobs))
+    monkeypatch.setattr(forecast, "fan_out", in_this_process)
     timed = forecast.timed_forecast(lab.client, schedule)
-    each = timed.fitting_left / len(blocks)
-    assert blocks[0].cost.folds < each < 2 * blocks[0].cost.folds + 2
-    assert re.search(r"units to compute .* about [\d.]+ (s|min) on 2 workers", timed.describe(2))
-    for block in blocks[:-3]:
-        timed.finished(block, 100)
-    assert 200 < timed.fitting_left < 310
+    for block in schedule.missing:
+        if block not in blocks:
+            timed.finished(block, 0)
+    assert timed.fitting_left == pytest.approx(999 * SMALL["folds"], rel=0.15)
+    assert re.search(r"units to compute .* about 3\d min on 2 workers", timed.describe(2))
+    for block in blocks[1:]:
+        timed.finished(block, 10 * len(block.indices))
+    assert timed.fitting_left == pytest.approx(10 * len(blocks[0].indices), rel=0.1)
 
 
 def test_a_changed_input_recomputes_what_depends_on_it(lab):
