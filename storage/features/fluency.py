@@ -30,6 +30,7 @@ class WordLists(FeatureKind[FluencyFeatures]):
     learned_with = (
         *("tasks", "scores", "schemes", "spellings", "clusters", "linkage"),
         *("frequency_of", "strict_letters", "snafu", "accents"),
+        *("language", "spelling", "letter_rules", "rules"),
     )
 
     def read(self, name: str, of: Participation, log: InputLog) -> Mapping[str, Any]:
@@ -60,13 +61,14 @@ class WordLists(FeatureKind[FluencyFeatures]):
         return self.settings.model_dump(exclude={"id", *self.settings.paths})
 
     def describe(self, name: str, ran: FeatureRecord, space: VoxelSpace | None) -> Iterable[str]:
-        from cogvox.fluency.columns import ICA_SCORES, measures_of, wanted_scores
+        from cogvox.fluency.categories import lexicon_of
+        from cogvox.fluency.columns import ICA_SCORES, lists_needed, measures_of, wanted_scores
         from cogvox.fluency.lexical import FREQUENCY_SCORES
-        from cogvox.fluency.lexicon import BUILT_IN
         from cogvox.fluency.tasks import cue, in_order, task_name
+        from cogvox.fluency.timing import TIME_SCORES
 
         wanted = wanted_scores(self.settings.model_copy(update={"scores": ran.extracted}), ())
-        tasks = in_order(map(cue, wanted))
+        tasks = in_order(map(cue, lists_needed(wanted)))
         named = [f"letter {task.upper()}" if len(task) == 1 else task for task in tasks]
         yield (
             f"Word lists ({name}) for {listed(named)} gave {counted(len(ran.extracted), 'score')}, "
@@ -75,16 +77,30 @@ class WordLists(FeatureKind[FluencyFeatures]):
         scores = {score for own in wanted.values() for score in own}
         kinds = {"frequency": FREQUENCY_SCORES, "proximity": ICA_SCORES}
         substitutes = [kind for kind, names in kinds.items() if scores.intersection(names)]
-        if used := [_SUBSTITUTES[kind] for kind in (*substitutes, *measures_of(scores))]:
+        measures = [
+            m for m in measures_of(scores) if self.settings.is_english or m == "orthographic"
+        ]
+        if used := [_SUBSTITUTES[kind] for kind in (*substitutes, *measures)]:
             yield (
                 f"As substitutes for that paper's resources we used {listed(used)}, so the values "
                 "are not comparable with its own."
             )
         with_scheme = [task for task in tasks if task in map(task_name, self.settings.schemes)]
-        if built_in := [task for task in tasks if task in BUILT_IN and task not in with_scheme]:
+        known = [task for task in tasks if lexicon_of(task, self.settings).meanings]
+        if built_in := [task for task in known if task not in with_scheme]:
             yield (
                 f"Words for {listed(built_in)} were judged by cogvox's lexicon, which is "
                 "model-labelled and is not a published scheme."
             )
         if with_scheme:
             yield f"Words for {listed(with_scheme)} were judged by the study's own scheme."
+        letters = self.settings.is_english and any(len(task) == 1 for task in tasks)
+        if self.settings.corrects_spelling and (built_in or letters):
+            yield "Unambiguous misspellings were corrected automatically."
+        if self.settings.has_letter_rules and letters:
+            yield (
+                "In letter tasks, names, numbers after the first, changed endings and non-words "
+                "were intrusions."
+            )
+        if scores.intersection(TIME_SCORES):
+            yield "The scores include ones of time, which are not among that paper's."

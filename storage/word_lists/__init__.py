@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,19 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
-from cogvox.fluency.columns import Wanted, wanted_scores
-from cogvox.fluency.entries import accented_key, key
+from cogvox.fluency.columns import TOTAL, Wanted, lists_needed, usual_totals, wanted_scores
 from cogvox.fluency.fillers import sift_lists
-from cogvox.fluency.labels import Item, is_struck_out, label_list
-from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
-from cogvox.fluency.lists import PersonLists, prepare_lists
+from cogvox.fluency.labels import is_struck_out
+from cogvox.fluency.languages import languages_with_frequencies
+from cogvox.fluency.lexicon import Lexicon
+from cogvox.fluency.lists import Labelled, PersonLists, prepare_lists, word_scores
 from cogvox.fluency.scorer import FluencyScorer
 from cogvox.fluency.tasks import cue, in_order, is_letter, task_name
+from cogvox.fluency.timing import BIN_SCORES, TIME_SCORES
 from cogvox.storage.features.word_vectors import NoLanguageModel, word_vectors
 from cogvox.storage.files import Location, locate
 from cogvox.storage.input_log import some
-from cogvox.storage.tables.reading import read_rows
+from cogvox.storage.word_lists.labelling import label_lists, require_english
 from cogvox.storage.word_lists.notes import scoring_notes
 from cogvox.storage.word_lists.review import (
     as_overrules,
@@ -31,6 +33,8 @@ from cogvox.storage.word_lists.review import (
     renamed_decisions,
     review_table,
 )
+from cogvox.storage.word_lists.schemes import read_lexicon
+from cogvox.storage.word_lists.times import set_times
 from cogvox.storage.word_lists.transcripts import Spoken, Transcripts, read_transcripts
 from cogvox.study.fluency import FluencyFeatures
 
@@ -47,6 +51,9 @@ class WordLists:
     """What a user should know, though it stops nothing."""
     ids: Sequence[str]
     """Those of `people`, and of whoever is in the files but was given no list."""
+    labelled: Labelled
+    """The entries of every list that is scored."""
+    lexicons: Mapping[str, Lexicon]
 
     def scores(self, scorer: FluencyScorer | None = None) -> pd.DataFrame:
         """One row a person. Without a fitted scorer, these people are their own reference."""
@@ -54,7 +61,41 @@ class WordLists:
         scorer = scorer or FluencyScorer(self.settings).fit(people)
         ids = pd.Index(list(self.people), name="id")
         table = pd.DataFrame(scorer.transform(people), ids, scorer.get_feature_names_out())
-        return table.reindex(self.ids)
+        if self.settings.scores in ("raw", "novel") and not self.settings.as_before:
+            totals = usual_totals(people[0].lists)
+            unasked = {f"{t}_{TOTAL}": [person.total(t) for person in people] for t in totals}
+            times = self._times() if self.settings.scores == "novel" else None
+            table = pd.concat([table, pd.DataFrame(unasked, ids), times], axis=1)
+        return table.reindex(pd.Index(self.ids, name="id"))
+
+    def _times(self) -> pd.DataFrame:
+        """The scores of time, as far as each task's times allow them."""
+        columns: dict[str, dict[str, float]] = {}
+        for task, names in _timed_tasks(self.labelled).items():
+            lexicon = self.lexicons[cue(task)]
+            scores = {
+                person: word_scores(lists[task], task, set(names), self.settings, lexicon)
+                for person, lists in self.labelled.items()
+                if task in lists
+            }
+            for name in names:
+                columns[f"{task}_{name}"] = {p: own.get(name, np.nan) for p, own in scores.items()}
+        return pd.DataFrame(columns, list(self.people), dtype=float)
+
+
+def _timed_tasks(labelled: Labelled) -> Wanted:
+    """The scores of time that each task has the times for."""
+    found = {
+        (task, item.exact)
+        for lists in labelled.values()
+        for task, items in lists.items()
+        for item in items
+        if not isnan(item.second)
+    }
+    return {
+        task: TIME_SCORES if (task, True) in found else tuple(BIN_SCORES.values())
+        for task in in_order(task for task, _ in found)
+    }
 
 
 def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
@@ -142,7 +183,7 @@ def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
 def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
     spoken = read.spoken
     found = in_order(task for lists in spoken.values() for task in lists)
-    wanted = wanted_scores(settings, found)
+    wanted = lists_needed(wanted_scores(settings, found))
     lexicons = {task: read_lexicon(task, settings) for task in in_order(map(cue, wanted))}
     notes = read.notes + _check_tasks(wanted, found, lexicons, settings)
     decided = read_decisions(locate(settings.overrules) if settings.overrules else None)
@@ -154,17 +195,16 @@ def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
     decided = renamed_decisions(decided, read.renamed)
     overrules = as_overrules(decided, str(settings.overrules))
     lists = {(p, task): own[task] for p, own in spoken.items() for task in wanted if task in own}
+    require_english(lists, lexicons, settings)
+    notes += set_times(lists.items(), settings)
     sifted = sift_lists(lists, lexicons, settings, overrules)
-    labelled: dict[str, dict[str, list[Item]]] = {}
-    for (person, task), cells in sifted.given.items():
-        labelled.setdefault(person, {})[task] = label_list(
-            cells, task, lexicons[cue(task)], settings, person=person, overrules=overrules
-        )
+    labelled = label_lists(sifted.given, lexicons, settings, overrules)
     if not labelled:
         marks = sorted({entry for entries in sifted.not_given.values() for entry in entries})
         raise InputError(
             f"No list of {', '.join(wanted)} holds a word of its task, only {some(marks)}. Check "
-            "the columns and the tasks; words of another language need `schemes` (--scheme)."
+            "the columns and the tasks; words of another language need `language` (--language) and "
+            "`schemes` (--scheme)."
         )
     notes += scoring_notes(read, wanted, lexicons, sifted, labelled)
 
@@ -182,55 +222,47 @@ def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
     }
     if not given:
         raise InputError(f"{settings.overrules} ignores every list. Leave some words to score.")
+    _check_times(wanted, given, settings)
+    notes += _language_notes(settings)
     people = prepare_lists(given, wanted, lexicons, settings, embed)
-    review = partial(review_table, labelled, sifted.not_given, wanted, lexicons, decided)
+    review = partial(
+        review_table,
+        labelled,
+        sifted.not_given,
+        wanted,
+        lexicons,
+        decided,
+        english=settings.is_english,
+    )
     if settings.overrules and (stale := count_stale(review())):
         notes.append(f"{stale} overrules match no entry by id, task, position and typed.")
     # Whoever has lists, but of other tasks alone, is no part of this table.
     ids = [id_ for id_ in read.everyone if id_ not in spoken or spoken[id_].keys() & wanted.keys()]
-    return WordLists(settings, people, review, tuple(notes), ids)
+    return WordLists(settings, people, review, tuple(notes), ids, given, lexicons)
 
 
-def read_lexicon(task: str, settings: FluencyFeatures) -> Lexicon:
-    """The user's scheme or else the built-in lexicon, with the user's spellings."""
-    schemes = {task_name(name): path for name, path in settings.schemes.items()}
-    spellings = {task_name(name): path for name, path in settings.spellings.items()}
-    lexicon = built_in(task) if task in BUILT_IN else Lexicon({})
-    if task in schemes:
-        pairs = _pairs(schemes[task], "subcategory,word")
-        own = Lexicon.from_scheme(pairs, accents=settings.keeps_accents)
-        # A scheme changes the clusters; what a word means stays as it is.
-        meanings = {
-            letters: replace(known, key=letters, subcategories=meaning.subcategories)
-            for letters, meaning in own.meanings.items()
-            for known in [lexicon.meanings.get(letters, meaning)]
-        }
-        lexicon = Lexicon(
-            meanings, {w: r for w, r in lexicon.spellings.items() if w not in meanings}
+def _check_times(wanted: Wanted, labelled: Labelled, settings: FluencyFeatures) -> None:
+    asked = [task for task, scores in wanted.items() if set(scores) & set(TIME_SCORES)]
+    if asked and not _timed_tasks(labelled).keys() & set(asked):
+        fix = (
+            "They are not read with `snafu` (--snafu)."
+            if settings.snafu
+            else "Give a column `onset` or `bin`, or name one with `time_column` (--time-column); "
+            "or head the columns of words like `animals_0_15`."
         )
-    corrections = {} if settings.snafu else dict(lexicon.spellings)
-    if settings.accents == "words":  # `leon` is the scheme's `león`, typed in haste
-        names = lexicon.meanings
-        corrections |= {key(n): n for n in names if not n.isascii() and key(n) not in names}
-    letters_of = accented_key if settings.keeps_accents else key
-    if task in spellings:
-        for right, wrong in _pairs(spellings[task], "correct,as typed"):
-            # SNAFU compares what it has stripped to letters with the list as it stands.
-            if settings.snafu:
-                corrections[wrong] = right
-            elif letters_of(wrong) != letters_of(right):
-                corrections[letters_of(wrong)] = right
-    return replace(lexicon, spellings=corrections)
+        raise InputError(f"Scores of time need times, which no list of {some(asked)} has. {fix}")
 
 
-def _pairs(path: str, expected: str) -> list[tuple[str, str]]:
-    file = locate(path)
-    rows = {n: row for n, row in read_rows(file).items() if not row[0].startswith("#")}
-    if odd := [n for n, row in rows.items() if len(row) < 2 or any(row[2:])]:
-        raise InputError(f"{file}, row {odd[0]}: expected two cells, `{expected}`.")
-    if not (pairs := [(row[0], row[1]) for row in rows.values() if key(row[1])]):
-        raise InputError(f"{file} holds no words; expected lines of `{expected}`.")
-    return pairs
+def _language_notes(settings: FluencyFeatures) -> list[str]:
+    if settings.is_english:
+        return []
+    lacking = "pronunciations, word vectors or letter rules"
+    if settings.language not in languages_with_frequencies():
+        lacking = f"word frequencies, spelling corrections, {lacking}"
+    return [
+        f"For the language '{settings.language}' there are no {lacking}. Scores that need them "
+        "are left empty, and any word with a task's letter is valid."
+    ]
 
 
 def _matching(pattern: str) -> list[UPath]:

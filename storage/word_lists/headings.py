@@ -6,7 +6,7 @@ from itertools import islice
 
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key
-from cogvox.fluency.tasks import CATEGORIES, task_name
+from cogvox.fluency.tasks import HEADINGS, task_name
 from cogvox.storage.tables.reading import HEADER_WITHIN, Rows
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import column_key
@@ -76,7 +76,7 @@ def _header_rank(row: list[str], ids: Sequence[str]) -> int:
         series = any(key(name) == key(first) and name[-1:].isdigit() for name in names)
         return 2 if series and key(first) and set(names) & set(ids) else 0
     numbered = sum(bool(NUMBERED.fullmatch(name)) and not name.isdigit() for name in names)
-    known = sum(name in (*ITEMS, *TASKS) or task_name(name) in CATEGORIES for name in names)
+    known = sum(name in (*ITEMS, *TASKS) or task_name(name) in HEADINGS for name in names)
     return 2 if set(names) & set(ids) else int(numbered > 1 or known > 0)
 
 
@@ -96,5 +96,6 @@ def named_columns(settings: FluencyFeatures) -> dict[str, tuple[str, ...]]:
         "task_column": (settings.task_column,) if settings.task_column else (),
         "visit_columns": settings.visit_columns,
         "position_column": (settings.position_column,) if settings.position_column else (),
+        "time_column": (settings.time_column,) if settings.time_column else (),
         "ignore_columns": settings.ignore_columns,
     }

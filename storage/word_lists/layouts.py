@@ -9,7 +9,7 @@ from itertools import dropwhile, pairwise, takewhile
 from cogvox.errors import InputError
 from cogvox.fluency.entries import accented, is_filler, key, split_entries
 from cogvox.fluency.lexicon import BUILT_IN
-from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
+from cogvox.fluency.tasks import HEADINGS, evident_task, task_name
 from cogvox.storage.tables.reading import Rows
 from cogvox.storage.word_lists.headings import (
     EVENTS,
@@ -40,6 +40,7 @@ class ListLayout:
     repeats: Sequence[int] = ()
     position: int | None = None
     ignored: Sequence[int] = ()
+    time: int | None = None
 
     @property
     def word_columns(self) -> list[int]:
@@ -47,7 +48,7 @@ class ListLayout:
 
     @property
     def read(self) -> set[int]:
-        roles = [self.id, *self.tasks, *self.repeats, self.position]
+        roles = [self.id, *self.tasks, *self.repeats, self.position, self.time]
         return {at for at in roles if at is not None}.union(self.word_columns)
 
 
@@ -63,7 +64,7 @@ def find_layout(
         for setting, names in named_columns(settings).items()
     }
     taken = {at for columns in named.values() for at in columns}
-    categories = {*CATEGORIES, *map(task_name, (*(settings.tasks or ()), *settings.schemes))}
+    categories = {*HEADINGS, *map(task_name, (*(settings.tasks or ()), *settings.schemes))}
 
     def columns(known: Sequence[str]) -> list[int]:
         return [at for name in known for at in matching(header, name) if at not in taken]
@@ -106,9 +107,8 @@ def find_layout(
     position = named["position_column"] or columns(POSITIONS) or columns(["item"])
     usual = [at for at in columns([*EVENTS, *REPEATS]) if not _numbers_words(body, at, words)]
     repeats = list(dict.fromkeys([*events, *named["visit_columns"], *usual]))
-    return ListLayout(
-        id_, words, tasks, repeats, next(iter(position), None), named["ignore_columns"]
-    )
+    first_position, time = next(iter(position), None), next(iter(named["time_column"]), None)
+    return ListLayout(id_, words, tasks, repeats, first_position, named["ignore_columns"], time)
 
 
 def _headed_words(

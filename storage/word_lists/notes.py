@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from cogvox.fluency.columns import Wanted
 from cogvox.fluency.fillers import Place, Sifted
 from cogvox.fluency.labels import ACCENTED_INITIAL, NO_RESPONSE, ONLY_WORD, TWO_WORDS, UNKNOWN
-from cogvox.fluency.lexicon import Lexicon
+from cogvox.fluency.letters import BROKEN_RULES
+from cogvox.fluency.lexicon import CORRECTED, Lexicon
 from cogvox.fluency.lists import Labelled
+from cogvox.fluency.spelling import RUN_ON
 from cogvox.fluency.tasks import cue, in_order, is_letter
 from cogvox.storage.input_log import some
 from cogvox.storage.word_lists.transcripts import Transcripts
@@ -76,6 +78,13 @@ def _entry_notes(labelled: Labelled) -> Iterator[str]:
             f"{typed(ACCENTED_INITIAL)}. If that makes another letter, set `accents` (--accents) "
             "to letters."
         )
+    if count := reasons[CORRECTED]:
+        yield f"Spellings corrected ({count}): {typed(CORRECTED)}."
+    if count := reasons[RUN_ON]:
+        yield f"Words taken from run-ons ({count}): {typed(RUN_ON)}."
+    for rule in BROKEN_RULES:
+        if count := reasons[rule]:
+            yield f"Intrusions by the letter rules, {rule} ({count}): {typed(rule)}."
     if count := reasons[UNKNOWN]:
         yield (
             f"{count} entries are in no lexicon and count as intrusions. The review file of "

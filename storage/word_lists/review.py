@@ -33,6 +33,8 @@ def review_table(
     wanted: Wanted,
     lexicons: Mapping[str, Lexicon],
     decided: pd.DataFrame,
+    *,
+    english: bool,
 ) -> pd.DataFrame:
     """Every correction, intrusion, repetition, unknown word and remark, and every decision."""
 
@@ -46,7 +48,7 @@ def review_table(
     for person, lists in labelled.items():
         for task, items in lists.items():
             for item in items:
-                reason = item.reason or _doubt(item, wanted[task])
+                reason = item.reason or _doubt(item, wanted[task] if english else ())
                 if reason:
                     where = (person, task, str(item.position), item.typed)
                     offer = nearest(task, item.meaning.key) if reason == UNKNOWN else ""

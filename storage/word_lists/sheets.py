@@ -18,6 +18,7 @@ from cogvox.storage.tables.cells import dates
 from cogvox.storage.tables.reading import SUMMARY_ROW, Rows
 from cogvox.storage.word_lists.headings import REPEATS, matching
 from cogvox.storage.word_lists.layouts import ListLayout, find_layout
+from cogvox.storage.word_lists.times import are_bins, time_column, timed_cells
 from cogvox.storage.word_lists.visits import find_visit_column, refuse_lists_side_by_side
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import canonical, column_key, identifier, plain_id
@@ -75,6 +76,15 @@ def read_sheet(
         blocks = _blocks(layout, body)
     if not settings.word_columns:
         refuse_lists_side_by_side(source, header, layout, list(body.values()))
+    timed: set[str] = set()
+    if not settings.snafu:
+        if layout.time is None:
+            layout = replace(layout, time=time_column(header, layout, _lists(blocks, body)))
+        timed = {
+            task
+            for task, columns in layout.words.items()
+            if layout.time is not None or are_bins([header[at] for at in columns])
+        }
     numbered = all(column_key(header[at]) in REPEATS for at in layout.repeats)
     id_columns = _id_columns(header, layout, settings.visit_columns, row_ids)
     days = _days(source, header, body, layout)
@@ -88,7 +98,7 @@ def read_sheet(
         lines = [body[number] for number in numbers]
         # An export has a row for every event, whether or not the task was part of it.
         for_task = bool(person and (cue or (numbered and not layout.tasks)))
-        for task, cells in _cells(layout, lines, cue, for_task=for_task):
+        for task, cells in _cells(header, layout, lines, cue, timed, for_task=for_task):
             if not person:
                 raise InputError(f"{source}, row {numbers[0]}: words without an ID. Fill it in.")
             pieces.append(Piece(source, numbers[0], person, id_, task, visit, cells))
@@ -151,7 +161,13 @@ def _lists(blocks: Blocks, body: Rows) -> list[list[list[str]]]:
 
 
 def _cells(
-    layout: ListLayout, lines: list[list[str]], cue: str, *, for_task: bool
+    header: list[str],
+    layout: ListLayout,
+    lines: list[list[str]],
+    cue: str,
+    timed: set[str],
+    *,
+    for_task: bool,
 ) -> Iterator[tuple[str, list[tuple[str, list[str]]]]]:
     """For each task that some rows hold, the position and the filled cells of each row."""
     for task, columns in layout.words.items():
@@ -159,6 +175,8 @@ def _cells(
         for row in lines:
             if filled := [row[at] for at in columns if row[at]]:
                 blank = False
+                if task in timed:
+                    filled = timed_cells(header, row, columns, layout.time)
                 if cells := [cell for cell in filled if cell not in _NO_VALUE]:
                     rows.append(("" if layout.position is None else row[layout.position], cells))
         # Only rows that stand for one task can say that its list was empty.

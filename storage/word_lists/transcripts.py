@@ -11,7 +11,7 @@ from upath import UPath
 
 from cogvox.errors import InputError, suggest
 from cogvox.fluency.entries import is_filler, key
-from cogvox.fluency.tasks import CATEGORIES
+from cogvox.fluency.tasks import HEADINGS
 from cogvox.storage.files import read_bytes
 from cogvox.storage.input_log import some
 from cogvox.storage.tables.reading import Rows, filled_rows, read_rows
@@ -128,7 +128,7 @@ def _read_file(
     ids = [column_key(settings.id)] if settings.id else []
     if borrowed or not ids:
         ids += [*IDS, *map(column_key, row_ids)]
-    expect = [*ids, *named, *ITEMS, *TASKS, *CATEGORIES]
+    expect = [*ids, *named, *ITEMS, *TASKS, *HEADINGS]
     tables = {file.name: read_rows(file, expect=expect)}
     if file.suffix.lower() in (".xlsx", ".xlsm"):
         tables = _worksheets(file, expect, settings, notes) or tables

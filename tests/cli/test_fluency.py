@@ -6,7 +6,6 @@ from typer.testing import CliRunner
 
 from cogvox.cli.app import app
 from cogvox.errors import CogvoxError, InputError
-from cogvox.fluency import lexical
 
 LISTS = """id,task,words
 007,animals,"dog, girafe, dear, carrot, dogs"
@@ -100,9 +99,8 @@ def test_a_reference_fixes_a_persons_scores(folder):
 
 
 def test_a_missing_extra_gives_the_install_line_and_spares_the_raw_scores(monkeypatch):
-    for package in ("wordfreq", "rapidfuzz.process", "gruut_lang_en", "huggingface_hub"):
+    for package in ("gruut_lang_en", "huggingface_hub"):
         monkeypatch.setitem(sys.modules, package, None)
-    lexical.frequency.cache_clear()
     with pytest.raises(CogvoxError, match=r'pip install "\.\[fluency\]"'):
         run("")
     assert run()[0]["animals_raw"].tolist() == ["2", "3"]
@@ -129,3 +127,30 @@ def test_an_unreachable_hub_spares_the_other_scores(folder, monkeypatch):
 def test_bad_options(options, out, message):
     with pytest.raises(InputError, match=message):
         run(options, out=out)
+
+
+def test_norms_and_pages(folder):
+    (folder / "people.csv").write_text("ID,Age,Sex,Educ\n007,70,2,16\n008,45,1,12\n")
+    options = "--scores raw --participants people.csv --pages pages"
+    with pytest.raises(InputError, match="Say which is female"):
+        run(options)
+    scores, _ = run(f"{options} --female 2")
+    assert float(scores.at["007", "animals_z"]) == pytest.approx((2 - 21.657) / 5.24)
+    assert scores["norms_flags"].tolist() == ["", "age outside 60 to 90 years"]
+    page = (folder / "pages/007.html").read_text("utf-8")
+    assert "spelling corrected: “girafe”" in page and "−3.75" in page
+    assert "age outside" in (folder / "pages/008.html").read_text("utf-8")
+
+
+def test_norms_from_ones_own_controls(folder):
+    animals = ["emu", "owl", "yak", "eel", "bee"]
+    lists = [f"P{n},{';'.join(animals[: 3 + n % 3])}" for n in range(15)]
+    (folder / "lists.csv").write_text("\n".join(["id,animals", *lists, "X1,emu;owl"]))
+    people = [f"P{n},CN" for n in range(15)]
+    (folder / "people.csv").write_text("\n".join(["id,group", *people, "X1,MCI"]))
+    scores, _ = run("--scores raw --participants people.csv --controls group=CN")
+    assert float(scores.at["X1", "animals_control_centile"]) == pytest.approx(1.9, abs=0.05)
+    with pytest.raises(InputError, match="at least 15 controls"):
+        run("--scores raw --participants people.csv --controls group=MCI")
+    with pytest.raises(InputError, match="need age, sex and years of education"):
+        run("--scores raw --participants people.csv")

@@ -1,8 +1,8 @@
 """Small word lists, for the tests of every layer."""
 
+from cogvox.fluency.categories import lexicon_of
 from cogvox.fluency.columns import wanted_scores
 from cogvox.fluency.labels import label_list
-from cogvox.fluency.lexicon import BUILT_IN, Lexicon, built_in
 from cogvox.fluency.lists import prepare_lists
 from cogvox.study.fluency import FluencyFeatures
 
@@ -11,18 +11,15 @@ def settings(**changes):
     return FluencyFeatures(fluency="lists.csv", **changes)
 
 
-def lexicon_of(task):
-    return built_in(task) if task in BUILT_IN else Lexicon({})
-
-
 def label(text, task="animals", *, overrules=None, **changes):
     rules = settings(**changes)
-    return label_list([text], task, lexicon_of(task), rules, person="p", overrules=overrules)
+    return label_list([text], task, lexicon_of(task, rules), rules, person="p", overrules=overrules)
 
 
 def list_scores(text, task="animals", *, lexicon=None, **changes):
     """The scores of one list that need neither other people nor a language model."""
-    rules, lexicon = settings(**changes), lexicon or lexicon_of(task)
+    rules = settings(**changes)
+    lexicon = lexicon or lexicon_of(task, rules)
     labelled = {"p": {task: label_list(text.split(), task, lexicon, rules)}}
     wanted = wanted_scores(rules, [task])
     return (

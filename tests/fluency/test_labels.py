@@ -34,17 +34,17 @@ def test_animals(text, expected):
 
 
 def test_letter_words_keep_their_plurals_and_lose_their_accents():
-    assert labels("fan, fans, phone, façade, Facade", "f") == "ccicr"
+    assert labels("fan, fans, phone, façade, Facade", "f", letter_rules=False) == "ccicr"
 
 
-def test_names_and_stems_are_rejected_only_on_request():
+def test_strict_letters_under_the_earlier_rules():
     text = "Sit, sitting, Susan, sun, sunny, smile, smiled"
-    assert labels(text, "s") == "ccccccc"
-    assert labels(text, "s", strict_letters=True) == "ciiccci"
+    assert labels(text, "s", rules="0.2") == "ccccccc"
+    assert labels(text, "s", rules="0.2", strict_letters=True) == "ciiccci"
 
 
 def test_a_category_without_a_lexicon_still_has_repetitions():
-    assert labels("apples, pear, apple, pears", "fruits") == "ccrr"
+    assert labels("apples, pear, apple, pears", "crops") == "ccrr"
 
 
 def test_a_listed_misspelling_is_corrected_and_reported():

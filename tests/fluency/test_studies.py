@@ -112,4 +112,4 @@ def test_a_model_of_format_1_names_no_rule_for_accents_and_ignores_them():
     fields = dict.fromkeys(["margin", "demographics", "estimator_takes_demographics", "cuts"])
     fields |= dict.fromkeys(["classes", "limits", "logistic", "intercept"])
     card, _ = upgraded(fields | {"format": 1, "sets": [{"kind": "fluency", "settings": {}}]}, {})
-    assert card["sets"][0]["settings"] == {"accents": "ignore"}
+    assert card["sets"][0]["settings"] == {"accents": "ignore", "rules": "0.2"}

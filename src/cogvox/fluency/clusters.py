@@ -18,25 +18,37 @@ def cluster_scores(items: Sequence[Item], task: str, settings: FluencyFeatures) 
     SNAFU counts from the first word, links letter words by their first two letters alone, and
     drops the intrusions of a category task.
     """
+    if settings.snafu and not is_letter(task):
+        items = [item for item in items if item.meaning.subcategories]
+    switches = sum(cluster_switches(items, task, settings))
+    size = len(items) / (switches + 1) - (0 if settings.snafu else 1)
+    return {"clustering": size if items else nan, "switching": switches}
+
+
+def cluster_switches(items: Sequence[Item], task: str, settings: FluencyFeatures) -> list[bool]:
+    """For each item after the first, whether it starts a new cluster."""
     words = [item.meaning for item in items]
-    if is_letter(task):
-        switches = sum(
-            a.key[:2] != b.key[:2]
-            and (settings.snafu or not sound_alike(pronounce(a.word), pronounce(b.word)))
-            for a, b in pairwise(words)
-        )
-    else:
-        words = [word for word in words if word.subcategories or not settings.snafu]
+    if not is_letter(task):
         groups = [word.subcategories for word in words]
-        switches = category_switches(groups, fluid=settings.clusters == "fluid")
-    size = len(words) / (switches + 1) - (0 if settings.snafu else 1)
-    return {"clustering": size if words else nan, "switching": switches}
+        return category_switches(groups, fluid=settings.clusters == "fluid")
+    by_sound = settings.is_english and not settings.snafu
+    return [
+        a.key[:2] != b.key[:2]
+        and not (by_sound and sound_alike(pronounce(a.word), pronounce(b.word)))
+        for a, b in pairwise(words)
+    ]
 
 
-def category_switches(subcategories: Sequence[frozenset[str]], *, fluid: bool) -> int:
-    clusters, shared = 0, frozenset[str]()
+def category_switches(subcategories: Sequence[frozenset[str]], *, fluid: bool) -> list[bool]:
+    starts, shared = [], frozenset[str]()
     for own in subcategories:
         common = shared & own
-        clusters += not common
+        starts.append(not common)
         shared = own if fluid or not common else common
-    return max(clusters - 1, 0)
+    return starts[1:]
+
+
+def correct_switches(items: Sequence[Item]) -> int:
+    """In category switching, how often a correct word is of another category than the last."""
+    groups = [item.meaning.subcategories for item in items if item.label == "correct"]
+    return sum(len(a | b) > 1 for a, b in pairwise(groups) if a and b)

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable
 
 from cogvox.errors import InputError, suggest
+from cogvox.fluency.categories import is_switching
 from cogvox.fluency.clusters import CLUSTER_SCORES
 from cogvox.fluency.lexical import FREQUENCY_SCORES
 from cogvox.fluency.similarity import MEASURES
 from cogvox.fluency.tasks import cue, in_order, task_name
+from cogvox.fluency.timing import TIME_SCORES
 from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.section import as_list
 
 RAW_SCORES = ("raw", "intrusions", "repetitions")
 WEIGHTED_SCORES = (
@@ -35,6 +38,12 @@ ALL_SCORES = (
     *(f"{m}_{score}" for m in MEASURES for score in WEIGHTED_SCORES + THRESHOLDED_SCORES),
     *ICA_SCORES,
 )
+SWITCHES = "correct_switches"
+TOTAL = "total"
+TOTALS = ("fas", "cfl", "fl")
+"""The letters whose counts are added up unasked."""
+_GROUPS = {"raw": RAW_SCORES, "novel": ALL_SCORES, "time": TIME_SCORES}
+_NAMES = (*ALL_SCORES, *TIME_SCORES, SWITCHES, TOTAL)
 _COLUMN = re.compile(r"([^\W\d_]+(?:_\d+)?)_(.+)")
 
 Wanted = dict[str, tuple[str, ...]]
@@ -42,11 +51,37 @@ Wanted = dict[str, tuple[str, ...]]
 
 
 def wanted_scores(settings: FluencyFeatures, tasks_found: Iterable[str]) -> Wanted:
-    if not isinstance(settings.scores, str):
+    groups = as_list(settings.scores)
+    if not groups or not _GROUPS.keys() >= set(groups):
         return _named(settings.scores)
     named = [task_name(task) for task in settings.tasks or ()]
     tasks = in_order([*named, *(task for task in tasks_found if not named or cue(task) in named)])
-    return dict.fromkeys(tasks, RAW_SCORES if settings.scores == "raw" else ALL_SCORES)
+    scores = tuple(dict.fromkeys(score for group in groups for score in _GROUPS[group]))
+    counts_switches = "raw" in scores and not settings.as_before
+    return {
+        task: (*scores, SWITCHES) if counts_switches and is_switching(cue(task)) else scores
+        for task in tasks
+    }
+
+
+def letters_of(total: str) -> list[str]:
+    """The lists that a total adds up: `fl_2` has `f_2` and `l_2`."""
+    return [letter + total.removeprefix(cue(total)) for letter in cue(total)]
+
+
+def lists_needed(wanted: Wanted) -> Wanted:
+    """With each total replaced by the lists of its letters."""
+    needed = {task: scores for task, scores in wanted.items() if TOTAL not in scores}
+    letters = (own for task in wanted if task not in needed for own in letters_of(task))
+    return needed | {letter: ("raw",) for letter in letters if letter not in needed}
+
+
+def usual_totals(tasks: Iterable[str]) -> list[str]:
+    """Those whose letters are all among `tasks`."""
+    tasks = set(tasks)
+    visits = sorted({task.removeprefix(cue(task)) for task in tasks})
+    totals = [letters + visit for letters in TOTALS for visit in visits]
+    return [total for total in totals if tasks.issuperset(letters_of(total))]
 
 
 def measures_of(scores: Iterable[str]) -> list[str]:
@@ -61,12 +96,12 @@ def _named(columns: Iterable[str]) -> Wanted:
     for column in dict.fromkeys(columns):
         parts = _COLUMN.fullmatch(column.lower())
         task, score = parts.groups() if parts else ("animals", "")
-        if score in ALL_SCORES:
+        if score in _NAMES and (score != TOTAL or 1 < len(cue(task)) <= 4):
             wanted[task] = (*wanted.get(task, ()), score)
         else:
             problems.append(
                 f"`scores` names '{column}'; expected a task and a score, such as animals_raw."
-                + suggest(column, (f"{task}_{known}" for known in ALL_SCORES))
+                + suggest(column, (f"{task}_{known}" for known in _NAMES))
             )
     if problems or not wanted:
         raise InputError(*problems or ['`scores` is empty. Write "raw", "novel" or some columns.'])

@@ -1,8 +1,8 @@
 """Labelling each entry of a list as correct, a repetition or an intrusion."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import nan
 from typing import Literal, NamedTuple
 
 from cogvox.fluency.entries import (
@@ -15,8 +15,19 @@ from cogvox.fluency.entries import (
     normalise,
     split_entries,
 )
-from cogvox.fluency.lexicon import Lexicon, Meaning, singulars
+from cogvox.fluency.letters import (
+    NAME,
+    SAME_STEM,
+    UNLISTED,
+    broken_rule,
+    capitals_mark_names,
+    changes_ending,
+    is_listed,
+    respelt,
+)
+from cogvox.fluency.lexicon import CORRECTED, Lexicon, Meaning, singulars
 from cogvox.fluency.spaces import entries_of
+from cogvox.fluency.spelling import Speller
 from cogvox.fluency.tasks import cue, is_letter, means_nothing
 from cogvox.study.fluency import FluencyFeatures
 
@@ -27,7 +38,6 @@ NO_RESPONSE = "not a response"
 ACCENTED_INITIAL = "accent on the first letter"
 ONLY_WORD = "the only word: may be a remark"
 TWO_WORDS = "two words: may be a remark"
-_ENDINGS = ("s", "es", "ed", "ing", "er", "est", "ly")
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,10 @@ class Item(NamedTuple):
     label: Label
     reason: str = ""
     """Why a person might check the label."""
+    second: float = nan
+    """When it was said, or when its bin began."""
+    exact: bool = False
+    """Whether `second` is an onset."""
 
 
 def label_list(
@@ -63,6 +77,7 @@ def label_list(
     *,
     person: str = "",
     overrules: Overrules | None = None,
+    speller: Speller | None = None,
 ) -> list[Item]:
     """Label the entries in `cells`, which are in spoken order."""
     if settings.snafu:
@@ -73,18 +88,29 @@ def label_list(
         )
     codes = set(map(accented_key, settings.missing))
     capitals_tell = any(entry.islower() for entry in entries)
+    if is_letter(task) and settings.has_letter_rules and not settings.strict_letters:
+        capitals_tell = capitals_mark_names(entries)
     items: list[Item] = []
     seen: set[str] = set()
     for position, typed in enumerate(entries, start=1):
         rules = overrules.get(accented_key(typed)) if overrules else None
         rule = _overrule(rules, person, task, position) if rules else _NO_RULE
-        for text in split_entries([rule.read_as]) if rule.read_as else [typed]:
-            meaning, fault = _read(text, task, lexicon, seen, settings)
-            if settings.strict_letters and is_letter(task) and not fault:
-                if capitals_tell and position > 1 and text.istitle():
-                    fault = "proper name"
-                elif any(_same_stem(meaning.key, earlier) for earlier in seen):
-                    fault = "same stem as an earlier word"
+        # Whoever gives an entry a label has decided that it is not to be corrected.
+        as_typed = bool(rule.read_as) or rule.count_as in ("intrusion", "ignored")
+        texts = split_entries([rule.read_as]) if rule.read_as else [typed]
+        meant: Sequence[Meaning] = ()
+        if speller and not as_typed and _may_be_misspelt(typed, task, codes):
+            meant = speller.read(typed)
+        for part in meant or texts:
+            if isinstance(part, Meaning):
+                text, meaning, fault = typed, part, ""
+            else:
+                text, (meaning, fault) = part, _read(part, task, lexicon, seen, settings)
+            if not fault and is_letter(task):
+                capitalised = capitals_tell and position > 1 and text.istitle()
+                if not as_typed and rule.count_as is None:
+                    meaning = _with_spelling(meaning, settings)
+                fault = _letter_fault(meaning, seen, settings, capitalised=capitalised)
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
             aside = is_note(text) or is_filler(text) or means_nothing(text, task)
             aside = aside or (is_letter(task) and not rule.read_as and is_phrase(text))
@@ -101,6 +127,33 @@ def label_list(
             reason = OVERRULED if rule.read_as or rule.count_as else fault or meaning.remark
             items.append(Item(position, typed, meaning, label, reason))
     return _with_doubts(items) if is_letter(task) else items
+
+
+def _may_be_misspelt(entry: str, task: str, codes: set[str]) -> bool:
+    aside = is_note(entry) or is_filler(entry) or means_nothing(entry, task)
+    return not aside and accented_key(entry) not in codes
+
+
+def _with_spelling(meaning: Meaning, settings: FluencyFeatures) -> Meaning:
+    """A word of a letter task, corrected or else marked if the dictionary lacks it."""
+    if not settings.corrects_spelling or not settings.is_english or is_listed(meaning.word):
+        return meaning
+    if (word := respelt(meaning.word)) != meaning.word:
+        return Meaning(word, key(word), remark=CORRECTED)
+    return replace(meaning, remark=meaning.remark or UNLISTED)
+
+
+def _letter_fault(
+    meaning: Meaning, seen: set[str], settings: FluencyFeatures, *, capitalised: bool
+) -> str:
+    if settings.strict_letters:
+        if capitalised:
+            return NAME
+        if any(changes_ending(meaning.key, earlier) for earlier in seen):
+            return SAME_STEM
+    if settings.has_letter_rules and settings.is_english and meaning.key not in seen:
+        return broken_rule(meaning.word, seen, capitalised=capitalised) if meaning.key else ""
+    return ""
 
 
 def _with_doubts(items: list[Item]) -> list[Item]:
@@ -154,7 +207,7 @@ def _read(
         return Meaning(word, own), UNKNOWN
     meaning = lexicon.meanings.get(own) or Meaning(word, own)
     if own != letters:
-        meaning = replace(meaning, remark="spelling corrected")
+        meaning = replace(meaning, remark=CORRECTED)
     if lexicon.meanings:
         return meaning, "" if own in lexicon.meanings else UNKNOWN
     if is_letter(task):
@@ -168,9 +221,3 @@ def _read(
             if earlier in singulars(meaning.key) or meaning.key in singulars(earlier):
                 return replace(meaning, key=earlier), ""
     return meaning, ""
-
-
-def _same_stem(first: str, second: str) -> bool:
-    stem, longer = sorted((first, second), key=len)
-    forms = (stem, stem + stem[-1:], stem.removesuffix("e"), re.sub("y$", "i", stem))
-    return len(stem) > 2 and any(longer == form + end for form in forms for end in _ENDINGS)

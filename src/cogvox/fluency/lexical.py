@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import fsum, nan
 
-from cogvox.fluency.extra import require
-
 FREQUENCY_SCORES = (
     "frequency_mean",
     "frequency_sum",
@@ -16,9 +14,11 @@ FLOOR = 0.01
 
 
 @lru_cache(maxsize=2**16)
-def frequency(word: str) -> float:
+def frequency(word: str, language: str = "en") -> float:
     """Occurrences per million words, and `FLOOR` for a word that the corpus lacks."""
-    return max(1e6 * require("wordfreq").word_frequency(word, "en"), FLOOR)
+    from wordfreq import word_frequency  # slow to import
+
+    return max(1e6 * word_frequency(word, language), FLOOR)
 
 
 def frequency_scores(frequencies: Sequence[float]) -> dict[str, float]:

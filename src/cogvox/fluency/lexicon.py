@@ -1,7 +1,7 @@
 """Which words belong to a category, and to which of its subcategories.
 
-The built-in lexicons are model-labelled. Each line of one holds the names of one thing, its
-subcategories and a short definition.
+The built-in lexicons are model-labelled. For animals and vegetables, a line holds the names of one
+thing, its subcategories and a short definition. The others list each subcategory's members.
 """
 
 import re
@@ -11,9 +11,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.resources import files
 
+from cogvox.fluency.dictionary import are_words, base_forms, is_english, is_verb, is_word
 from cogvox.fluency.entries import accented, accented_key, key, normalise
 
 BUILT_IN = ("animals", "vegetables")
+"""The categories whose words have definitions, and which are told by their words alone."""
+CORRECTED = "spelling corrected"
 
 _PLURALS = [
     (re.compile(f"{plural}$"), singular)
@@ -30,7 +33,7 @@ _PLURALS = [
         ("ae", "a"),
     ]
 ]
-_QUALIFIERS = [
+QUALIFIERS = [
     "black", "white", "red", "green", "blue", "yellow", "brown", "grey", "gray", "golden", "silver",
     "pink", "purple", "orange", "spotted", "striped", "horned", "crested", "snowy", "giant",
     "great", "greater", "lesser", "little", "small", "big", "large", "dwarf", "pygmy", "miniature",
@@ -73,6 +76,12 @@ class Lexicon:
     """The right word, by the key of a misspelling."""
     compounds: bool = False
     """Whether to accept such phrases as `spotted owl` and `beagle dog` by their parts."""
+    open_ended: bool = False
+    """Whether a name with any other word is valid, as `tile saw` and `socket set` are."""
+    typical: frozenset[str] = frozenset()
+    """The keys of the names that people say most, if that is known."""
+    of_verbs: bool = False
+    """Whether tenses are one word, and the dictionary's other verbs are valid too."""
 
     @classmethod
     def from_scheme(cls, pairs: Iterable[tuple[str, str]], *, accents: bool = False) -> "Lexicon":
@@ -86,12 +95,18 @@ class Lexicon:
 
     def find(self, letters: str) -> Meaning | None:
         """The meaning of a key: a name, its plural, a listed misspelling, or a compound."""
-        return self._name(letters) or (self._compound(letters) if self.compounds else None)
+        if found := self.name(letters):
+            return found
+        if self.of_verbs:
+            return self._verb(letters)
+        found = self._compound(letters) if self.compounds else None
+        return found or (self._kind(letters) if self.open_ended else None)
 
-    def _name(self, letters: str) -> Meaning | None:
+    def name(self, letters: str) -> Meaning | None:
+        """Like `find`, without compounds."""
         for form in singulars(letters):
             if form in self.spellings and (right := self._corrected(form)):
-                return replace(right, remark="spelling corrected")
+                return replace(right, remark=CORRECTED)
             if form in self.meanings:
                 return self.meanings[form]
         return None
@@ -101,12 +116,12 @@ class Lexicon:
         return self.meanings.get(accented_key(right)) or self.meanings.get(key(right))
 
     def _compound(self, letters: str) -> Meaning | None:
-        for qualifier in _QUALIFIERS:
-            if letters.startswith(qualifier) and (head := self._name(letters[len(qualifier) :])):
+        for qualifier in QUALIFIERS:
+            if letters.startswith(qualifier) and (head := self.name(letters[len(qualifier) :])):
                 word = f"{qualifier} {head.word}"
                 return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
         for cut in range(3, len(letters) - 2):
-            if head := self._name(letters[cut:]):
+            if head := self.name(letters[cut:]):
                 remark, kind = f"a kind of {head.word}", self.meanings.get(letters[:cut])
                 if kind and head.word in normalise(kind.definition).split():
                     return replace(kind, remark=remark)
@@ -114,6 +129,29 @@ class Lexicon:
                     word = f"{letters[:cut]} {head.word}"
                     return replace(head, word=word, key=key(word), remark=remark)
         return None
+
+    def _kind(self, letters: str) -> Meaning | None:
+        if is_english(letters):  # `carpet` is no kind of pet
+            return None
+        halves = [(letters[:cut], letters[cut:]) for cut in range(3, len(letters) - 2)]
+        for before, after in halves:
+            if (head := self.name(after)) and (self.name(before) or are_words(before)):
+                word = f"{before} {head.word}"
+                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+        for before, after in reversed(halves):
+            if (head := self.name(before)) and is_word(after):
+                word = f"{head.word} {after}"
+                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+        return None
+
+    def _verb(self, letters: str) -> Meaning | None:
+        """`running` and `to run` are `run`."""
+        bare = letters if is_english(letters) else letters.removeprefix("to")
+        forms = sorted({*base_forms(bare), bare.removesuffix("ing")}, key=lambda f: (-len(f), f))
+        if listed := [self.meanings[form] for form in forms if form in self.meanings]:
+            return listed[0]
+        verbs = [form for form in forms if form in base_forms(bare) and is_verb(form)]
+        return Meaning(verbs[-1], verbs[-1], remark="a verb by the dictionary") if verbs else None
 
 
 @lru_cache(maxsize=2**16)
@@ -135,6 +173,22 @@ def built_in(category: str) -> Lexicon:
         for wrong in misspellings.split()
     }
     return Lexicon(meanings, spellings, compounds=True)
+
+
+@cache
+def grouped(category: str) -> Lexicon:
+    """From a file that lists the members of each subcategory."""
+    meanings = {}
+    for subcategories, members in _rows(f"{category}.tsv"):
+        for names in members.split(", "):
+            first, groups = key(names.split("/")[0]), frozenset(subcategories.split())
+            meanings |= {key(name): Meaning(name, first, groups) for name in names.split("/")}
+    singular = {k[:-1]: m for k, m in meanings.items() if re.search("(er|or|le|ito)s$", k)}
+    return Lexicon(singular | meanings)  # `plier` is typed for `pliers`
+
+
+def typical_animals() -> frozenset[str]:
+    return frozenset(name for (line,) in _rows("animals_typical.tsv") for name in line.split())
 
 
 def _rows(name: str) -> list[list[str]]:

@@ -8,16 +8,23 @@ from functools import cached_property
 import numpy as np
 
 from cogvox.digest import digest
-from cogvox.fluency.clusters import CLUSTER_SCORES, cluster_scores
-from cogvox.fluency.columns import Wanted, measures_of
+from cogvox.fluency.clusters import (
+    CLUSTER_SCORES,
+    cluster_scores,
+    cluster_switches,
+    correct_switches,
+)
+from cogvox.fluency.columns import SWITCHES, Wanted, letters_of, measures_of
 from cogvox.fluency.entries import accented_key
 from cogvox.fluency.graphs import weighted_scores
 from cogvox.fluency.labels import Item
+from cogvox.fluency.languages import languages_with_frequencies
 from cogvox.fluency.lexical import FREQUENCY_SCORES, frequency, frequency_scores, mean
 from cogvox.fluency.lexicon import Lexicon, Meaning
 from cogvox.fluency.similarity import Word, similarities
 from cogvox.fluency.sounds import pronounce, syllables
 from cogvox.fluency.tasks import cue, is_letter
+from cogvox.fluency.timing import TIME_SCORES, time_scores
 from cogvox.study.fluency import FluencyFeatures
 
 Labelled = Mapping[str, Mapping[str, Sequence[Item]]]
@@ -39,6 +46,11 @@ class PersonLists:
     lists: dict[str, WordList | None]
     """Every task that is scored; None if this person was not given it."""
 
+    def total(self, letters: str) -> float:
+        """The correct words of several letter tasks, such as `fas`. NaN if any was not given."""
+        lists = map(self.lists.get, letters_of(letters))
+        return sum(np.nan if given is None else len(given.words) for given in lists)
+
     @cached_property
     def digest(self) -> str:
         parts: list[object] = []
@@ -58,6 +70,8 @@ def prepare_lists(
 ) -> dict[str, PersonLists]:
     """Compute what the `wanted` scores need of each person, and no more."""
     measures = {task: measures_of(scores) for task, scores in wanted.items()}
+    if not settings.is_english:  # as the pronunciations and the language model are
+        measures = {t: [m for m in own if m == "orthographic"] for t, own in measures.items()}
     said: dict[str, set[Meaning]] = {task: set() for task in wanted}
     for lists in labelled.values():
         for task, items in lists.items():
@@ -79,8 +93,7 @@ def prepare_lists(
 
     def prepare(task: str, items: Sequence[Item]) -> WordList:
         own = tuple(words[task, item.meaning] for item in items if item.label == "correct")
-        checked = is_letter(task) or bool(lexicons[cue(task)].meanings)
-        scores = _word_scores(items, task, set(wanted[task]), settings, checked=checked)
+        scores = word_scores(items, task, set(wanted[task]), settings, lexicons[cue(task)])
         matrices = {measure: similarities(own, measure) for measure in measures[task]}
         scores |= _graph_scores(matrices)
         return WordList(own, {s: float(scores[s]) for s in wanted[task] if s in scores}, matrices)
@@ -96,10 +109,16 @@ def _text(meaning: Meaning) -> str:
     return f"{meaning.word}: {meaning.definition}" if meaning.definition else meaning.word
 
 
-def _word_scores(
-    items: Sequence[Item], task: str, wanted: set[str], settings: FluencyFeatures, *, checked: bool
+def is_checked(task: str, lexicon: Lexicon) -> bool:
+    """In a category without a lexicon, intrusions and clusters are unknown."""
+    return is_letter(task) or bool(lexicon.meanings)
+
+
+def word_scores(
+    items: Sequence[Item], task: str, wanted: set[str], settings: FluencyFeatures, lexicon: Lexicon
 ) -> dict[str, float]:
-    """Without a lexicon to be `checked` against, intrusions and clusters are unknown."""
+    """The scores of one list that need no similarities: those `wanted`, and perhaps more."""
+    checked, language = is_checked(task, lexicon), settings.language or "en"
     items = [item for item in items if item.label != "ignored"]
     counts = Counter(item.label for item in items)
     correct = [item.meaning.word for item in items if item.label == "correct"]
@@ -111,10 +130,14 @@ def _word_scores(
         scores["intrusions"] = counts["intrusion"]
     if checked and wanted.intersection(CLUSTER_SCORES):
         scores |= cluster_scores(items, task, settings)
-    if wanted.intersection(FREQUENCY_SCORES):
+    if checked and SWITCHES in wanted:
+        scores[SWITCHES] = correct_switches(items)
+    if wanted.intersection(TIME_SCORES):
+        scores |= time_scores(items, cluster_switches(items, task, settings) if checked else None)
+    if wanted.intersection(FREQUENCY_SCORES) and language in languages_with_frequencies():
         counted = [i.meaning.word for i in items] if settings.frequency_of == "all" else correct
-        scores |= frequency_scores([frequency(word) for word in counted])
-    if "syllables_mean" in wanted:
+        scores |= frequency_scores([frequency(word, language) for word in counted])
+    if "syllables_mean" in wanted and settings.is_english:
         scores["syllables_mean"] = mean([syllables(pronounce(word)) for word in correct])
     return scores
 

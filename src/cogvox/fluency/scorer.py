@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from cogvox.errors import CogvoxError
-from cogvox.fluency.columns import ICA_SCORES, measures_of, wanted_scores
+from cogvox.fluency.columns import ICA_SCORES, TOTAL, measures_of, wanted_scores
 from cogvox.fluency.graphs import thresholded_scores
 from cogvox.fluency.lists import PersonLists, WordList
 from cogvox.fluency.proximity import ProximityMaps
@@ -65,6 +65,8 @@ class FluencyScorer:
             for task, names in self.wanted_.items():
                 given = person.lists.get(task)
                 scores = {} if given is None else self._scores(given, task)
+                if TOTAL in names:
+                    scores = {TOTAL: person.total(task)}
                 rows += [scores.get(name, np.nan) for name in names]
         return np.array(rows, dtype=float).reshape(len(people), len(self.get_feature_names_out()))
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-
-from cogvox.fluency.extra import require
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
 
 MEASURES = ("orthographic", "phonological", "semantic")
 
@@ -30,8 +30,8 @@ def similarities(words: Sequence[Word], measure: str) -> np.ndarray:
         matrix = np.clip(vectors @ vectors.T, 0, 1)
     else:
         texts = [word.letters if measure == "orthographic" else word.phonemes for word in words]
-        scorer = require("rapidfuzz.distance").Levenshtein.normalized_similarity
-        matrix = require("rapidfuzz.process").cdist(texts, texts, scorer=scorer, dtype=np.float64)
+        scorer = Levenshtein.normalized_similarity
+        matrix = cdist(texts, texts, scorer=scorer, dtype=np.float64)
     np.fill_diagonal(matrix, 0)
     return matrix
 

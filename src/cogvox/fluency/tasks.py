@@ -13,6 +13,8 @@ _ALIASES = {name.removesuffix("s"): name for name in CATEGORIES} | {
     "veg": "vegetables",
     "veggies": "vegetables",
 }
+HEADINGS = (*CATEGORIES, "verbs", "fruitsandvegetables", "switching", "fruitfurniture")
+"""The tasks that are known as headings of columns."""
 _FILLERS = [
     "letter", "letters", "word", "words", "item", "items", "response", "responses", "fluency",
     "verbal", "category", "semantic", "phonemic", "phonological", "task", "list", "test", "trial",

@@ -160,4 +160,7 @@ def upgraded(fields: dict[str, Any], arrays: dict[str, Any]) -> tuple[dict, dict
             "cuts": fields["cuts"] or (),
         }
         arrays = {name: own[None] if name.endswith("coef") else own for name, own in arrays.items()}
+    for own in fields["sets"]:
+        if own["kind"] == "fluency":  # one that names no rules is older than the current ones
+            own["settings"].setdefault("rules", "0.2")
     return fields | {"format": FORMAT}, arrays

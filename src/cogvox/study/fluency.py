@@ -33,17 +33,30 @@ class FluencyFeatures(FeatureSettings):
     """The columns that tell a person's lists of one task apart."""
     position_column: str | None = None
     """The column that gives the spoken order."""
+    time_column: str | None = None
+    """The column of the words' times, if it has an unusual name."""
+    times: Literal["onsets", "intervals", "bins"] | None = None
+    """What that column holds. The default is to tell by its heading and its values."""
     ignore_columns: Several[str] = ()
     missing: Several[str] = ()
     """Further text that stands for no word, such as `leer`."""
+    language: str | None = Field(None, pattern="^[a-z]{2,3}$")
+    """A code such as `es`. The default is English, and lists that seem not to be are refused."""
     accents: Literal["words", "letters", "ignore"] = "words"
     """What accents tell apart: `får` from `far`, also the letter Å from A, or nothing."""
     tasks: Several[str] | None = Field(None, min_length=1)
     """Such as `animals` or `f`. The default is every task in the file."""
     scores: Annotated[
-        Literal["raw", "novel"] | Several[str], expecting('"raw", "novel" or names of scores')
+        Literal["raw", "novel", "time"] | Several[str],
+        expecting('"raw", "novel", "time" or names of scores'),
     ] = "novel"
-    """The traditional scores, all scores, or columns by name, such as `animals_raw`."""
+    """The traditional scores, Clark's, those of time, several of these, or columns by name."""
+    spelling: Literal["clear", "listed"] = "clear"
+    """Correct every clear misspelling and run-on, or only those in a list of spellings."""
+    letter_rules: bool = True
+    """In letter tasks, reject names, numbers after the first, changed endings and non-words."""
+    rules: Literal["current", "0.2"] = "current"
+    """`0.2` scores as cogvox 0.2 did, whatever `spelling` and `letter_rules` say."""
     overrules: str | None = None
     """A review file with decisions filled in."""
     schemes: dict[str, str] = Field(default_factory=dict)
@@ -58,9 +71,26 @@ class FluencyFeatures(FeatureSettings):
     """The same choice for clusters by similarity."""
     frequency_of: Literal["correct", "all"] = "correct"
     strict_letters: bool = False
-    """In letter tasks, reject proper names and words that only change an ending."""
+    """In letter tasks, also reject every capitalised word, and endings such as -er and -ly."""
     snafu: bool = False
     """Count and cluster as SNAFU does."""
+
+    @property
+    def is_english(self) -> bool:
+        return self.language in (None, "en")
+
+    @property
+    def as_before(self) -> bool:
+        """Whether words are judged without a dictionary, and by the first two lexicons alone."""
+        return self.rules == "0.2" or self.snafu
+
+    @property
+    def corrects_spelling(self) -> bool:
+        return self.spelling == "clear" and not self.as_before
+
+    @property
+    def has_letter_rules(self) -> bool:
+        return self.letter_rules and not self.as_before
 
     @property
     def keeps_accents(self) -> bool:

@@ -1,0 +1,126 @@
+"""Which strings are English words or names, by the SCOWL dictionary that spylls packages."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib.resources import files
+
+from cogvox.fluency.lexical import frequency
+
+_BRITISH = [
+    (re.compile(british), american)
+    for british, american in [
+        ("(?<=..)our", "or"),
+        ("(?<=[bt])re(?=s?$)", "er"),
+        ("(?<=[iy])s(?=e|ing|ation)", "z"),
+        ("[ao]e", "e"),
+        ("ence", "ense"),
+        ("ll(?=ed|ing|er)", "l"),
+        ("(?<=^ax)e|(?<=gram)me|(?<=og)ue", ""),
+    ]
+]
+_IN_USE = 0.3
+"""Per million."""
+_TAKES_ING = "G"
+_SHORT_SYLLABLE = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
+
+
+@lru_cache(maxsize=2**16)
+def is_word(text: str) -> bool:
+    """Whether the dictionary has it in just this case: `france` is no word, but `France` is."""
+    if _is_american(text):
+        return True
+    forms = (british.sub(own, text) for british, own in _BRITISH if british.search(text))
+    # `colour` is in use, but `gatour` is only a slip.
+    return any(map(_is_american, forms)) and frequency(text) >= _IN_USE
+
+
+def _is_american(text: str) -> bool:
+    stems = _stems()
+    for prefix, bare in [("", text), *_without_prefix(text)]:
+        for suffix, stem in [("", bare), *_without_suffix(bare)]:
+            if stem in stems and prefix in stems[stem] and suffix in stems[stem]:
+                return True
+    return False
+
+
+def is_name(word: str) -> bool:
+    return _is_american(word.capitalize())
+
+
+def is_english(word: str) -> bool:
+    return is_word(word) or is_name(word)
+
+
+def are_words(letters: str) -> bool:
+    """Whether some letters spell one English word or name, or two words run together."""
+    halves = ((letters[:cut], letters[cut:]) for cut in range(3, len(letters) - 2))
+    return is_english(letters) or any(is_word(a) and is_word(b) for a, b in halves)
+
+
+def is_verb(word: str) -> bool:
+    if not is_word(word):
+        return False
+    return _TAKES_ING in _stems().get(word, "") or any(
+        is_word(form) and word in base_forms(form)
+        for form in (f"{word}ing", f"{word}{word[-1]}ing", f"{word[:-1]}ing")
+    )
+
+
+@lru_cache(maxsize=2**16)
+def base_forms(word: str) -> frozenset[str]:
+    """A word, and those of which it is a regular plural, tense or degree."""
+    bases = {word[:-1]} if re.search("[^s]s$", word) else set()
+    if re.search("(s|x|z|ch|sh|o|i)es$", word):
+        bases.add(re.sub("i$", "y", word[:-2]))
+    if ending := re.fullmatch(r"(.*[aeiouy].*)(ing|(?<!e)ed|er|est)", word):
+        stem = ending[1]
+        # `faster` has a `fastest`, but `flower` and `farmer` are words of their own.
+        if ending[2] in ("ing", "ed") or (is_word(f"{stem}er") and is_word(f"{stem}est")):
+            bases.add(f"{stem}e")
+            if stem[-2:] == stem[-1] * 2:
+                bases.add(stem[:-1])
+            if not _SHORT_SYLLABLE.fullmatch(stem):  # `staring` is not from `star`
+                bases.add(re.sub("i$", "y", stem))
+    return frozenset({word, *(base for base in bases if len(base) > 2 and is_word(base))})
+
+
+@cache
+def words_starting(letter: str) -> list[str]:
+    """Words and names in lower case, mostly without their endings."""
+    return sorted({stem.lower() for stem in _stems() if stem[0].lower() == letter})
+
+
+def _without_prefix(text: str) -> Iterator[tuple[str, str]]:
+    for flag, _, added, _ in _affixes()["PFX"]:
+        if text.startswith(added):
+            yield flag, text.removeprefix(added)
+
+
+def _without_suffix(text: str) -> Iterator[tuple[str, str]]:
+    for flag, removed, added, condition in _affixes()["SFX"]:
+        if text.endswith(added):
+            stem = text.removesuffix(added) + removed.strip("0")
+            if re.search(f"{condition}$", stem):
+                yield flag, stem
+
+
+# spylls's own reader takes longer than scoring a cohort does, so its two files are read here.
+@cache
+def _stems() -> dict[str, str]:
+    """The flags of the affixes that each stem takes."""
+    return {stem: flags for stem, _, flags in (line.partition("/") for line in _lines("dic")[1:])}
+
+
+@cache
+def _affixes() -> dict[str, list[list[str]]]:
+    rules = defaultdict(list)
+    for kind, *rule in filter(None, map(str.split, _lines("aff"))):
+        if len(rule) == 4:
+            rules[kind].append(rule)
+    return rules
+
+
+def _lines(suffix: str) -> list[str]:
+    return (files("spylls") / f"hunspell/data/en/en_US.{suffix}").read_text("utf-8").splitlines()

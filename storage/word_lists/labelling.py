@@ -1,0 +1,59 @@
+"""Labelling all the lists of a file, once they are known to be in the right language."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
+from cogvox.fluency.fillers import Place
+from cogvox.fluency.labels import Item, Overrules, label_list
+from cogvox.fluency.languages import languages_with_frequencies, not_english, other_language
+from cogvox.fluency.lexicon import Lexicon
+from cogvox.fluency.lists import is_checked
+from cogvox.fluency.spelling import speller_for
+from cogvox.fluency.tasks import cue, task_name
+from cogvox.fluency.timing import TimedCell, with_times
+from cogvox.study.fluency import FluencyFeatures
+
+Lists = Mapping[Place, Sequence[str]]
+
+
+def label_lists(
+    lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures, overrules: Overrules
+) -> dict[str, dict[str, list[Item]]]:
+    """By person and task."""
+    spellers = {}
+    if settings.corrects_spelling and (
+        settings.is_english or settings.language in languages_with_frequencies()
+    ):
+        spellers = {task: speller_for(own, settings.language) for task, own in lexicons.items()}
+    labelled: dict[str, dict[str, list[Item]]] = {}
+    for (person, task), cells in lists.items():
+        lexicon, speller = lexicons[cue(task)], spellers.get(cue(task))
+        items = label_list(
+            cells, task, lexicon, settings, person=person, overrules=overrules, speller=speller
+        )
+        timed = cells and isinstance(cells[0], TimedCell)
+        labelled.setdefault(person, {})[task] = with_times(items, cells) if timed else items
+    return labelled
+
+
+def require_english(
+    lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
+) -> None:
+    """Refuse a task, or one person's list, that English rules would score far too low."""
+    if settings.language or settings.as_before:
+        return
+    own_schemes = set(map(task_name, settings.schemes))
+    by_task: dict[str, dict[str, set[str]]] = defaultdict(dict)
+    for (person, task), cells in lists.items():
+        if cue(task) not in own_schemes and is_checked(task, lexicons[cue(task)]):
+            said = [e for e in split_entries(cells) if not is_note(e) and not is_filler(e)]
+            if len(said) > 1 or len(" ".join(said).split()) > 6:  # and so is no remark
+                by_task[task][person] = {word for e in said for word in accented(e).split()}
+    for task, people in by_task.items():
+        lexicon = lexicons[cue(task)]
+        if (code := other_language(set().union(*people.values()), lexicon)) is not None:
+            raise not_english(f"The lists of {task} seem", code)
+        for person, words in people.items():
+            if (code := other_language(words, lexicon)) is not None:
+                raise not_english(f"The {task} list of {person} seems", code)

@@ -1,0 +1,147 @@
+"""The times in a file of word lists: onsets, intervals between words, or 15-second bins."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from math import isnan, nan
+from statistics import median
+
+from cogvox.errors import InputError
+from cogvox.fluency.fillers import Place
+from cogvox.fluency.timing import BIN, TimedCell
+from cogvox.storage.input_log import some
+from cogvox.storage.word_lists.layouts import ListLayout
+from cogvox.study.fluency import FluencyFeatures
+from cogvox.study.labels import column_key
+
+_UNIT = "(ms|msec|milliseconds|s|secs?|seconds)?"
+_ONSETS = re.compile(f"(rtstart|(word)?onset(time)?|start(time)?|time(stamp)?|elapsed|sec){_UNIT}")
+_INTERVALS = re.compile(f"(i?rt|(response|reaction)time|latency){_UNIT}")
+_BINS = re.compile(f"((time)?bin|interval|quarter|quartile|epoch|seconds){_UNIT}")
+_CLOCK = re.compile(r"(?:0?0:)?(\d\d?):(\d\d(?:\.\d+)?)")
+_BIN_COLUMNS = "the headings"
+_LONGEST_TASK = 600
+
+Cells = list[TimedCell]
+
+
+def time_column(
+    header: list[str], layout: ListLayout, lists: Iterable[list[list[str]]]
+) -> int | None:
+    """An unread column with a usual heading. One that is the same for a whole list is no time."""
+    unread = sorted(set(range(len(header))) - layout.read - set(layout.ignored))
+    for pattern in (_ONSETS, _INTERVALS, _BINS):
+        for at in unread:
+            if pattern.fullmatch(column_key(header[at])) and any(
+                len({row[at] for row in rows} - {""}) > 1 for rows in lists
+            ):
+                return at
+    return None
+
+
+def timed_cells(header: list[str], row: list[str], columns: list[int], at: int | None) -> list[str]:
+    """A row's filled cells, with the time in the column `at`, or else in their own headings."""
+    cells: list[str] = []
+    for column in columns:
+        if row[column]:
+            cells.append(cell := TimedCell(row[column]))
+            cell.heading = _BIN_COLUMNS if at is None else header[at]
+            cell.stamp = header[column] if at is None else row[at]
+    return cells
+
+
+def are_bins(headings: Sequence[str]) -> bool:
+    """Whether columns of words are headed like `animals_0_15`, or `15s`, `30s`, `45s`, `60s`."""
+    starts = [_bin_start(heading) for heading in headings]
+    return len(set(starts)) > 1 and not any(map(isnan, starts))
+
+
+def set_times(lists: Iterable[tuple[Place, Sequence[str]]], settings: FluencyFeatures) -> list[str]:
+    """Turn the stamps of timed cells into seconds, and return notes on how."""
+    by_heading: dict[str, dict[Place, Cells]] = defaultdict(dict)
+    for place, cells in lists:
+        if timed := [cell for cell in cells if isinstance(cell, TimedCell)]:
+            by_heading[timed[0].heading][place] = timed
+    return [note for heading, own in by_heading.items() for note in _read(heading, own, settings)]
+
+
+def _read(heading: str, lists: dict[Place, Cells], settings: FluencyFeatures) -> Iterator[str]:
+    name = column_key(heading)
+    stamps = {cell.stamp for cells in lists.values() for cell in cells} - {""}
+    kind = settings.times
+    ranges = bool(stamps) and all(re.search(r"\d\D*(-|–|to)\D*\d", stamp) for stamp in stamps)
+    labels = name != "seconds" or stamps <= {"15", "30", "45", "60"}
+    if heading == _BIN_COLUMNS or (not kind and (ranges or (_BINS.fullmatch(name) and labels))):
+        kind = "bins"
+    if kind == "bins":
+        starts = _bin_starts(stamps)
+        seconds = {place: _binned(cells, starts) for place, cells in lists.items()}
+        how = "15-second bins"
+    else:
+        seconds = {place: [_number(c.stamp) for c in cells] for place, cells in lists.items()}
+        if not kind:  # `rt` is the time since the word before in SNAFU, but not everywhere
+            steps = [
+                b - a for own in seconds.values() for a, b in pairwise(own) if not isnan(b - a)
+            ]
+            rising = len(steps) >= 8 and sum(step >= 0 for step in steps) >= 0.95 * len(steps)
+            kind = "intervals" if _INTERVALS.fullmatch(name) and not rising else "onsets"
+        if kind == "intervals":
+            seconds = {place: list(accumulate(own)) for place, own in seconds.items()}
+        ends = [max((s for s in own if not isnan(s)), default=0) for own in seconds.values()]
+        in_ms = name.endswith(("ms", "msec", "milliseconds"))
+        in_ms = in_ms or median([end for end in ends if end] or [0]) > _LONGEST_TASK
+        seconds = {p: [s / 1000 if in_ms else s for s in own] for p, own in seconds.items()}
+        how = f"{kind} in {'milliseconds' if in_ms else 'seconds'}"
+    faulty = []
+    for (person, task), own in seconds.items():
+        known = [second for second in own if not isnan(second)]
+        usable = bool(known) and known == sorted(known) and known[-1] <= _LONGEST_TASK
+        if usable:
+            for cell, second in zip(lists[person, task], own, strict=True):
+                cell.second, cell.exact = second, kind != "bins"
+        if not usable or len(known) < len(own):
+            faulty.append(f"{person} {task}")
+    if settings.time_column and not any(c.second >= 0 for own in lists.values() for c in own):
+        raise InputError(
+            f"Column '{heading}' does not hold {how} from the start of each list, but "
+            f"{some(sorted(stamps))}. Say what it holds with `times` (--times)."
+        )
+    yield f"Times are read from {heading}, as {how}. If they are not, set `times` (--times)."
+    if faulty:
+        yield (
+            f"Lists whose times have gaps, run backwards or pass ten minutes, so that scores of "
+            f"time are left empty ({len(faulty)}): {some(faulty)}."
+        )
+
+
+def _number(stamp: str) -> float:
+    """NaN for a blank, for text and for a negative code."""
+    if clock := _CLOCK.fullmatch(stamp):
+        return 60 * int(clock[1]) + float(clock[2])
+    number = re.fullmatch(rf"(\d*[.,]?\d+) ?{_UNIT}", stamp)
+    return float(number[1].replace(",", ".")) if number else nan
+
+
+def _bin_start(label: str) -> float:
+    """Of a bin named by its limits (`0-15`, `16-30`) or by its end (`30 s`)."""
+    *before, end = [int(digits) for digits in re.findall(r"\d+", label)] or [1]
+    fits = end > 0 and end % BIN == 0 and (not before or end - before[-1] in (BIN, BIN - 1))
+    return end - BIN if fits else nan
+
+
+def _bin_starts(labels: set[str]) -> dict[str, float]:
+    numbers = {label: re.findall(r"\d+", label) for label in labels}
+    if all(len(own) == 1 for own in numbers.values()):
+        values = {label: int(own[0]) for label, own in numbers.items()}
+        if set(values.values()) <= {1, 2, 3, 4}:
+            return {label: BIN * (value - 1) for label, value in values.items()}
+        if 0 in values.values() and not any(value % BIN for value in values.values()):
+            return dict(values)
+    return {label: _bin_start(label) for label in labels}
+
+
+def _binned(cells: Cells, starts: dict[str, float]) -> list[float]:
+    """A blank continues the bin above, as under a merged cell."""
+    stamps = accumulate((cell.stamp for cell in cells), lambda above, own: own or above)
+    return [starts.get(stamp, nan) for stamp in stamps]
