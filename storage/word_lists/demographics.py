@@ -39,9 +39,9 @@ def participants_in(
     usual = _USUAL | {"id": [*([id] if id else []), *IDS]}
     table = read_table(path, expect=[name for names in usual.values() for name in names])
     found = {
-        role: column
+        role: heading
         for role, names in usual.items()
-        if (column := next(filter(None, (find_column(table, name) for name in names)), None))
+        if (heading := next(filter(None, (find_column(table, name) for name in names)), None))
     }
     if "id" not in found:
         raise InputError(f"{path} has no column of IDs. Head it `id`, or name it with --id.")
@@ -88,6 +88,6 @@ def _is_female(column: pd.Series, label: str | None) -> pd.Series:
         return (sexes == canonical(label)).astype(float).where(sexes.notna())
     if found and found.isdisjoint(_FEMALE | _MALE):
         raise InputError(
-            f"Column '{column.name}' holds {some(sorted(found))}. Say which is female with --female."
+            f"Column '{column.name}' holds {some(sorted(found))}. Say which is female (--female)."
         )
     return sexes.map(dict.fromkeys(_FEMALE, 1.0) | dict.fromkeys(_MALE, 0.0)).astype(float)

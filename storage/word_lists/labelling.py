@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from cogvox.fluency.categories import lexicon_of
 from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
 from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import Item, Overrules, label_list
-from cogvox.fluency.languages import languages_with_frequencies, not_english, other_language
+from cogvox.fluency.languages import languages_with_frequencies, not_english, foreign_words, likeliest_languages
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.lists import is_checked
 from cogvox.fluency.spelling import speller_for
@@ -25,7 +26,10 @@ def label_lists(
     if settings.corrects_spelling and (
         settings.is_english or settings.language in languages_with_frequencies()
     ):
-        spellers = {task: speller_for(own, settings.language) for task, own in lexicons.items()}
+        spellers = {
+            task: speller_for(own, settings.language, lexicon_of(task, settings).meanings)
+            for task, own in lexicons.items()
+        }
     labelled: dict[str, dict[str, list[Item]]] = {}
     for (person, task), cells in lists.items():
         lexicon, speller = lexicons[cue(task)], spellers.get(cue(task))
@@ -50,10 +54,13 @@ def require_english(
             said = [e for e in split_entries(cells) if not is_note(e) and not is_filler(e)]
             if len(said) > 1 or len(" ".join(said).split()) > 6:  # and so is no remark
                 by_task[task][person] = {word for e in said for word in accented(e).split()}
+    samples = {}
     for task, people in by_task.items():
-        lexicon = lexicons[cue(task)]
-        if (code := other_language(set().union(*people.values()), lexicon)) is not None:
-            raise not_english(f"The lists of {task} seem", code)
+        lexicon, everything = lexicons[cue(task)], set[str]().union(*people.values())
+        samples[f"The lists of {task} seem"] = foreign_words(everything, task, lexicon)
         for person, words in people.items():
-            if (code := other_language(words, lexicon)) is not None:
-                raise not_english(f"The {task} list of {person} seems", code)
+            samples[f"The {task} list of {person} seems"] = foreign_words(words, task, lexicon)
+    if suspects := {what: sample for what, sample in samples.items() if sample}:
+        for what, code in zip(suspects, likeliest_languages([*suspects.values()]), strict=True):
+            if code is not None:
+                raise not_english(what, code)

@@ -143,5 +143,6 @@ def _bin_starts(labels: set[str]) -> dict[str, float]:
 
 def _binned(cells: Cells, starts: dict[str, float]) -> list[float]:
     """A blank continues the bin above, as under a merged cell."""
-    stamps = accumulate((cell.stamp for cell in cells), lambda above, own: own or above)
+    own = [cell.stamp for cell in cells]
+    stamps = accumulate(own, lambda above, stamp: stamp or above)
     return [starts.get(stamp, nan) for stamp in stamps]

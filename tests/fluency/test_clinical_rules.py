@@ -31,6 +31,7 @@ def correct(text, task="animals", **changes):
         ("catdog, emu, lion zebra, owl, yak, elk", "cat, dog, emu, lion, zebra, owl, yak, elk"),
         ("tiger cub, emu, owl, yak, elk", "tiger cub, emu, owl, yak, elk"),
         ("emu, cantaloupe, carrot, beer, carpet, Donald, tabel, hot dog, xqzt", "emu"),
+        ("emu, spiderman, apnea, tetris, Bihar", "emu"),
         ("emu, onkey", "emu"),  # a monkey, or a donkey
         ("zebra, zebar", "zebra"),
     ],

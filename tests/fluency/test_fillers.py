@@ -145,7 +145,7 @@ def test_snafu_scores_whatever_has_a_letter(read):
         ("animals", "emu owl,yak eel,bee desk", 5),
         ("animals", "emu yak,owl", 3),
         ("animals", "yak eel whale", 3),
-        ("animals", "emu,owl,yak,eel,bee,teddy bear,lion tiger", 5),
+        ("animals", "emu,owl,yak,eel,bee,teddy bear,lion tiger", 7),
         ("f", "fig fog fun,fan", 4),
         ("f", "fig fog,fun fan", 4),
         ("f", "fig,fast food,fan", 3),

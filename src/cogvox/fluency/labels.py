@@ -88,7 +88,8 @@ def label_list(
         )
     codes = set(map(accented_key, settings.missing))
     capitals_tell = any(entry.islower() for entry in entries)
-    if is_letter(task) and settings.has_letter_rules and not settings.strict_letters:
+    in_english = is_letter(task) and not settings.as_before and _is_english(entries, settings)
+    if in_english and settings.letter_rules and not settings.strict_letters:
         capitals_tell = capitals_mark_names(entries)
     items: list[Item] = []
     seen: set[str] = set()
@@ -106,11 +107,14 @@ def label_list(
                 text, meaning, fault = typed, part, ""
             else:
                 text, (meaning, fault) = part, _read(part, task, lexicon, seen, settings)
-            if not fault and is_letter(task):
+            if not fault and is_letter(task) and meaning.key:
                 capitalised = capitals_tell and position > 1 and text.istitle()
-                if not as_typed and rule.count_as is None:
+                if in_english and not as_typed and rule.count_as is None:
                     meaning = _with_spelling(meaning, settings)
-                fault = _letter_fault(meaning, seen, settings, capitalised=capitalised)
+                if settings.strict_letters:
+                    fault = NAME if capitalised else _same_stem(meaning, seen)
+                if not fault and in_english and settings.letter_rules and meaning.key not in seen:
+                    fault = broken_rule(meaning.word, seen, capitalised=capitalised)
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
             aside = is_note(text) or is_filler(text) or means_nothing(text, task)
             aside = aside or (is_letter(task) and not rule.read_as and is_phrase(text))
@@ -136,24 +140,22 @@ def _may_be_misspelt(entry: str, task: str, codes: set[str]) -> bool:
 
 def _with_spelling(meaning: Meaning, settings: FluencyFeatures) -> Meaning:
     """A word of a letter task, corrected or else marked if the dictionary lacks it."""
-    if not settings.corrects_spelling or not settings.is_english or is_listed(meaning.word):
+    if not settings.corrects_spelling or is_listed(meaning.word):
         return meaning
     if (word := respelt(meaning.word)) != meaning.word:
         return Meaning(word, key(word), remark=CORRECTED)
     return replace(meaning, remark=meaning.remark or UNLISTED)
 
 
-def _letter_fault(
-    meaning: Meaning, seen: set[str], settings: FluencyFeatures, *, capitalised: bool
-) -> str:
-    if settings.strict_letters:
-        if capitalised:
-            return NAME
-        if any(changes_ending(meaning.key, earlier) for earlier in seen):
-            return SAME_STEM
-    if settings.has_letter_rules and settings.is_english and meaning.key not in seen:
-        return broken_rule(meaning.word, seen, capitalised=capitalised) if meaning.key else ""
-    return ""
+def _same_stem(meaning: Meaning, seen: set[str]) -> str:
+    return SAME_STEM if any(changes_ending(meaning.key, earlier) for earlier in seen) else ""
+
+
+def _is_english(entries: Sequence[str], settings: FluencyFeatures) -> bool:
+    """A list that is too short to be refused may still show by its accents that it is not."""
+    if settings.language:
+        return settings.is_english
+    return 4 * sum(not accented(entry).isascii() for entry in entries) < len(entries)
 
 
 def _with_doubts(items: list[Item]) -> list[Item]:

@@ -1,14 +1,17 @@
 """Telling that some words are not English, and which language they may be."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from cogvox.errors import InputError
 from cogvox.fluency.dictionary import is_english
 from cogvox.fluency.entries import accented_key
 from cogvox.fluency.lexicon import Lexicon
+from cogvox.fluency.tasks import is_letter
 
 _FEWEST_WORDS = 5
+_FEWEST_LETTER_WORDS = 8
+"""More, since rare words and names are common in a letter task."""
 # wordfreq needs further packages to cut these into words.
 _UNSEGMENTED = {"ja", "ko", "zh"}
 
@@ -20,27 +23,34 @@ def languages_with_frequencies() -> frozenset[str]:
     return frozenset(wordfreq.available_languages()) - _UNSEGMENTED
 
 
-def other_language(words: Collection[str], lexicon: Lexicon) -> str | None:
-    """The code of the likeliest language, if most of these distinct words are not English.
-
-    It is empty for another script in an unknown language. Misspellings are of no language.
-    """
+def foreign_words(words: Collection[str], task: str, lexicon: Lexicon) -> list[str]:
+    """Some of the words that are not English, if most of these distinct words are not."""
     odd = [word for word in words if not is_english(word) and not lexicon.name(accented_key(word))]
-    if len(words) < _FEWEST_WORDS or 2 * len(odd) < len(words):
-        return None
+    fewest = _FEWEST_LETTER_WORDS if is_letter(task) else _FEWEST_WORDS
+    if len(words) < fewest or 2 * len(odd) < len(words):
+        return []
+    return sorted(odd)[:: 1 + len(odd) // 50]
+
+
+def likeliest_languages(samples: Sequence[Sequence[str]]) -> list[str | None]:
+    """A code for each sample: empty for an unknown script, and None for mere misspellings."""
     from wordfreq import get_frequency_dict  # slow to import
 
-    sample = sorted(odd)[:: 1 + len(odd) // 50]
     english = get_frequency_dict("en")
-    fits = {}
+    best = [(0, 0.0, "")] * len(samples)
     for code in sorted(languages_with_frequencies() - {"en"}):
         # Past its cache, which would keep every language in memory.
         own = get_frequency_dict.__wrapped__(code, "small")
-        found = [own[word] for word in sample if own.get(word, 0) > 3 * english.get(word, 0)]
-        fits[code] = len(found), sum(found)
-    best = max(fits, key=fits.__getitem__)
-    if 5 * fits[best][0] >= 2 * len(sample):
-        return best
+        for at, sample in enumerate(samples):
+            found = [own[word] for word in sample if own.get(word, 0) > 3 * english.get(word, 0)]
+            best[at] = max(best[at], (len(found), sum(found), code))
+    return [
+        code if 5 * known >= 2 * len(sample) else _unknown_script(sample)
+        for sample, (known, _, code) in zip(samples, best, strict=True)
+    ]
+
+
+def _unknown_script(sample: Sequence[str]) -> str | None:
     return "" if 2 * sum(not word.isascii() for word in sample) > len(sample) else None
 
 

@@ -178,7 +178,7 @@ def built_in(category: str) -> Lexicon:
 @cache
 def grouped(category: str) -> Lexicon:
     """From a file that lists the members of each subcategory."""
-    meanings = {}
+    meanings: dict[str, Meaning] = {}
     for subcategories, members in _rows(f"{category}.tsv"):
         for names in members.split(", "):
             first, groups = key(names.split("/")[0]), frozenset(subcategories.split())

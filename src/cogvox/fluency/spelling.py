@@ -1,6 +1,7 @@
 """What was meant by an entry that a lexicon lacks, where there is one clear answer."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
 from math import inf, log10
@@ -29,6 +30,9 @@ _LEAD_OF_OUTSIDER = 0.35
 """A word outside the category must be so much nearer, since few entries are intrusions."""
 _COMMON = 1.0
 """Per million. In a language without a dictionary, what is this common is spelt correctly."""
+_VERY_COMMON = 5.0
+_IN_USE = 0.5
+"""Per million. What is this common, though in no dictionary, may be a name or a brand."""
 _LONGEST = 40
 _YOUNG = {"cub", "pup", "calf", "chick", "larva"}
 _MALE = {"bull", "buck"}
@@ -45,8 +49,9 @@ class Speller:
     [['bear'], ['cat', 'dog'], []]
     """
 
-    def __init__(self, lexicon: Lexicon, language: str) -> None:
-        self.lexicon, self.language = lexicon, language
+    def __init__(self, lexicon: Lexicon, language: str, spelt: Container[str] = ()) -> None:
+        """`spelt` has further right spellings, such as those that a user's scheme leaves out."""
+        self.lexicon, self.language, self._spelt = lexicon, language, spelt
         self._known: dict[str, tuple[Meaning, ...]] = {}
 
     def read(self, entry: str) -> tuple[Meaning, ...]:
@@ -67,6 +72,9 @@ class Speller:
             word, cost = None, inf
         if compound:
             return self._in_place_of(compound, word, cost)
+        if len(words) == 1 and frequency(letters, self.language) >= _IN_USE:
+            likely = word and (not self.lexicon.typical or word.key in self.lexicon.typical)
+            return (word,) if word and likely and cost <= _SMALL_SLIP and len(letters) > 3 else ()
         if cost > _ONE_SLIP and (parts := self._run_on(words)):
             return _as_said(parts)
         if not spelt and cost > 1.5 * _ONE_SLIP and (kind := self._with_misspelt_end(letters)):
@@ -94,7 +102,8 @@ class Speller:
         if self.language != "en":
             return frequency(word, self.language) >= _COMMON
         # Many a slip is somebody's surname.
-        return is_word(word) or (is_name(word) and frequency(word) >= _COMMON)
+        common = _COMMON if is_name(word) else _VERY_COMMON
+        return is_word(word) or word in self._spelt or frequency(word) >= common
 
     def _nearest(self, letters: str) -> tuple[Meaning | None, float]:
         costs: dict[Meaning, float] = {}
@@ -178,9 +187,9 @@ def _as_said(parts: list[Meaning]) -> tuple[Meaning, ...]:
     return tuple(replace(part, remark=RUN_ON) for part in parts)
 
 
-def speller_for(lexicon: Lexicon, language: str | None) -> Speller | None:
+def speller_for(lexicon: Lexicon, language: str | None, spelt: Container[str]) -> Speller | None:
     """None for a scheme in an unnamed language, whose right spellings cannot be known."""
     sample = [meaning.word.split()[-1] for meaning in list(lexicon.meanings.values())[:100]]
     if not sample or (language is None and 2 * sum(map(is_english, sample)) <= len(sample)):
         return None
-    return Speller(lexicon, language or "en")
+    return Speller(lexicon, language or "en", spelt)
