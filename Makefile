@@ -6,7 +6,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test test-system test-t1 test-windows lint bench bench-t1 bench-studies bench-commands
-.PHONY: calibration accuracy prognosis env env-t1
+.PHONY: calibration accuracy prognosis fluency-accuracy env env-t1
 
 demo: env
 	$(BIN)/cogvox demo
@@ -44,6 +44,10 @@ bench-studies bench-commands: env
 
 calibration accuracy prognosis: env
 	$(ONE_THREAD) $(BIN)/python -m simulations.$@
+
+# Needs the real lists, in COGVOX_TEST_DATA.
+fluency-accuracy: env
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.fluency_accuracy
 
 env: $(UV)
 	$(SYNC) --extra fluency --extra s3

@@ -2,12 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from cogvox.fluency.categories import lexicon_of
 from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
 from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import Item, Overrules, label_list
-from cogvox.fluency.languages import languages_with_frequencies, not_english, foreign_words, likeliest_languages
+from cogvox.fluency.languages import (
+    foreign_words,
+    languages_with_frequencies,
+    likeliest_languages,
+    not_english,
+)
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.lists import is_checked
 from cogvox.fluency.spelling import speller_for
@@ -41,6 +47,12 @@ def label_lists(
     return labelled
 
 
+@lru_cache(maxsize=2**16)
+def _words(cell: str) -> frozenset[str]:
+    said = (e for e in split_entries([cell]) if not is_note(e) and not is_filler(e))
+    return frozenset(word for entry in said for word in accented(entry).split())
+
+
 def require_english(
     lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
 ) -> None:
@@ -48,12 +60,12 @@ def require_english(
     if settings.language or settings.as_before:
         return
     own_schemes = set(map(task_name, settings.schemes))
-    by_task: dict[str, dict[str, set[str]]] = defaultdict(dict)
+    by_task: dict[str, dict[str, frozenset[str]]] = defaultdict(dict)
     for (person, task), cells in lists.items():
         if cue(task) not in own_schemes and is_checked(task, lexicons[cue(task)]):
-            said = [e for e in split_entries(cells) if not is_note(e) and not is_filler(e)]
-            if len(said) > 1 or len(" ".join(said).split()) > 6:  # and so is no remark
-                by_task[task][person] = {word for e in said for word in accented(e).split()}
+            words = frozenset[str]().union(*map(_words, cells))
+            if len(cells) > 1 or len(split_entries(cells)) > 1 or len(words) > 6:  # no remark
+                by_task[task][person] = words
     samples = {}
     for task, people in by_task.items():
         lexicon, everything = lexicons[cue(task)], set[str]().union(*people.values())

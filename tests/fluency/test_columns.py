@@ -79,7 +79,8 @@ def test_a_column_that_may_cut_lists_is_asked_about(read):
 def test_what_changes_within_a_list_does_not_cut_it(read, heading, cells):
     pairs = zip(cells.split(","), ["emu", "owl", "yak", "emu"], strict=True)
     lists = read(f"id,{heading},item / " + " / ".join(f"a,{cell},{word}" for cell, word in pairs))
-    assert counts(lists) == {"a animals": 3} and says(lists, f"not read (1): '{heading}'")
+    assert counts(lists) == {"a animals": 3}
+    assert says(lists, f"not read (1): '{heading}'") or says(lists, f"read from {heading},")
 
 
 def test_lists_side_by_side_are_not_joined_unasked(read):

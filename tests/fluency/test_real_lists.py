@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import fluency_accuracy as accuracy
+from cogvox.fluency.dictionary import is_word
+from cogvox.fluency.entries import key
 from cogvox.fluency.lexicon import built_in
 from cogvox.fluency.lists import _text
 from cogvox.storage.features.word_vectors import word_vectors
@@ -73,6 +76,19 @@ def test_the_lexicon_knows_the_animals_that_people_say(folder, snafu_files, sour
     lists = pd.read_csv(folder / f"snafu_results/{source}_animals.csv")["items_as_scored"]
     said = [word for word in " ".join(lists).split() if word in published]
     assert np.mean([built_in("animals").find(word) is not None for word in said]) >= 0.98
+
+
+def test_misspelt_animals_are_recovered_in_the_held_out_lists(folder):
+    rows = accuracy.real_lists(folder, tuning=False).query("task == 'animals'")
+    found = accuracy.corrections(list(rows["item"]), accuracy.published_spellings(folder))
+    assert found[~found["typed"].map(key).map(is_word)]["recovered"].mean() >= 0.85
+    assert found[found["changed"]]["recovered"].mean() >= 0.98
+
+
+@pytest.mark.parametrize("task", ["fruits", "foods", "supermarket", "tools"])
+def test_the_further_lexicons_know_what_people_say(folder, task):
+    rows = pd.concat([accuracy.real_lists(folder, tuning=half) for half in (True, False)])
+    assert accuracy.unknown_mentions(rows, task).mean() <= 0.05
 
 
 def test_meaning_separates_the_published_subcategories(snafu_files):

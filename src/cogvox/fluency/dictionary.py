@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import groupby
+from operator import itemgetter
 
 from cogvox.fluency.lexical import frequency
 
@@ -37,7 +39,8 @@ def is_word(text: str) -> bool:
 
 
 def _is_american(text: str) -> bool:
-    stems = _stems()
+    if text in (stems := _stems()):
+        return True
     for prefix, bare in [("", text), *_without_prefix(text)]:
         for suffix, stem in [("", bare), *_without_suffix(bare)]:
             if stem in stems and prefix in stems[stem] and suffix in stems[stem]:
@@ -45,6 +48,7 @@ def _is_american(text: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=2**16)
 def is_name(word: str) -> bool:
     return _is_american(word.capitalize())
 
@@ -86,20 +90,25 @@ def base_forms(word: str) -> frozenset[str]:
     return frozenset({word, *(base for base in bases if len(base) > 2 and is_word(base))})
 
 
-@cache
 def words_starting(letter: str) -> list[str]:
     """Words and names in lower case, mostly without their endings."""
-    return sorted({stem.lower() for stem in _stems() if stem[0].lower() == letter})
+    return _by_initial().get(letter, [])
+
+
+@cache
+def _by_initial() -> dict[str, list[str]]:
+    words = sorted(set(map(str.lower, _stems())))
+    return {letter: list(own) for letter, own in groupby(words, key=itemgetter(0))}
 
 
 def _without_prefix(text: str) -> Iterator[tuple[str, str]]:
-    for flag, _, added, _ in _affixes()["PFX"]:
+    for flag, _, added, _ in _affixes()["PFX", text[:1]]:
         if text.startswith(added):
             yield flag, text.removeprefix(added)
 
 
 def _without_suffix(text: str) -> Iterator[tuple[str, str]]:
-    for flag, removed, added, condition in _affixes()["SFX"]:
+    for flag, removed, added, condition in _affixes()["SFX", text[-1:]]:
         if text.endswith(added):
             stem = text.removesuffix(added) + removed.strip("0")
             if re.search(f"{condition}$", stem):
@@ -114,11 +123,12 @@ def _stems() -> dict[str, str]:
 
 
 @cache
-def _affixes() -> dict[str, list[list[str]]]:
+def _affixes() -> dict[tuple[str, str], list[list[str]]]:
+    """The rules for prefixes by their first letter, and for suffixes by their last."""
     rules = defaultdict(list)
     for kind, *rule in filter(None, map(str.split, _lines("aff"))):
         if len(rule) == 4:
-            rules[kind].append(rule)
+            rules[kind, rule[2][0 if kind == "PFX" else -1]].append(rule)
     return rules
 
 

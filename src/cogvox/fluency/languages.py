@@ -25,9 +25,9 @@ def languages_with_frequencies() -> frozenset[str]:
 
 def foreign_words(words: Collection[str], task: str, lexicon: Lexicon) -> list[str]:
     """Some of the words that are not English, if most of these distinct words are not."""
-    odd = [word for word in words if not is_english(word) and not lexicon.name(accented_key(word))]
+    odd = [word for word in words if not (lexicon.find(accented_key(word)) or is_english(word))]
     fewest = _FEWEST_LETTER_WORDS if is_letter(task) else _FEWEST_WORDS
-    if len(words) < fewest or 2 * len(odd) < len(words):
+    if len(words) < fewest or 5 * len(odd) < 3 * len(words):
         return []
     return sorted(odd)[:: 1 + len(odd) // 50]
 

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 
 from cogvox.fluency.dictionary import are_words, base_forms, is_english, is_verb, is_word
@@ -95,6 +95,15 @@ class Lexicon:
 
     def find(self, letters: str) -> Meaning | None:
         """The meaning of a key: a name, its plural, a listed misspelling, or a compound."""
+        if letters not in self._found:
+            self._found[letters] = self._find(letters)
+        return self._found[letters]
+
+    @cached_property
+    def _found(self) -> dict[str, Meaning | None]:
+        return {}
+
+    def _find(self, letters: str) -> Meaning | None:
         if found := self.name(letters):
             return found
         if self.of_verbs:
@@ -133,6 +142,8 @@ class Lexicon:
     def _kind(self, letters: str) -> Meaning | None:
         if is_english(letters):  # `carpet` is no kind of pet
             return None
+        if "of" in letters and (head := self.name(letters.partition("of")[2])):  # `can of soup`
+            return replace(head, remark=f"a kind of {head.word}")
         halves = [(letters[:cut], letters[cut:]) for cut in range(3, len(letters) - 2)]
         for before, after in halves:
             if (head := self.name(after)) and (self.name(before) or are_words(before)):
@@ -183,7 +194,7 @@ def grouped(category: str) -> Lexicon:
         for names in members.split(", "):
             first, groups = key(names.split("/")[0]), frozenset(subcategories.split())
             meanings |= {key(name): Meaning(name, first, groups) for name in names.split("/")}
-    singular = {k[:-1]: m for k, m in meanings.items() if re.search("(er|or|le|ito)s$", k)}
+    singular = {k[:-1]: m for k, m in meanings.items() if re.search("...[^aisu]s$", k)}
     return Lexicon(singular | meanings)  # `plier` is typed for `pliers`
 
 

@@ -33,7 +33,9 @@ FEWEST_CONTROLS = 15
 def published_scores(task: str, counts: pd.Series, people: pd.DataFrame) -> pd.DataFrame:
     """`expected`, `z` and `centile`. `people` has the `COVARIATES`, with `female` as 1 or 0."""
     norm = PUBLISHED[task]
-    expected = norm.intercept + people[list(COVARIATES)] @ np.array([norm.female, norm.age, norm.education])
+    expected = norm.intercept + people[list(COVARIATES)] @ np.array(
+        [norm.female, norm.age, norm.education]
+    )
     z = (counts - expected) / norm.sd
     return pd.DataFrame(
         {"expected": expected.where(counts.notna()), "z": z, "centile": 100 * special.ndtr(z)}

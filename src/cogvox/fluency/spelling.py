@@ -17,8 +17,9 @@ RUN_ON = "run-on, split"
 _COST_PER_LETTER = 0.24
 _MOST_COST = 2.6
 _ONE_SLIP = 1.0
-_FURTHER, _NEARER = 1.15, 0.85
-"""The limit's factor for a word that people often name, and for one that they do not."""
+_FURTHER, _NEARER = 1.25, 0.85
+"""The limit's factor for a word that people often name, and for a short one that they do not."""
+_LONG = 6
 _SMALL_SLIP = 0.7
 _LEAD = 0.2
 """By so much the best reading must beat the next."""
@@ -67,6 +68,12 @@ class Speller:
         if spelt and len(words) == 1:
             return ()
         compound = self.lexicon.find(letters)
+        if (
+            compound
+            and self._is_spelt(compound.word.split()[0])
+            and not any(within(form, self._names, 1) for form in singulars(letters))
+        ):
+            return ()
         word, cost = self._nearest(letters)
         if spelt and cost > _SMALL_SLIP:  # `morning dove` is a slip, though both are words
             word, cost = None, inf
@@ -81,7 +88,7 @@ class Speller:
             return (kind,)
         # A rare name, or a compound that the lexicon lacks, is changed only by a small slip.
         doubtful = self.language == "en" and are_words(letters)
-        most = inf if not doubtful else _SMALL_SLIP if is_name(letters) else 1.5 * _ONE_SLIP
+        most = inf if not doubtful else _ONE_SLIP if is_name(letters) else 1.5 * _ONE_SLIP
         return (word,) if word and cost <= most else ()
 
     def _in_place_of(
@@ -108,7 +115,7 @@ class Speller:
     def _nearest(self, letters: str) -> tuple[Meaning | None, float]:
         costs: dict[Meaning, float] = {}
         for form in singulars(letters):
-            near = within(form, self._names, 1 + len(form) // 3)
+            near = within(form, self._names, 1 + len(form) // 3, most=5)
             for name in (*near, *self._by_sound.get(sound_key(form), ())):
                 meaning = self.lexicon.meanings[name]
                 cost = typo_cost(form, name) + 0.1 * (form != letters)
@@ -119,11 +126,14 @@ class Speller:
         ranks = {m: cost - self._head_start(m.word) for m, cost in costs.items()}
         best = min(ranks, key=ranks.__getitem__)
         second = min((rank for m, rank in ranks.items() if m.key != best.key), default=inf)
-        if self.lexicon.typical and len(letters) > 3:
-            typical = accented_key(best.word) in self.lexicon.typical
-            limit *= _FURTHER if typical else _NEARER
+        typical = accented_key(best.word) in self.lexicon.typical
+        if typical and len(letters) > 3:
+            limit *= _FURTHER
+        elif self.lexicon.typical and len(letters) < _LONG:
+            limit *= _NEARER
         clear = costs[best] <= limit and second - ranks[best] >= _LEAD
-        if not clear or self._outsider_cost(letters) + _LEAD_OF_OUTSIDER < costs[best]:
+        outsider = self._outsider_cost(letters) + _LEAD_OF_OUTSIDER + _TYPICAL * typical
+        if not clear or outsider < costs[best]:
             return None, inf
         return replace(best, remark=CORRECTED), costs[best]
 

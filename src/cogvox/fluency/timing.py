@@ -38,7 +38,7 @@ def with_times(items: Sequence[Item], cells: Sequence[str]) -> list[Item]:
         number = min(bisect_right(starts, at), len(cells)) - 1
         if isinstance(cell := cells[number], TimedCell):
             exact = cell.exact and first and at == starts[number]
-            item = item._replace(second=cell.second, exact=exact)
+            item = Item(*item[:5], cell.second, exact)
         timed.append(item)
     return timed
 

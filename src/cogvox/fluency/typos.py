@@ -49,6 +49,7 @@ def within(letters: str, words: Sequence[str], edits: int, *, most: int = 8) -> 
     return [word for word, _, _ in found]
 
 
+@lru_cache(maxsize=2**16)
 def typo_cost(typed: str, meant: str) -> float:
     """An edit distance in which the slips that people make cost less than 1."""
     cost = _edits(typed, meant)
@@ -76,6 +77,7 @@ def _edits(typed: str, meant: str) -> float:
     return rows[-1][-1]
 
 
+@lru_cache(maxsize=2**12)
 def _gap_costs(word: str, *, stray: bool = False) -> list[float]:
     """For each letter, the cost of its having no partner in the other word."""
     costs = []
