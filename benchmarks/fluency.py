@@ -13,7 +13,7 @@ import snafu
 from huggingface_hub import constants
 
 from benchmarks.measure import Row, cpu_seconds
-from cogvox.fluency import entries, lexical, sounds
+from cogvox.fluency import dictionary, entries, lexical, sounds, typos
 from cogvox.storage.files import locate
 from cogvox.storage.word_lists import prepare_word_lists, score_fluency
 from cogvox.storage.word_lists.transcripts import Spoken, read_spoken
@@ -87,5 +87,7 @@ def rows() -> Iterator[Row]:
 
 
 def _forget_words() -> None:
-    for remembered in (entries.normalise, entries.key, lexical.frequency, sounds.pronounce):
+    spelling = (dictionary.is_word, dictionary.is_name, typos.typo_cost)
+    words = (entries.normalise, entries.key, lexical.frequency, sounds.pronounce)
+    for remembered in (*words, *spelling):
         remembered.cache_clear()

@@ -117,6 +117,8 @@ def _read(heading: str, lists: dict[Place, Cells], settings: FluencyFeatures) ->
 
 def _number(stamp: str) -> float:
     """NaN for a blank, for text and for a negative code."""
+    if stamp.isdecimal():
+        return float(stamp)
     if clock := _CLOCK.fullmatch(stamp):
         return 60 * int(clock[1]) + float(clock[2])
     number = re.fullmatch(rf"(\d*[.,]?\d+) ?{_UNIT}", stamp)

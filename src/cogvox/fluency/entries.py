@@ -26,10 +26,15 @@ _LOANWORDS = {
 
 def split_entries(cells: Sequence[str]) -> list[str]:
     """A cell may hold several entries, and a note in brackets may run over several cells."""
+    return list(_entries("\n".join(cells)))
+
+
+@lru_cache(maxsize=2**14)
+def _entries(text: str) -> tuple[str, ...]:
     entries = []
-    for part in _NOTE.split("\n".join(cells)):
+    for part in _NOTE.split(text):
         entries += [part] if is_note(part) else _SEPARATOR.split(part)
-    return [" ".join(entry.split()) for entry in entries if any(map(str.isalnum, entry))]
+    return tuple(" ".join(entry.split()) for entry in entries if any(map(str.isalnum, entry)))
 
 
 @lru_cache(maxsize=2**16)
@@ -46,6 +51,7 @@ def is_phrase(entry: str) -> bool:
     return length > 2 or bool(remark) or any(map(str.isdecimal, text))
 
 
+@lru_cache(maxsize=2**16)
 def is_note(entry: str) -> bool:
     return _NOTE.fullmatch(entry) is not None
 
