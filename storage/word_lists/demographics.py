@@ -64,9 +64,9 @@ def read_demographics(people: Participants, female: str | None, notes: list[str]
     if people.sex:
         found["female"] = _is_female(table[people.sex], female)
     if people.education:
-        if table[people.education].dtype != float:
+        if table[people.education].dtype != float and table[people.education].count():
             raise InputError(f"Norms need years of education, but '{people.education}' holds text.")
-        found["education"] = table[people.education]
+        found["education"] = table[people.education].astype(float)
     if people.diagnosis and people.controls:
         require_labels(table[people.diagnosis], [people.controls], setting="controls")
         found["control"] = table[people.diagnosis].map(canonical) == canonical(people.controls)

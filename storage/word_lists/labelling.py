@@ -21,6 +21,8 @@ from cogvox.fluency.tasks import cue, task_name
 from cogvox.fluency.timing import TimedCell, with_times
 from cogvox.study.fluency import FluencyFeatures
 
+_SURE_OF_SCRIPT = 8
+
 Lists = Mapping[Place, Sequence[str]]
 
 
@@ -74,5 +76,6 @@ def require_english(
             samples[f"The {task} list of {person} seems"] = foreign_words(words, task, lexicon)
     if suspects := {what: sample for what, sample in samples.items() if sample}:
         for what, code in zip(suspects, likeliest_languages([*suspects.values()]), strict=True):
-            if code is not None:
+            # One odd cell can fill a short list with another script.
+            if code or (code is not None and len(suspects[what]) >= _SURE_OF_SCRIPT):
                 raise not_english(what, code)

@@ -121,7 +121,7 @@ def _number(stamp: str) -> float:
         return float(stamp)
     if clock := _CLOCK.fullmatch(stamp):
         return 60 * int(clock[1]) + float(clock[2])
-    number = re.fullmatch(rf"(\d*[.,]?\d+) ?{_UNIT}", stamp)
+    number = re.fullmatch(rf"(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?{_UNIT}", stamp)
     return float(number[1].replace(",", ".")) if number else nan
 
 
@@ -145,6 +145,7 @@ def _bin_starts(labels: set[str]) -> dict[str, float]:
 
 def _binned(cells: Cells, starts: dict[str, float]) -> list[float]:
     """A blank continues the bin above, as under a merged cell."""
-    own = [cell.stamp for cell in cells]
-    stamps = accumulate(own, lambda above, stamp: stamp or above)
-    return [starts.get(stamp, nan) for stamp in stamps]
+    seconds: list[float] = []
+    for cell in cells:
+        seconds.append(starts.get(cell.stamp, nan) if cell.stamp or not seconds else seconds[-1])
+    return seconds

@@ -17,7 +17,9 @@ Parts = list[tuple[str, list[str]]]
 """The same rows, cut where a column changes: its label, and the words."""
 
 _VISIT = re.compile(r"event|visit|viscode|session|time.?point|wave|(?<!up)(?<!i)date", re.I)
-_WITHIN_LIST = re.compile(r"(?<![a-z])(bin|interval|quarter|sec(ond)?|cluster)s?(?![a-z])", re.I)
+_WITHIN_LIST = re.compile(
+    r"(?<![a-z])(bin|interval|quarter|sec(ond)?|cluster|onset|rt|rtstart)s?(?![a-z])", re.I
+)
 _SECONDS = re.compile(r"\d+ ?(-|–|to) ?(15|20|30|40|45|60|90|120) ?(s|sec)?|15|30|45|60")
 _FLAGS = {"0", "1", "true", "false", "yes", "no", "y", "n"}
 _EARLY = [
@@ -125,7 +127,7 @@ def _positions_repeat(rows: Lines, layout: ListLayout) -> bool:
 
 
 def _lies_within_lists(heading: str, cut: list[Parts]) -> bool:
-    """Whether a column holds time bins, clusters, or a mark on a few of the words."""
+    """Whether a column holds times, clusters, or a mark on a few of the words."""
     labels = _labels(cut)
     if _WITHIN_LIST.search(heading) or all(map(_SECONDS.fullmatch, labels - {"0"})):
         return True
