@@ -2,9 +2,11 @@
 
 People, and the entries of the spelling list, are halved by a hash. Only the half called `tuning`
 was looked at while the rules and the lexicons were written. Needs COGVOX_TEST_DATA.
+The argument `tuning` scores that half alone.
 """
 
 import os
+import sys
 from pathlib import Path
 from zlib import crc32
 
@@ -61,9 +63,12 @@ def corrections(entries: list[str], right: dict[str, str]) -> pd.DataFrame:
         agrees = any(word.key == wanted.meaning.key for word in words)
         # The list also merges true names, such as `bunny` and `grey wolf`, with others.
         named = words and all(is_english(w) or w == words[0].key for w in words[0].word.split())
-        if changed or not (named or (agrees)):
-            rows.append((entry, wanted.meaning.word, [w.word for w in words], changed, agrees))
-    return pd.DataFrame(rows, columns=["typed", "right", "read", "changed", "recovered"])
+        if changed or not (named or agrees):
+            # `cattke` is read as cattle, which the list itself goes on to call a cow.
+            merged = any(right.get(key(word.word)) == right[key(entry)] for word in words)
+            read = [word.word for word in words]
+            rows.append((entry, wanted.meaning.word, read, changed, agrees, merged and not agrees))
+    return pd.DataFrame(rows, columns=["typed", "right", "read", "changed", "recovered", "merged"])
 
 
 def count_errors(rows: pd.DataFrame, right: dict[str, str], **settings: str) -> pd.Series:
@@ -110,7 +115,8 @@ def report(folder: Path, *, tuning: bool) -> None:
         print(
             f"  {len(found)} misspelt {name}: {found['recovered'].mean():.1%} recovered "
             f"({non_words['recovered'].mean():.1%} of the {len(non_words)} that spell no word); "
-            f"{(~changed['recovered']).sum()} of {len(changed)} corrections differ"
+            f"{(~changed['recovered']).sum()} of {len(changed)} corrections differ, "
+            f"{changed['merged'].sum()} of them by a name that the list merges with its own"
         )
     for source, own in animals.groupby("source"):
         now, before = count_errors(own, right), count_errors(own, right, rules="0.2")
@@ -135,5 +141,5 @@ def _read(file: Path, names: list[str] | None = None) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    for half in (True, False):
+    for half in (True,) if "tuning" in sys.argv else (True, False):
         report(Path(os.environ["COGVOX_TEST_DATA"]) / "fluency", tuning=half)

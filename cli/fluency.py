@@ -94,12 +94,10 @@ def fluency(
     from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.own_files import is_own, refuse_others_files, set_aside, write_own_files
     from cogvox.storage.word_lists import read_word_lists
-    from cogvox.storage.word_lists.norms import Normed, normed_scores
+    from cogvox.storage.word_lists.demographics import read_norms
     from cogvox.storage.word_lists.review import read_decisions
     from cogvox.study.fluency import FluencyFeatures
 
-    if not participants and any((age, sex, female, education, controls)):
-        raise InputError("Norms need --participants, a table with a row for each person.")
     if language and not re.fullmatch("[a-z]{2,3}", language):
         raise InputError(f"--language is '{language}'; expected a code such as en, es or de.")
     settings = FluencyFeatures.model_validate(
@@ -162,15 +160,11 @@ def fluency(
                 f"The reference has no lists of {', '.join(sorted(lacking))}. "
                 "Add some, or choose the other tasks with --task."
             )
-    result, doubts = read.scores(scorer), read.review()
-    normed = Normed()
-    if participants:
-        from cogvox.storage.word_lists.demographics import participants_in, read_demographics
-
-        columns = {"age": age, "sex": sex, "education": education}
-        people = participants_in(participants, id=id, controls=controls, **columns)
-        normed = normed_scores(read, read_demographics(people, female, notes))
-        result, notes = result.join(normed.table(result.index)), notes + normed.notes
+    normed = read_norms(
+        read, participants, female=female, controls=controls, age=age, sex=sex, education=education
+    )
+    notes += normed.notes
+    result, doubts = normed.added_to(read.scores(scorer)), read.review()
     if pages:
         from cogvox.storage.word_lists.pages import person_pages
 

@@ -98,13 +98,31 @@ def _timed_tasks(labelled: Labelled) -> Wanted:
     }
 
 
-def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
+def score_fluency(
+    path: Location,
+    *,
+    participants: Location | None = None,
+    age: str | None = None,
+    sex: str | None = None,
+    education: str | None = None,
+    female: str | int | None = None,
+    controls: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
     """Score a file of verbal-fluency word lists, as `cogvox fluency` does.
 
     Parameters
     ----------
     path : path or URL
         A csv, tsv or xlsx file, in any of the usual layouts; `*` matches several.
+    participants : path or URL, optional
+        A table with a row for each person, or a study file. It adds z-scores and centiles.
+    age, sex, education : str, optional
+        Its columns, if their headings are unusual.
+    female : str or int, optional
+        The code for female, if the sexes are numbers.
+    controls : str, optional
+        A column and a label, such as `group=CN`, for norms of your own.
     **settings
         Those of `FluencyFeatures`, such as `tasks` and `scores`.
 
@@ -118,10 +136,15 @@ def score_fluency(path: Location, **settings: Any) -> pd.DataFrame:
     >>> cogvox.score_fluency("lists.csv", scores="raw")["animals_raw"].tolist()
     [2.0]
     """
+    from cogvox.storage.word_lists.demographics import read_norms  # which imports this module
+
     lists = read_word_lists(FluencyFeatures(fluency=str(path), **settings))
-    for note in lists.notes:
+    normed = read_norms(
+        lists, participants, female=female, controls=controls, age=age, sex=sex, education=education
+    )
+    for note in (*lists.notes, *normed.notes):
         log.warning(note)
-    return lists.scores()
+    return normed.added_to(lists.scores())
 
 
 def read_word_lists(

@@ -1,14 +1,20 @@
-"""Age, sex, education and who is a control, for the norms of word lists."""
+"""The norms of word lists, from a table of age, sex, education and who is a control."""
+
+from collections.abc import Iterable
 
 import pandas as pd
 
 from cogvox.errors import InputError
+from cogvox.fluency.tasks import visit_of
 from cogvox.storage.cohort.participants import as_spelled, read_participants, with_covariates
+from cogvox.storage.files import Location
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.study.file import read_study
 from cogvox.storage.tables.clinical import require_labels
 from cogvox.storage.tables.reading import find_column, read_table
+from cogvox.storage.word_lists import WordLists
 from cogvox.storage.word_lists.headings import IDS
+from cogvox.storage.word_lists.norms import Normed, normed_scores
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import canonical, identifier
 
@@ -21,13 +27,34 @@ _FEMALE = {"f", "female", "woman", "w"}
 _MALE = {"m", "male", "man"}
 
 
-def participants_in(
-    path: str, *, id: str | None = None, controls: str | None = None, **named: str | None
-) -> Participants:
-    """Those of a study file, or a table with the usual or the `named` columns.
+def read_norms(
+    lists: WordLists,
+    participants: Location | None,
+    *,
+    female: str | int | None = None,
+    controls: str | None = None,
+    **columns: str | None,
+) -> Normed:
+    """Compare the lists with the norms for the people in a table or a study file.
 
-    `controls` is a column and a label, as in `group=CN`.
+    `columns` name those of `age`, `sex` and `education`. `controls` is such as `group=CN`.
     """
+    if not participants:
+        if any((female, controls, *columns.values())):
+            raise InputError("Norms need `participants` (--participants), with a row a person.")
+        return Normed()
+    people = _participants(str(participants), lists.settings.id, controls, columns)
+    visits = {visit_of(task) for own in lists.labelled.values() for task in own} - {""}
+    log, code = InputLog(), None if female is None else str(female)
+    normed = normed_scores(lists, _demographics(people, code, sorted(visits), log))
+    normed.notes[:0] = log.notes
+    return normed
+
+
+def _participants(
+    path: str, id: str | None, controls: str | None, named: dict[str, str | None]
+) -> Participants:
+    """Those of a study file, or a table with the usual or the `named` columns."""
     roles = {role: column for role, column in named.items() if column}
     if controls:
         column, _, label = controls.partition("=")
@@ -48,19 +75,24 @@ def participants_in(
     return Participants.model_validate({"table": path, **found, **roles})
 
 
-def read_demographics(people: Participants, female: str | None, notes: list[str]) -> pd.DataFrame:
-    """By identifier, those that are known of `age`, `female`, `education` and `control`."""
-    log = InputLog()
+def _demographics(
+    people: Participants, female: str | None, visits: Iterable[str], log: InputLog
+) -> pd.DataFrame:
+    """By identifier, those that are known of `age`, `age_2`, `female`, `education`, `control`."""
     roles = {role: people.roles.get(role) for role in ("age", "sex", "education", "diagnosis")}
     named = [column for column in roles.values() if column]
     table = as_spelled(read_participants(people, log, expect=named), named, log)
     log.raise_problems()
     table = with_covariates(table, people, log)
     log.raise_problems()
-    notes += log.notes
     found = pd.DataFrame(index=table.index)
     if people.age:
         found["age"] = table[people.age]
+        for visit in visits:
+            if column := find_column(table, people.age + visit):
+                later = Participants(table=people.table, id=people.id, age=column)
+                found[f"age{visit}"] = with_covariates(table, later, log)[column]
+        log.raise_problems()
     if people.sex:
         found["female"] = _is_female(table[people.sex], female)
     if people.education:

@@ -30,7 +30,9 @@ POSITIONS = [
     "wordorder", "responsenumber", "rank",
 ]  # fmt: skip
 
-NUMBERED = re.compile(r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+")
+NUMBERED = re.compile(
+    r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+|\d*[05](s|secs?|seconds)"
+)
 _COMMENT = re.compile(r"#(?!\d)")
 
 

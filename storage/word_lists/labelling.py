@@ -9,6 +9,7 @@ from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
 from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import Item, Overrules, label_list
 from cogvox.fluency.languages import (
+    FEW_WORDS,
     foreign_words,
     languages_with_frequencies,
     likeliest_languages,
@@ -22,6 +23,7 @@ from cogvox.fluency.timing import TimedCell, with_times
 from cogvox.study.fluency import FluencyFeatures
 
 _SURE_OF_SCRIPT = 8
+_LONGEST_REMARK = 6
 
 Lists = Mapping[Place, Sequence[str]]
 
@@ -55,6 +57,14 @@ def _words(cell: str) -> frozenset[str]:
     return frozenset(word for entry in said for word in accented(entry).split())
 
 
+def _may_be_remark(cells: Sequence[str], words: frozenset[str]) -> bool:
+    """A remark such as `nicht gemacht` may be in any language."""
+    if len(words) > _LONGEST_REMARK:
+        return False
+    entries = split_entries(cells)
+    return len(entries) < 2 or (len(words) < FEW_WORDS and any(" " in entry for entry in entries))
+
+
 def require_english(
     lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
 ) -> None:
@@ -66,7 +76,7 @@ def require_english(
     for (person, task), cells in lists.items():
         if cue(task) not in own_schemes and is_checked(task, lexicons[cue(task)]):
             words = frozenset[str]().union(*map(_words, cells))
-            if len(cells) > 1 or len(split_entries(cells)) > 1 or len(words) > 6:  # no remark
+            if not _may_be_remark(cells, words):
                 by_task[task][person] = words
     samples = {}
     for task, people in by_task.items():

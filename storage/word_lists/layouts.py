@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise, takewhile
 
 from cogvox.errors import InputError
@@ -40,7 +40,8 @@ class ListLayout:
     repeats: Sequence[int] = ()
     position: int | None = None
     ignored: Sequence[int] = ()
-    time: int | None = None
+    times: Mapping[int, int] = field(default_factory=dict)
+    """The column of times for each column of words that has one."""
 
     @property
     def word_columns(self) -> list[int]:
@@ -48,7 +49,7 @@ class ListLayout:
 
     @property
     def read(self) -> set[int]:
-        roles = [self.id, *self.tasks, *self.repeats, self.position, self.time]
+        roles = [self.id, *self.tasks, *self.repeats, self.position, *self.times.values()]
         return {at for at in roles if at is not None}.union(self.word_columns)
 
 
@@ -107,8 +108,8 @@ def find_layout(
     position = named["position_column"] or columns(POSITIONS) or columns(["item"])
     usual = [at for at in columns([*EVENTS, *REPEATS]) if not _numbers_words(body, at, words)]
     repeats = list(dict.fromkeys([*events, *named["visit_columns"], *usual]))
-    first_position, time = next(iter(position), None), next(iter(named["time_column"]), None)
-    return ListLayout(id_, words, tasks, repeats, first_position, named["ignore_columns"], time)
+    first_position = next(iter(position), None)
+    return ListLayout(id_, words, tasks, repeats, first_position, named["ignore_columns"])
 
 
 def _headed_words(

@@ -1,10 +1,8 @@
 """People's counts against the published norms, and against the study's own controls."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
@@ -17,7 +15,7 @@ from cogvox.fluency.norms import (
     control_scores,
     published_scores,
 )
-from cogvox.fluency.tasks import cue, task_name
+from cogvox.fluency.tasks import cue, task_name, visit_of
 from cogvox.fluency.timing import MINUTE
 from cogvox.storage.input_log import some
 from cogvox.storage.word_lists import WordLists
@@ -39,19 +37,22 @@ class Normed:
     """By person, why their norms are missing or doubtful."""
     notes: list[str] = field(default_factory=list)
 
-    def table(self, ids: pd.Index) -> pd.DataFrame:
+    def added_to(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of scores, with any norms and their flags."""
+        if not (self.published or self.own):
+            return table
         columns = {
             f"{task}_{source}{name}": scores[name]
             for source, by_task in (("", self.published), ("control_", self.own))
             for task, scores in by_task.items()
             for name in ("z", "centile")
         }
-        flags = ["; ".join(self.flags.get(id_, ())) for id_ in ids]
-        return pd.DataFrame(columns, ids).assign(norms_flags=flags)
+        flags = ["; ".join(self.flags.get(id_, ())) for id_ in table.index]
+        return table.join(pd.DataFrame(columns, table.index)).assign(norms_flags=flags)
 
 
 def normed_scores(lists: WordLists, demographics: pd.DataFrame) -> Normed:
-    """`demographics` is from `read_demographics`. Only each person's first lists are compared."""
+    """Later lists are compared only if `demographics` has the age then, such as `age_2`."""
     keys = [identifier(id_) for id_ in lists.people]
     if not demographics.index.isin(keys).any():
         raise InputError(
@@ -60,23 +61,29 @@ def normed_scores(lists: WordLists, demographics: pd.DataFrame) -> Normed:
         )
     people = demographics.reindex(keys).set_axis(list(lists.people))
     counts, normed = _counts(lists), Normed()
-    if any(cue(task) != task for own in lists.labelled.values() for task in own):
-        normed.notes.append("Norms are given for first lists only: later ones have other ages.")
+    if ageless := [t for t in counts if "age" in people and f"age{visit_of(t)}" not in people]:
+        counts = counts.drop(columns=ageless)
+        normed.notes.append(
+            f"No norms for {some(ageless)}: they need the age at that visit. Give it in a column "
+            f"headed like that of age, with {visit_of(ageless[0])} at the end."
+        )
     given = [name for name in COVARIATES if name in people]
-    for id_, row in people[given].iterrows():
-        if lacking := [name.replace("female", "sex") for name in given if pd.isna(row[name])]:
-            normed.flags[str(id_)].append(f"no {' or '.join(lacking)}")
+    for id_, row in people.iterrows():
+        later_ages = [f"age{visit_of(task)}" for task in lists.labelled[str(id_)]]
+        needed = row[row.index.intersection([*given, *later_ages])]
+        if lacking := " or ".join(needed.index[needed.isna()]):
+            normed.flags[str(id_)].append(f"no {lacking.replace('female', 'sex')}")
     if reason := _why_not_published(lists.settings, given, counts):
         if "control" not in people:
             raise InputError(f"{reason} To compare with your own controls, give --controls.")
         normed.notes.append(reason)
     else:
-        for task in counts.columns.intersection(list(PUBLISHED)):
-            scores = published_scores(task, counts[task], people)
+        for task in (task for task in counts if cue(task) in PUBLISHED):
+            scores = published_scores(cue(task), counts[task], _at_visit(people, task))
             normed.published[task] = scores.assign(count=counts[task])
         _flag_published(normed, lists, people)
     if "control" in people:
-        _add_controls(normed, counts, people[given], people["control"].eq(True))
+        _add_controls(normed, counts, people, people["control"].eq(True))
     if flagged := list(normed.flags):
         normed.notes.append(f"People with norms_flags ({len(flagged)}): {some(flagged)}.")
     return normed
@@ -88,8 +95,13 @@ def _counts(lists: WordLists) -> pd.DataFrame:
         | {total: person.total(total) for total in usual_totals(person.lists)}
         for id_, person in lists.people.items()
     }
-    counts = pd.DataFrame(list(rows.values()), list(rows), dtype=float)
-    return counts[[task for task in counts if cue(task) == task]]
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=float)
+
+
+def _at_visit(people: pd.DataFrame, task: str) -> pd.DataFrame:
+    """The covariates that are given, with the age at which a task's list was said."""
+    covariates = people.filter(COVARIATES)
+    return covariates.assign(age=people[f"age{visit_of(task)}"]) if "age" in people else covariates
 
 
 def _why_not_published(settings: FluencyFeatures, given: list[str], counts: pd.DataFrame) -> str:
@@ -100,14 +112,15 @@ def _why_not_published(settings: FluencyFeatures, given: list[str], counts: pd.D
             "The published norms need age, sex and years of education. Name their columns with "
             "--age, --sex and --education."
         )
-    if not PUBLISHED.keys() & set(counts):
+    if not PUBLISHED.keys() & set(map(cue, counts)):
         return "The published norms are only for animals, vegetables, F and L."
     return ""
 
 
 def _flag_published(normed: Normed, lists: WordLists, people: pd.DataFrame) -> None:
-    for name, (low, high) in (("age", AGES), ("education", _YEARS_OF_EDUCATION)):
-        for id_ in people.index[(people[name] < low) | (people[name] >= high + 1)]:
+    for name, years in people.filter(regex="age|education").items():
+        low, high = _YEARS_OF_EDUCATION if name == "education" else AGES
+        for id_ in years.index[(years < low) | (years >= high + 1)]:
             normed.flags[id_].append(f"{name} outside {low} to {high} years")
     for id_, own in lists.labelled.items():
         for task in normed.published:
@@ -120,9 +133,9 @@ def _flag_published(normed: Normed, lists: WordLists, people: pd.DataFrame) -> N
 def _add_controls(
     normed: Normed, counts: pd.DataFrame, people: pd.DataFrame, controls: pd.Series
 ) -> None:
-    scores: Mapping[str, pd.DataFrame] = {
-        task: control_scores(counts[task], people, controls).assign(count=counts[task])
-        for task in counts
+    scores = {
+        task: control_scores(own, _at_visit(people, task), controls).assign(count=own)
+        for task, own in counts.items()
     }
     normed.own = {task: own for task, own in scores.items() if own["z"].notna().any()}
     need = f"at least {FEWEST_CONTROLS} controls with complete data, whose counts differ"
@@ -132,9 +145,9 @@ def _add_controls(
         )
     if lacking := [task for task in scores if task not in normed.own]:
         normed.notes.append(f"No norms of your own for {some(lacking)}, which need {need}.")
-    adjusted = ", ".join(people).replace("female", "sex") or "nothing"
+    adjusted = ", ".join(people.filter(COVARIATES)).replace("female", "sex") or "nothing"
     normed.notes.append(f"Norms from {controls.sum()} controls are adjusted for {adjusted}.")
-    if "age" in people:
-        low, high = np.nanmin(people["age"][controls]), np.nanmax(people["age"][controls])
-        for id_ in people.index[(people["age"] < low) | (people["age"] > high)]:
-            normed.flags[id_].append(f"age outside the controls' {low:g} to {high:g} years")
+    for name, ages in people.filter(like="age").items():
+        low, high = ages[controls].min(), ages[controls].max()
+        for id_ in ages.index[(ages < low) | (ages > high)]:
+            normed.flags[id_].append(f"{name} outside the controls' {low:g} to {high:g} years")

@@ -18,7 +18,7 @@ from cogvox.storage.tables.cells import dates
 from cogvox.storage.tables.reading import SUMMARY_ROW, Rows
 from cogvox.storage.word_lists.headings import REPEATS, matching
 from cogvox.storage.word_lists.layouts import ListLayout, find_layout
-from cogvox.storage.word_lists.times import are_bins, time_column, timed_cells
+from cogvox.storage.word_lists.times import are_bins, time_columns, timed_cells
 from cogvox.storage.word_lists.visits import find_visit_column, refuse_lists_side_by_side
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import canonical, column_key, identifier, plain_id
@@ -78,12 +78,12 @@ def read_sheet(
         refuse_lists_side_by_side(source, header, layout, list(body.values()))
     timed: set[str] = set()
     if not settings.snafu:
-        if layout.time is None:
-            layout = replace(layout, time=time_column(header, layout, _lists(blocks, body)))
+        times = time_columns(header, layout, _lists(blocks, body), settings.time_column)
+        layout = replace(layout, times=times)
         timed = {
             task
             for task, columns in layout.words.items()
-            if layout.time is not None or are_bins([header[at] for at in columns])
+            if times.keys() & columns or are_bins([header[at] for at in columns])
         }
     numbered = all(column_key(header[at]) in REPEATS for at in layout.repeats)
     id_columns = _id_columns(header, layout, settings.visit_columns, row_ids)
@@ -176,7 +176,7 @@ def _cells(
             if filled := [row[at] for at in columns if row[at]]:
                 blank = False
                 if task in timed:
-                    filled = timed_cells(header, row, columns, layout.time)
+                    filled = timed_cells(header, row, columns, layout.times)
                 if cells := [cell for cell in filled if cell not in _NO_VALUE]:
                     rows.append(("" if layout.position is None else row[layout.position], cells))
         # Only rows that stand for one task can say that its list was empty.

@@ -2,15 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from math import isnan, nan
 from statistics import median
 
 from cogvox.errors import InputError
+from cogvox.fluency.entries import normalise
 from cogvox.fluency.fillers import Place
+from cogvox.fluency.tasks import HEADINGS, task_name
 from cogvox.fluency.timing import BIN, TimedCell
 from cogvox.storage.input_log import some
+from cogvox.storage.word_lists.headings import matching
 from cogvox.storage.word_lists.layouts import ListLayout
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import column_key
@@ -26,28 +29,71 @@ _LONGEST_TASK = 600
 Cells = list[TimedCell]
 
 
-def time_column(
-    header: list[str], layout: ListLayout, lists: Iterable[list[list[str]]]
-) -> int | None:
-    """An unread column with a usual heading. One that is the same for a whole list is no time."""
+def time_columns(
+    header: list[str], layout: ListLayout, lists: Iterable[list[list[str]]], name: str | None
+) -> dict[int, int]:
+    """For each column of words, the column of its times: of that `name`, or with a usual heading.
+
+    A column that is the same for a whole list is no time, unless it is named.
+    """
     unread = sorted(set(range(len(header))) - layout.read - set(layout.ignored))
+    if name and (named := matching(header, name)):
+        if len(named) > 1:
+            return _paired(header, layout, named)
+        return dict.fromkeys(layout.word_columns, named[0])
     for pattern in (_ONSETS, _INTERVALS, _BINS):
         for at in unread:
             if pattern.fullmatch(column_key(header[at])) and any(
                 len({row[at] for row in rows} - {""}) > 1 for rows in lists
             ):
-                return at
-    return None
+                return dict.fromkeys(layout.word_columns, at)
+        numbered = [at for at in unread if pattern.fullmatch(_kind_of_time(header[at]))]
+        # Two such columns may as well hold how long two lists took.
+        if len(paired := _paired(header, layout, numbered)) > 2:
+            return paired
+    return {}
 
 
-def timed_cells(header: list[str], row: list[str], columns: list[int], at: int | None) -> list[str]:
-    """A row's filled cells, with the time in the column `at`, or else in their own headings."""
+def _paired(header: list[str], layout: ListLayout, times: list[int]) -> dict[int, int]:
+    """`time2` belongs to the nearest column of words with its number, such as `word2`."""
+    by_number = defaultdict(list)
+    for at in sorted(layout.word_columns):
+        by_number[_numbers(header[at])].append(at)
+    paired = {}
+    for at in times:
+        if (numbers := _numbers(header[at])) and numbers in by_number:
+            paired[min(by_number[numbers], key=lambda words: abs(words - at))] = at
+    return paired
+
+
+def _kind_of_time(heading: str) -> str:
+    """`onset_2`, `word2_onset` and `animal_onset_2` are all `onset`."""
+    return "".join(word for word in normalise(heading).split() if _may_name_time(word))
+
+
+def _may_name_time(word: str) -> bool:
+    return word == "s" or not (word == "word" or len(word) == 1 or task_name(word) in HEADINGS)
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def timed_cells(
+    header: list[str], row: list[str], columns: list[int], times: Mapping[int, int]
+) -> list[str]:
+    """A row's filled cells, with the times in their columns of `times`, or else in the headings."""
+    first = next((times[at] for at in columns if at in times), None)
+    heading = _BIN_COLUMNS if first is None else header[first]
     cells: list[str] = []
-    for column in columns:
-        if row[column]:
-            cells.append(cell := TimedCell(row[column]))
-            cell.heading = _BIN_COLUMNS if at is None else header[at]
-            cell.stamp = header[column] if at is None else row[at]
+    for at in columns:
+        if row[at]:
+            cells.append(cell := TimedCell(row[at]))
+            cell.heading = heading
+            if first is None:
+                cell.stamp = header[at]
+            elif at in times:
+                cell.stamp = row[times[at]]
     return cells
 
 
@@ -67,7 +113,7 @@ def set_times(lists: Iterable[tuple[Place, Sequence[str]]], settings: FluencyFea
 
 
 def _read(heading: str, lists: dict[Place, Cells], settings: FluencyFeatures) -> Iterator[str]:
-    name = column_key(heading)
+    name = _kind_of_time(heading)
     stamps = {cell.stamp for cells in lists.values() for cell in cells} - {""}
     kind = settings.times
     ranges = bool(stamps) and all(re.search(r"\d\D*(-|–|to)\D*\d", stamp) for stamp in stamps)
@@ -110,8 +156,8 @@ def _read(heading: str, lists: dict[Place, Cells], settings: FluencyFeatures) ->
     yield f"Times are read from {heading}, as {how}. If they are not, set `times` (--times)."
     if faulty:
         yield (
-            f"Lists whose times have gaps, run backwards or pass ten minutes, so that scores of "
-            f"time are left empty ({len(faulty)}): {some(faulty)}."
+            f"Lists whose times have gaps, run backwards or pass ten minutes, so that the scores "
+            f"that need them are left empty ({len(faulty)}): {some(faulty)}."
         )
 
 
@@ -127,15 +173,15 @@ def _number(stamp: str) -> float:
 
 def _bin_start(label: str) -> float:
     """Of a bin named by its limits (`0-15`, `16-30`) or by its end (`30 s`)."""
-    *before, end = [int(digits) for digits in re.findall(r"\d+", label)] or [1]
+    *before, end = _numbers(label) or [1]
     fits = end > 0 and end % BIN == 0 and (not before or end - before[-1] in (BIN, BIN - 1))
     return end - BIN if fits else nan
 
 
 def _bin_starts(labels: set[str]) -> dict[str, float]:
-    numbers = {label: re.findall(r"\d+", label) for label in labels}
+    numbers = {label: _numbers(label) for label in labels}
     if all(len(own) == 1 for own in numbers.values()):
-        values = {label: int(own[0]) for label, own in numbers.items()}
+        values = {label: own[0] for label, own in numbers.items()}
         if set(values.values()) <= {1, 2, 3, 4}:
             return {label: BIN * (value - 1) for label, value in values.items()}
         if 0 in values.values() and not any(value % BIN for value in values.values()):

@@ -5,7 +5,9 @@ from collections import Counter
 import pytest
 
 from cogvox.errors import InputError
+from cogvox.fluency.dictionary import per_million
 from cogvox.fluency.entries import key
+from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import _rows, built_in
 from cogvox.storage.word_lists import prepare_word_lists
 from tests.fluency.lists import counts, says, settings
@@ -32,6 +34,9 @@ def correct(text, task="animals", **changes):
         ("tiger cub, emu, owl, yak, elk", "tiger cub, emu, owl, yak, elk"),
         ("emu, cantaloupe, carrot, beer, carpet, Donald, tabel, hot dog, xqzt", "emu"),
         ("emu, spiderman, apnea, tetris, Bihar", "emu"),
+        ("emu, wisp, peony, awl, hoarse, api, Berta, spider man", "emu"),
+        ("emu, minuttes, robbots, cerdentials", "emu"),
+        ("fpx, mere cat, kenguru, wilderbeat", "fox, meerkat, kangaroo, wildebeest"),
         ("emu, onkey", "emu"),  # a monkey, or a donkey
         ("zebra, zebar", "zebra"),
     ],
@@ -69,6 +74,7 @@ def test_each_correction_is_listed_and_can_be_overruled(read, tmp_path):
         ("supermarket", "pear, bread, soap, giraffe", "pear, bread, soap"),
         ("tools", "hammer, tile saw, pear, knives, knife", "hammer, tile saw, knives"),
         ("verbs", "run, ran, running, to eat, ponder, pondered, sofa", "run, eat, ponder"),
+        ("verbs", "sit down, sitting down, sit, carton, wake up", "sit down, sit, wake up"),
     ],
 )
 def test_further_categories(task, typed, meant):
@@ -130,6 +136,23 @@ def test_one_list_in_another_language_is_refused(read):
     with pytest.raises(InputError, match=r"list of b seems not to be English.*--language es"):
         read(text)
     assert counts(read(text, language="en"))["a animals"] == 12
+
+
+def test_a_short_list_in_another_language_is_refused_but_not_a_remark(read):
+    with pytest.raises(InputError, match="not to be English"):
+        read("id,animals / a,perro; gato")
+    lists = read("id,word1,word2,task / a,dog,cat,animals / b,nicht gemacht,nicht gemacht,animals")
+    assert counts(lists) == {"a animals": 2}
+
+
+def test_a_plural_is_no_misspelling():
+    review = prepared({"vegetables": "potatoes, tomatoe, leeks"}).review()
+    assert review["typed"].tolist() == ["tomatoe"]
+
+
+def test_the_dictionary_has_the_frequencies_of_wordfreq():
+    for word in ("the", "zebra", "wale", "okapi", "xqzzt"):
+        assert per_million(word) == pytest.approx(frequency(word), rel=0.01)
 
 
 def test_bad_typing_is_no_other_language():

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from cogvox import score_fluency
 from cogvox.fluency.norms import control_scores, published_scores
 
 
@@ -20,6 +21,19 @@ def test_a_woman_of_70_with_16_years_of_education(task, expected, sd):
     woman = pd.DataFrame({"female": [1], "age": [70], "education": [16]})
     scores = published_scores(task, pd.Series([expected - sd]), woman).iloc[0]
     assert scores.tolist() == pytest.approx([expected, -1, 15.8655], abs=1e-4)
+
+
+def test_a_later_list_is_compared_at_the_age_then(tmp_path):
+    lists, people = tmp_path / "lists.csv", tmp_path / "people.csv"
+    lists.write_text("id,visit,animals\n" + "a,1,dog;cat\na,2,emu;owl\nb,1,dog;cat\nb,2,cow;elk\n")
+    people.write_text("id,age,sex,education\na,70,2,16\nb,70,1,16\n")
+    assert "animals_2_z" not in score_fluency(lists, scores="raw", participants=people, female=2)
+    people.write_text("id,Age,Age_2,sex,education\na,70,95,2,16\nb,70,,1,16\n")
+    scores = score_fluency(lists, scores="raw", participants=people, female=2)
+    expected = np.array([21.657, 21.657 - 25 * 0.148])
+    z = scores.loc["a", ["animals_z", "animals_2_z"]].tolist()
+    assert z == pytest.approx((2 - expected) / 5.24)
+    assert scores["norms_flags"].tolist() == ["age_2 outside 60 to 90 years", "no age_2"]
 
 
 def test_without_covariates_it_is_the_t_test_of_one_case():

@@ -49,9 +49,25 @@ def test_worked_onsets(timed, heading, times, changes):
 
 
 @pytest.mark.parametrize(
+    ("word", "time", "changes"),
+    [
+        ("word{}", "time{}", {}),
+        ("animal_{}", "animal_{}_onset", {}),
+        ("word{}", "Zeit{}", {"time_column": "Zeit*"}),
+    ],
+)
+def test_a_column_of_times_beside_each_word(timed, word, time, changes):
+    header = ",".join(f"{word},{time}".format(n, n) for n in range(1, 7))
+    row = ",".join(f"{said},{onset}" for said, onset in zip(WORDS, ONSETS, strict=True))
+    lists = timed(f"id,{header} / a,{row}", **changes)
+    assert values(lists) == values(timed(long("onset", ONSETS)))
+
+
+@pytest.mark.parametrize(
     "text",
     [
         long("bin", [1, 1, 2, 2, 3, 4]),
+        "id,0-15 s,15-30 s,30-45 s,45-60 s / a,dog cat,eel; shark,cat,cow",
         long("interval", ["0-15", "", "16-30", "", "31-45", "46-60"]),
         "id,animals_0_15,animals_15_30,animals_30_45,animals_45_60 / a,dog cat,eel; sharc,cat,cow",
     ],

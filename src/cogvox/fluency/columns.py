@@ -8,7 +8,7 @@ from cogvox.fluency.categories import is_switching
 from cogvox.fluency.clusters import CLUSTER_SCORES
 from cogvox.fluency.lexical import FREQUENCY_SCORES
 from cogvox.fluency.similarity import MEASURES
-from cogvox.fluency.tasks import cue, in_order, task_name
+from cogvox.fluency.tasks import cue, in_order, task_name, visit_of
 from cogvox.fluency.timing import TIME_SCORES
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.section import as_list
@@ -66,7 +66,7 @@ def wanted_scores(settings: FluencyFeatures, tasks_found: Iterable[str]) -> Want
 
 def letters_of(total: str) -> list[str]:
     """The lists that a total adds up: `fl_2` has `f_2` and `l_2`."""
-    return [letter + total.removeprefix(cue(total)) for letter in cue(total)]
+    return [letter + visit_of(total) for letter in cue(total)]
 
 
 def lists_needed(wanted: Wanted) -> Wanted:
@@ -79,7 +79,7 @@ def lists_needed(wanted: Wanted) -> Wanted:
 def usual_totals(tasks: Iterable[str]) -> list[str]:
     """Those whose letters are all among `tasks`."""
     tasks = set(tasks)
-    visits = sorted({task.removeprefix(cue(task)) for task in tasks})
+    visits = sorted(set(map(visit_of, tasks)))
     totals = [letters + visit for letters in TOTALS for visit in visits]
     return [total for total in totals if tasks.issuperset(letters_of(total))]
 

@@ -1,14 +1,19 @@
 """Which strings are English words or names, by the SCOWL dictionary that spylls packages."""
 
+import gzip
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import groupby
+from importlib.util import find_spec
+from itertools import groupby, takewhile
 from operator import itemgetter
+from pathlib import Path
 
-from cogvox.fluency.lexical import frequency
+import msgpack
+
+from cogvox.fluency.lexical import FLOOR, frequency
 
 _BRITISH = [
     (re.compile(british), american)
@@ -35,7 +40,7 @@ def is_word(text: str) -> bool:
         return True
     forms = (british.sub(own, text) for british, own in _BRITISH if british.search(text))
     # `colour` is in use, but `gatour` is only a slip.
-    return any(map(_is_american, forms)) and frequency(text) >= _IN_USE
+    return any(map(_is_american, forms)) and per_million(text) >= _IN_USE
 
 
 def _is_american(text: str) -> bool:
@@ -90,9 +95,37 @@ def base_forms(word: str) -> frozenset[str]:
     return frozenset({word, *(base for base in bases if len(base) > 2 and is_word(base))})
 
 
+def per_million(word: str, language: str = "en") -> float:
+    """`frequency`, but quicker to start for English. A phrase has that of its rarest word."""
+    if language != "en":
+        return frequency(word, language)
+    return min(_frequencies().get(part, FLOOR) for part in word.lower().split() or [""])
+
+
+# Importing wordfreq takes as long as counting a cohort's words, so its English file is read here.
+@cache
+def _frequencies() -> dict[str, float]:
+    """After its header, the file lists the words by frequency, in steps of a centibel."""
+    package = find_spec("wordfreq")
+    assert package and package.origin
+    file = Path(package.origin).with_name("data") / "large_en.msgpack.gz"
+    _, *steps = msgpack.unpackb(gzip.decompress(file.read_bytes()))
+    frequencies: dict[str, float] = {}
+    for step, words in enumerate(steps):
+        frequencies |= dict.fromkeys(words, 10 ** (6 - step / 100))
+    return frequencies
+
+
 def words_starting(letter: str) -> list[str]:
     """Words and names in lower case, mostly without their endings."""
     return _by_initial().get(letter, [])
+
+
+@cache
+def common_words_starting(letter: str) -> list[str]:
+    """Strings that occur at least once in a million words, with their endings."""
+    common = takewhile(lambda pair: pair[1] >= 1, _frequencies().items())
+    return [word for word, _ in common if word[0] == letter]
 
 
 @cache

@@ -9,7 +9,8 @@ from cogvox.fluency.entries import accented_key
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.tasks import is_letter
 
-_FEWEST_WORDS = 5
+FEW_WORDS = 5
+"""Below so many, a list is foreign only if none of its words answers its task."""
 _FEWEST_LETTER_WORDS = 8
 """More, since rare words and names are common in a letter task."""
 # wordfreq needs further packages to cut these into words.
@@ -26,8 +27,10 @@ def languages_with_frequencies() -> frozenset[str]:
 def foreign_words(words: Collection[str], task: str, lexicon: Lexicon) -> list[str]:
     """Some of the words that are not English, if most of these distinct words are not."""
     odd = [word for word in words if not (lexicon.find(accented_key(word)) or is_english(word))]
-    fewest = _FEWEST_LETTER_WORDS if is_letter(task) else _FEWEST_WORDS
-    if len(words) < fewest or 5 * len(odd) < 3 * len(words):
+    if len(words) < (_FEWEST_LETTER_WORDS if is_letter(task) else 2):
+        return []
+    answered = len(words) < FEW_WORDS and any(lexicon.find(accented_key(w)) for w in words)
+    if answered or 5 * len(odd) < 3 * len(words):
         return []
     return sorted(odd)[:: 1 + len(odd) // 50]
 
@@ -45,7 +48,7 @@ def likeliest_languages(samples: Sequence[Sequence[str]]) -> list[str | None]:
             found = [own[word] for word in sample if own.get(word, 0) > 3 * english.get(word, 0)]
             best[at] = max(best[at], (len(found), sum(found), code))
     return [
-        code if 5 * known >= 2 * len(sample) else _unknown_script(sample)
+        code if known >= max(2, 0.4 * len(sample)) else _unknown_script(sample)
         for sample, (known, _, code) in zip(samples, best, strict=True)
     ]
 

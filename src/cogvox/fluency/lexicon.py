@@ -33,6 +33,7 @@ _PLURALS = [
         ("ae", "a"),
     ]
 ]
+_PHRASAL = re.compile("(..+)(up|down|out|off|away|back|over|around|in|on)")
 QUALIFIERS = [
     "black", "white", "red", "green", "blue", "yellow", "brown", "grey", "gray", "golden", "silver",
     "pink", "purple", "orange", "spotted", "striped", "horned", "crested", "snowy", "giant",
@@ -107,7 +108,7 @@ class Lexicon:
         if found := self.name(letters):
             return found
         if self.of_verbs:
-            return self._verb(letters)
+            return self._verb(letters) or self._phrasal_verb(letters)
         found = self._compound(letters) if self.compounds else None
         return found or (self._kind(letters) if self.open_ended else None)
 
@@ -115,7 +116,8 @@ class Lexicon:
         """Like `find`, without compounds."""
         for form in singulars(letters):
             if form in self.spellings and (right := self._corrected(form)):
-                return replace(right, remark=CORRECTED)
+                is_plural = key(right.word) in singulars(letters)[1:]  # `potatoes`
+                return right if is_plural else replace(right, remark=CORRECTED)
             if form in self.meanings:
                 return self.meanings[form]
         return None
@@ -163,6 +165,16 @@ class Lexicon:
             return listed[0]
         verbs = [form for form in forms if form in base_forms(bare) and is_verb(form)]
         return Meaning(verbs[-1], verbs[-1], remark="a verb by the dictionary") if verbs else None
+
+    def _phrasal_verb(self, letters: str) -> Meaning | None:
+        """`sit down` and `sitting down` are one verb, and another than `sit`."""
+        phrase = _PHRASAL.fullmatch(letters)
+        if not phrase or (phrase[2] in ("in", "on") and is_english(letters)):  # `carton`
+            return None
+        if verb := self._verb(phrase[1]):
+            word, remark = f"{verb.word} {phrase[2]}", f"a phrase with {verb.word}"
+            return replace(verb, word=word, key=verb.key + phrase[2], remark=remark)
+        return None
 
 
 @lru_cache(maxsize=2**16)

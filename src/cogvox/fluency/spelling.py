@@ -6,9 +6,15 @@ from dataclasses import replace
 from functools import cached_property
 from math import inf, log10
 
-from cogvox.fluency.dictionary import are_words, is_english, is_name, is_word, words_starting
+from cogvox.fluency.dictionary import (
+    are_words,
+    common_words_starting,
+    is_english,
+    is_name,
+    is_word,
+    per_million,
+)
 from cogvox.fluency.entries import accented, accented_key
-from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import CORRECTED, QUALIFIERS, Lexicon, Meaning, singulars
 from cogvox.fluency.typos import sound_key, typo_cost, within
 
@@ -16,11 +22,12 @@ RUN_ON = "run-on, split"
 # Costs are those of `typo_cost`.
 _COST_PER_LETTER = 0.24
 _MOST_COST = 2.6
-_ONE_SLIP = 1.0
-_FURTHER, _NEARER = 1.25, 0.85
-"""The limit's factor for a word that people often name, and for a short one that they do not."""
+_SMALL_SLIP, _NEAR_KEY, _ONE_SLIP, _LARGE_SLIP = 0.7, 0.8, 1.0, 1.5
+_FURTHER, _NEARER, _NEAREST = 1.25, 0.85, 0.6
+"""The limit's factor for a word that people often name, another short one, and an obscure one."""
+_OBSCURE = 0.1
+"""Per million."""
 _LONG = 6
-_SMALL_SLIP = 0.7
 _LEAD = 0.2
 """By so much the best reading must beat the next."""
 _PER_TENFOLD = 0.12
@@ -75,21 +82,36 @@ class Speller:
         ):
             return ()
         word, cost = self._nearest(letters)
-        if spelt and cost > _SMALL_SLIP:  # `morning dove` is a slip, though both are words
-            word, cost = None, inf
+        if spelt and cost > (_LARGE_SLIP if self._is_familiar(word) else _SMALL_SLIP):
+            word, cost = None, inf  # but `morning dove` is a slip, though both are words
         if compound:
             return self._in_place_of(compound, word, cost)
-        if len(words) == 1 and frequency(letters, self.language) >= _IN_USE:
-            likely = word and (not self.lexicon.typical or word.key in self.lexicon.typical)
-            return (word,) if word and likely and cost <= _SMALL_SLIP and len(letters) > 3 else ()
-        if cost > _ONE_SLIP and (parts := self._run_on(words)):
+        in_use = len(words) == 1 and per_million(letters, self.language) >= _IN_USE
+        if not in_use and cost > _ONE_SLIP and (parts := self._run_on(words)):
             return _as_said(parts)
-        if not spelt and cost > 1.5 * _ONE_SLIP and (kind := self._with_misspelt_end(letters)):
+        unexplained = not (spelt or in_use) and cost > _LARGE_SLIP
+        if unexplained and (kind := self._with_misspelt_end(letters)):
             return (kind,)
-        # A rare name, or a compound that the lexicon lacks, is changed only by a small slip.
-        doubtful = self.language == "en" and are_words(letters)
-        most = inf if not doubtful else _ONE_SLIP if is_name(letters) else 1.5 * _ONE_SLIP
-        return (word,) if word and cost <= most else ()
+        return (word,) if word and cost <= self._most_cost(letters, word, in_use=in_use) else ()
+
+    def _most_cost(self, letters: str, word: Meaning, *, in_use: bool) -> float:
+        """What may be a name, a brand or a compound is changed only by a small slip."""
+        likely = not self.lexicon.typical or self._is_typical(word)
+        if in_use:
+            abbreviation = len(letters) == 3 and per_million(letters, self.language) >= _COMMON
+            return _NEAR_KEY if likely and not abbreviation else 0
+        if self.language != "en" or not are_words(letters):
+            return inf
+        if is_name(letters):
+            return _NEAR_KEY if likely else 0
+        return 2 * _ONE_SLIP if self._is_familiar(word) else _LARGE_SLIP
+
+    def _is_familiar(self, word: Meaning | None) -> bool:
+        """A long name that people often say is recognised through more slips."""
+        return word is not None and len(word.key) > _LONG and self._is_typical(word)
+
+    def _is_typical(self, meaning: Meaning) -> bool:
+        return accented_key(meaning.word) in self.lexicon.typical
 
     def _in_place_of(
         self, compound: Meaning, word: Meaning | None, cost: float
@@ -98,7 +120,7 @@ class Speller:
         first, *rest = compound.word.split()
         if self.lexicon.name(accented_key(compound.word)):
             return ()
-        if word and cost <= (_SMALL_SLIP if self._is_spelt(first) else 1.5 * _ONE_SLIP):
+        if word and cost <= (_SMALL_SLIP if self._is_spelt(first) else _LARGE_SLIP):
             return (word,)
         if not self._is_spelt(first) and (kind := self._nearest(first)[0]):
             found = self.lexicon.find(accented_key("".join([kind.word, *rest])))
@@ -107,10 +129,10 @@ class Speller:
 
     def _is_spelt(self, word: str) -> bool:
         if self.language != "en":
-            return frequency(word, self.language) >= _COMMON
+            return per_million(word, self.language) >= _COMMON
         # Many a slip is somebody's surname.
         common = _COMMON if is_name(word) else _VERY_COMMON
-        return is_word(word) or word in self._spelt or frequency(word) >= common
+        return is_word(word) or word in self._spelt or per_million(word) >= common
 
     def _nearest(self, letters: str) -> tuple[Meaning | None, float]:
         costs: dict[Meaning, float] = {}
@@ -123,32 +145,34 @@ class Speller:
         limit = min(_COST_PER_LETTER * (len(letters) + 0.5), _MOST_COST)
         if min(costs.values(), default=inf) > _FURTHER * limit:
             return None, inf
-        ranks = {m: cost - self._head_start(m.word) for m, cost in costs.items()}
+        ranks = {m: cost - self._head_start(m) for m, cost in costs.items()}
         best = min(ranks, key=ranks.__getitem__)
         second = min((rank for m, rank in ranks.items() if m.key != best.key), default=inf)
-        typical = accented_key(best.word) in self.lexicon.typical
-        if typical and len(letters) > 3:
-            limit *= _FURTHER
-        elif self.lexicon.typical and len(letters) < _LONG:
-            limit *= _NEARER
+        typical = self._is_typical(best)
+        if typical:
+            limit *= _FURTHER if len(letters) > 3 else 1
+        elif self.lexicon.typical and len(letters) <= _LONG:
+            obscure = per_million(best.word) < _OBSCURE
+            limit *= _NEAREST if obscure else _NEARER
         clear = costs[best] <= limit and second - ranks[best] >= _LEAD
         outsider = self._outsider_cost(letters) + _LEAD_OF_OUTSIDER + _TYPICAL * typical
         if not clear or outsider < costs[best]:
             return None, inf
         return replace(best, remark=CORRECTED), costs[best]
 
-    def _head_start(self, word: str) -> float:
+    def _head_start(self, meaning: Meaning) -> float:
+        word = meaning.word
         # A phrase's frequency is only estimated from its parts, and far too high.
-        tenfolds = min(log10(frequency(word, self.language)), 0 if " " in word else 1)
-        return _PER_TENFOLD * tenfolds + _TYPICAL * (accented_key(word) in self.lexicon.typical)
+        tenfolds = min(log10(per_million(word, self.language)), 0 if " " in word else 1)
+        return _PER_TENFOLD * tenfolds + _TYPICAL * self._is_typical(meaning)
 
     def _outsider_cost(self, letters: str) -> float:
         """How near the entry is to a common word of no such category, as `carot` is to `carrot`."""
         if self.language != "en":
             return inf
-        near = within(letters, words_starting(letters[0]), 2, most=4)
+        near = within(letters, common_words_starting(letters[0]), 2, most=4)
         others = (w for w in near if w != letters and is_word(w) and not self.lexicon.name(w))
-        return min((typo_cost(letters, w) for w in others if frequency(w) >= _COMMON), default=inf)
+        return min((typo_cost(letters, w) for w in others), default=inf)
 
     def _run_on(self, words: list[str]) -> list[Meaning]:
         """The fewest names that spell the entry. Where it has spaces, it is cut only at them."""
@@ -190,6 +214,8 @@ class Speller:
 
 def _as_said(parts: list[Meaning]) -> tuple[Meaning, ...]:
     """Each name of a run-on, but `tiger cub` and `bull moose` are one animal."""
+    if len(parts) == 2 and parts[1].word in ("man", "woman"):  # `spider man`
+        return ()
     if len(parts) == 2 and (parts[1].word in _YOUNG or parts[0].word in _MALE):
         head = parts[0] if parts[1].word in _YOUNG else parts[1]
         word = " ".join(part.word for part in parts)

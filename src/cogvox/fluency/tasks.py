@@ -45,6 +45,11 @@ def cue(task: str) -> str:
     return task.partition("_")[0]
 
 
+def visit_of(task: str) -> str:
+    """`_2` for a second list, and nothing for a first."""
+    return task.removeprefix(cue(task))
+
+
 def answers(word: str, task: str, lexicon: Lexicon) -> bool:
     """Whether a word is known to belong to a task. In a category without a lexicon, none is."""
     if lexicon.meanings:

@@ -60,7 +60,8 @@ def typo_cost(typed: str, meant: str) -> float:
         cost = min(cost, 0.5)
     heard, said = sound_key(typed), sound_key(meant)
     other_start = typed[0] != meant[0] and heard[:1] != said[:1] and typed[1::-1] != meant[:2]
-    return cost * (_SAME_SOUND if heard == said else 1) + _OTHER_START * other_start
+    cost = cost * (_SAME_SOUND if heard == said else 1) + _OTHER_START * other_start
+    return min(cost, 0.7) if meant[1:] == typed else cost  # typed before the box was ready
 
 
 def _edits(typed: str, meant: str) -> float:

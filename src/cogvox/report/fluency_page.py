@@ -7,7 +7,6 @@ from math import ceil, isnan
 
 import pandas as pd
 
-from cogvox import __version__
 from cogvox.fluency.categories import is_switching
 from cogvox.fluency.clusters import cluster_switches
 from cogvox.fluency.columns import SWITCHES, TOTALS
@@ -16,7 +15,7 @@ from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.lists import is_checked, word_scores
 from cogvox.fluency.tasks import cue, in_order, is_letter
 from cogvox.fluency.timing import BIN, MINUTE
-from cogvox.report.page import _environment
+from cogvox.report.page import render
 from cogvox.study.fluency import FluencyFeatures
 
 _SHOWN = {
@@ -66,17 +65,14 @@ def fluency_page(
         if not isnan(scores["z"])
     ]
     shown = [_shown(task, lists[task], lexicons[cue(task)], settings) for task in in_order(lists)]
-    template = _environment().get_template("fluency.html")
-    return template.render(
-        person=person, lists=shown, norms=norms, flags=flags, bin=BIN, version=__version__
-    )
+    return render("fluency.html", person=person, lists=shown, norms=norms, flags=flags, bin=BIN)
 
 
 def _title(task: str) -> str:
     name, _, number = task.partition("_")
-    if name in TOTALS:
-        return " + ".join(name.upper())
     title = f"Letter {name.upper()}" if is_letter(task) else name.capitalize()
+    if name in TOTALS:
+        title = " + ".join(name.upper())
     return f"{title}, list {number}" if number else title
 
 
