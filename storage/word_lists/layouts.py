@@ -40,6 +40,7 @@ class ListLayout:
     repeats: Sequence[int] = ()
     position: int | None = None
     ignored: Sequence[int] = ()
+    """Those for which no role is to be guessed."""
     times: Mapping[int, int] = field(default_factory=dict)
     """The column of times for each column of words that has one."""
 
@@ -108,8 +109,8 @@ def find_layout(
     position = named["position_column"] or columns(POSITIONS) or columns(["item"])
     usual = [at for at in columns([*EVENTS, *REPEATS]) if not _numbers_words(body, at, words)]
     repeats = list(dict.fromkeys([*events, *named["visit_columns"], *usual]))
-    first_position = next(iter(position), None)
-    return ListLayout(id_, words, tasks, repeats, first_position, named["ignore_columns"])
+    ignored = [*named["ignore_columns"], *named["time_column"]]
+    return ListLayout(id_, words, tasks, repeats, next(iter(position), None), ignored)
 
 
 def _headed_words(

@@ -76,6 +76,11 @@ def test_worked_bins(timed, text):
     assert values(timed(text)) == [2, 2, 0, 1, -1, -1, -1, -1]
 
 
+def test_a_named_column_of_bins_is_no_visit(timed):
+    lists = timed(long("Wave", [1, 1, 2, 2, 3, 4]), time_column="Wave", times="bins")
+    assert values(lists)[:4] == [2, 2, 0, 1]
+
+
 def test_a_gap_or_a_step_back_gives_no_wrong_score(timed):
     assert values(timed(long("onset", [2, 3, "", 17, 31, 60])))[:5] == [-1, -1, -1, -1, 2]
     lists = timed(long("onset", [2, 3, 1, 17, 31, 60]), scores="raw")

@@ -3,11 +3,11 @@
 import gzip
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib.resources import files
 from importlib.util import find_spec
-from itertools import groupby, takewhile
+from itertools import groupby, repeat, takewhile
 from operator import itemgetter
 from pathlib import Path
 
@@ -112,26 +112,34 @@ def _frequencies() -> dict[str, float]:
     _, *steps = msgpack.unpackb(gzip.decompress(file.read_bytes()))
     frequencies: dict[str, float] = {}
     for step, words in enumerate(steps):
-        frequencies |= dict.fromkeys(words, 10 ** (6 - step / 100))
+        frequencies.update(zip(words, repeat(10 ** (6 - step / 100))))
     return frequencies
 
 
 def words_starting(letter: str) -> list[str]:
     """Words and names in lower case, mostly without their endings."""
-    return _by_initial().get(letter, [])
+    return _stems_by_initial().get(letter, [])
 
 
-@cache
 def common_words_starting(letter: str) -> list[str]:
-    """Strings that occur at least once in a million words, with their endings."""
-    common = takewhile(lambda pair: pair[1] >= 1, _frequencies().items())
-    return [word for word, _ in common if word[0] == letter]
+    """Whatever occurs at least once in a million words, with its endings."""
+    return _common_by_initial().get(letter, [])
 
 
 @cache
-def _by_initial() -> dict[str, list[str]]:
-    words = sorted(set(map(str.lower, _stems())))
-    return {letter: list(own) for letter, own in groupby(words, key=itemgetter(0))}
+def _stems_by_initial() -> dict[str, list[str]]:
+    return _by_initial(dict.fromkeys(map(str.lower, _stems())))
+
+
+@cache
+def _common_by_initial() -> dict[str, list[str]]:
+    frequencies = _frequencies()
+    return _by_initial(takewhile(lambda word: frequencies[word] >= 1, frequencies))
+
+
+def _by_initial(words: Iterable[str]) -> dict[str, list[str]]:
+    initial = itemgetter(0)
+    return {letter: list(own) for letter, own in groupby(sorted(words, key=initial), key=initial)}
 
 
 def _without_prefix(text: str) -> Iterator[tuple[str, str]]:

@@ -89,7 +89,8 @@ def label_list(
     codes = set(map(accented_key, settings.missing))
     capitals_tell = any(entry.islower() for entry in entries)
     in_english = is_letter(task) and not settings.as_before and _is_english(entries, settings)
-    if in_english and settings.letter_rules and not settings.strict_letters:
+    has_rules = in_english and settings.letter_rules
+    if has_rules and not settings.strict_letters:
         capitals_tell = capitals_mark_names(entries)
     items: list[Item] = []
     seen: set[str] = set()
@@ -113,7 +114,7 @@ def label_list(
                     meaning = _with_spelling(meaning, settings)
                 if settings.strict_letters:
                     fault = NAME if capitalised else _same_stem(meaning, seen)
-                if not fault and in_english and settings.letter_rules and meaning.key not in seen:
+                if not fault and has_rules and meaning.key not in seen:
                     fault = broken_rule(meaning.word, seen, capitalised=capitalised)
             label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
             aside = is_note(text) or is_filler(text) or means_nothing(text, task)

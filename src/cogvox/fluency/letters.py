@@ -45,7 +45,7 @@ def broken_rule(word: str, earlier: Collection[str], *, capitalised: bool) -> st
         return NUMBER if any(map(_NUMBER.fullmatch, earlier)) else ""
     if _is_name(word, capitalised):
         return NAME
-    if any(not base_forms(letters).isdisjoint(base_forms(other)) for other in earlier):
+    if not all(map(base_forms(letters).isdisjoint, map(base_forms, earlier))):
         return SAME_STEM
     return "" if _may_be_word(word) else NON_WORD
 

@@ -22,7 +22,7 @@ RUN_ON = "run-on, split"
 # Costs are those of `typo_cost`.
 _COST_PER_LETTER = 0.24
 _MOST_COST = 2.6
-_SMALL_SLIP, _NEAR_KEY, _ONE_SLIP, _LARGE_SLIP = 0.7, 0.8, 1.0, 1.5
+_SAME_SOUND, _SMALL_SLIP, _NEAR_KEY, _ONE_SLIP, _LARGE_SLIP = 0.5, 0.7, 0.8, 1.0, 1.5
 _FURTHER, _NEARER, _NEAREST = 1.25, 0.85, 0.6
 """The limit's factor for a word that people often name, another short one, and an obscure one."""
 _OBSCURE = 0.1
@@ -103,7 +103,7 @@ class Speller:
         if self.language != "en" or not are_words(letters):
             return inf
         if is_name(letters):
-            return _NEAR_KEY if likely else 0
+            return _ONE_SLIP if likely else _SAME_SOUND
         return 2 * _ONE_SLIP if self._is_familiar(word) else _LARGE_SLIP
 
     def _is_familiar(self, word: Meaning | None) -> bool:
