@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import dropwhile, pairwise, takewhile
 
 from cogvox.errors import InputError
 from cogvox.fluency.entries import accented, is_filler, key, split_entries
 from cogvox.fluency.lexicon import BUILT_IN
-from cogvox.fluency.tasks import CATEGORIES, evident_task, task_name
+from cogvox.fluency.tasks import HEADINGS, evident_task, task_name
 from cogvox.storage.tables.reading import Rows
 from cogvox.storage.word_lists.headings import (
     EVENTS,
@@ -40,6 +40,9 @@ class ListLayout:
     repeats: Sequence[int] = ()
     position: int | None = None
     ignored: Sequence[int] = ()
+    """Those for which no role is to be guessed."""
+    times: Mapping[int, int] = field(default_factory=dict)
+    """The column of times for each column of words that has one."""
 
     @property
     def word_columns(self) -> list[int]:
@@ -47,7 +50,7 @@ class ListLayout:
 
     @property
     def read(self) -> set[int]:
-        roles = [self.id, *self.tasks, *self.repeats, self.position]
+        roles = [self.id, *self.tasks, *self.repeats, self.position, *self.times.values()]
         return {at for at in roles if at is not None}.union(self.word_columns)
 
 
@@ -63,7 +66,7 @@ def find_layout(
         for setting, names in named_columns(settings).items()
     }
     taken = {at for columns in named.values() for at in columns}
-    categories = {*CATEGORIES, *map(task_name, (*(settings.tasks or ()), *settings.schemes))}
+    categories = {*HEADINGS, *map(task_name, (*(settings.tasks or ()), *settings.schemes))}
 
     def columns(known: Sequence[str]) -> list[int]:
         return [at for name in known for at in matching(header, name) if at not in taken]
@@ -106,9 +109,8 @@ def find_layout(
     position = named["position_column"] or columns(POSITIONS) or columns(["item"])
     usual = [at for at in columns([*EVENTS, *REPEATS]) if not _numbers_words(body, at, words)]
     repeats = list(dict.fromkeys([*events, *named["visit_columns"], *usual]))
-    return ListLayout(
-        id_, words, tasks, repeats, next(iter(position), None), named["ignore_columns"]
-    )
+    ignored = [*named["ignore_columns"], *named["time_column"]]
+    return ListLayout(id_, words, tasks, repeats, next(iter(position), None), ignored)
 
 
 def _headed_words(

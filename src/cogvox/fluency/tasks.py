@@ -13,6 +13,8 @@ _ALIASES = {name.removesuffix("s"): name for name in CATEGORIES} | {
     "veg": "vegetables",
     "veggies": "vegetables",
 }
+HEADINGS = (*CATEGORIES, "verbs", "fruitsandvegetables", "switching", "fruitfurniture")
+"""The tasks that are known as headings of columns."""
 _FILLERS = [
     "letter", "letters", "word", "words", "item", "items", "response", "responses", "fluency",
     "verbal", "category", "semantic", "phonemic", "phonological", "task", "list", "test", "trial",
@@ -41,6 +43,11 @@ def is_letter(task: str) -> bool:
 def cue(task: str) -> str:
     """The category or letter that was asked for."""
     return task.partition("_")[0]
+
+
+def visit_of(task: str) -> str:
+    """`_2` for a second list, and nothing for a first."""
+    return task.removeprefix(cue(task))
 
 
 def answers(word: str, task: str, lexicon: Lexicon) -> bool:
