@@ -99,6 +99,7 @@ def _features(checked: "Checked") -> Iterator[str]:
     if checked.forecast:
         for name, stored in checked.forecast.schedule.cube.sets.items():
             yield f"{name}: {stored.shape[1]:,} {'voxels' if stored.space_settings else 'columns'}."
+        yield from checked.forecast.schedule.scaling
     yield from flagged_maps(checked.quality)
 
 

@@ -80,13 +80,14 @@ class Forecast:
     def describe(self, workers: int, *, preparing: float | None = None) -> str:
         """`preparing` is the time to read the features, for a run that has yet to start."""
         if not (blocks := self.schedule.missing):
-            return "All units are stored already."
+            gathering = f" The report will take {_roughly(self.seconds(workers))}."
+            return f"All units are stored already.{gathering if preparing is None else ''}"
         units = sum(len(block.indices) * len(block.analyses) for block in blocks)
         fits = sum(block.fits for block in blocks)
         before = 0 if preparing is None else self.pace * _STARTING + preparing
         wait = _roughly(before + self.seconds(workers))
         staff = f"{workers} worker{'s' * (workers > 1)}"
-        return f"{units:,} units to compute ({fits:,} fits): {wait} on {staff}."
+        return f"{units:,} units to compute ({fits:,} fits): {wait} on {staff}, with the report."
 
 
 def timed_forecast(
@@ -117,8 +118,8 @@ def _load_and_pace(workload: Workload) -> float:
         if load:
             load()
     values = np.random.default_rng(0).normal(size=(300, 300))
-    times = repeat(partial(np.linalg.eigh, values @ values.T), number=1, repeat=5)
-    return float(np.median(times)) / decomposition_seconds(len(values))
+    times = repeat(partial(np.linalg.eigh, values @ values.T), number=1, repeat=9)
+    return float(np.mean(times[1:])) / decomposition_seconds(len(values))
 
 
 def _time_block(workload: Workload, block: Block) -> float:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from cogvox.imaging.surface import SurfaceComponents
 from cogvox.study.inputs import SurfaceFeatures
-from cogvox.tasks.quality import mean_map
+from cogvox.tasks.quality import voxel_summaries
 from cogvox.tasks.schedule import Schedule
 
 _FSAVERAGE_VERTICES = (10_242, 40_962, 163_842)
@@ -20,7 +20,7 @@ _RIGHT = re.compile(r"(?<![a-z])(rh|right|hemi-r)(?![a-z])", re.IGNORECASE)
 def illustrations(schedule: Schedule) -> dict[str, xr.Dataset]:
     """Children for the results: `mean_maps/`, `fluency/` and `components/`, by feature set."""
     children = {
-        f"mean_maps/{name}": mean_map(stored)
+        f"mean_maps/{name}": voxel_summaries(stored)[["mean"]]
         for name, stored in schedule.cube.sets.items()
         if stored.space_settings
     }

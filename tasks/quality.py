@@ -7,30 +7,55 @@ import xarray as xr
 from distributed import Client
 
 from cogvox.imaging import quality
-from cogvox.storage.run.cube import Cube, StoredFeatures, quality_path
+from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, quality_path
 from cogvox.storage.run.zarr_stores import is_complete, open_array, read_dataset, write_dataset
+from cogvox.study.settings import Study
 
 COMPONENTS = 4
 PCA_VALUES = 2**24
+_MOST_SORTED = 1000
 
 
 def inspect_maps(client: Client, cube: Cube) -> None:
-    """All that is shown of the maps whatever the analyses. It is kept beside the cube."""
+    """Ahead of gathering, which then finds it beside the cube."""
     for features in cube.sets.values():
         if features.space_settings:
             assess_images(client, features)
-            mean_map(features)
 
 
-def mean_map(features: StoredFeatures) -> xr.Dataset:
-    path = quality_path(features).with_suffix(".mean")
+def voxel_summaries(features: StoredFeatures) -> xr.Dataset:
+    """Along `voxel`: the `mean`, and the interquartile `spread`, which one map hardly moves."""
+    path = quality_path(features).with_suffix(".voxels")
     if not is_complete(path):
-        rows = np.arange(features.shape[0])
-        total = sum(features.read(rows[band]).sum(axis=0, dtype=float) for band in features.bands())
-        write_dataset(
-            path, xr.Dataset({"mean": ("voxel", np.asarray(total / len(rows), np.float32))})
-        )
+        (rows, width), parts = features.shape, []
+        for start in range(0, width, CHUNK_COLUMNS):
+            block = features.read(None, slice(start, start + CHUNK_COLUMNS))
+            ordered = np.sort(block[:: 1 + rows // _MOST_SORTED].T)
+            quarter = ordered.shape[1] // 4
+            spread = ordered[:, -1 - quarter] - ordered[:, quarter]
+            parts.append([block.mean(axis=0, dtype=float), spread])
+        mean, spread = np.hstack(parts).astype(np.float32)
+        write_dataset(path, xr.Dataset({"mean": ("voxel", mean), "spread": ("voxel", spread)}))
     return read_dataset(path)
+
+
+def with_scaling_decided(study: Study, cube: Cube) -> tuple[Study, list[str]]:
+    """Maps whose `standardise` is not given are unscaled, unless a few voxels would dominate.
+
+    Like the mask, this is decided once, from the maps alone. The sentences say where it was not.
+    """
+    features, notes = dict(study.features), []
+    for name, settings in study.features.items():
+        if settings.standardise is None and (stored := cube.sets.get(name)):
+            count = quality.dominant_voxels(voxel_summaries(stored)["spread"].to_numpy())
+            features[name] = settings.model_copy(update={"standardise": count > 0})
+            if count:
+                notes.append(
+                    f"In {name}, {count:,} of {stored.shape[1]:,} voxels vary far more than the "
+                    "rest, and would drown them. So kernel models standardise its voxels, which is "
+                    "slower."
+                )
+    return study.model_copy(update={"features": features}), notes
 
 
 def assess_images(client: Client, features: StoredFeatures) -> xr.Dataset:

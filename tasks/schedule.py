@@ -18,6 +18,7 @@ from cogvox.study.settings import Study
 from cogvox.tasks.ad_hoc import AdHoc, MorePermutations, plan_ad_hoc
 from cogvox.tasks.blocks import Block, cut_blocks
 from cogvox.tasks.fingerprints import run_digest, unit_folders
+from cogvox.tasks.quality import with_scaling_decided
 from cogvox.tasks.workload import HELD_BYTES, Workload
 
 
@@ -32,6 +33,8 @@ class Schedule:
     ad_hoc: AdHoc
     digest: str
     """The same for two runs that would publish the same results."""
+    scaling: list[str]
+    """Sentences on maps that are standardised after all."""
 
     @property
     def cube(self) -> Cube:
@@ -43,7 +46,7 @@ class Schedule:
 
     @property
     def notes(self) -> list[str]:
-        return [*design_notes(self.workload.analyses), *self.ad_hoc.notes]
+        return [*design_notes(self.workload.analyses), *self.scaling, *self.ad_hoc.notes]
 
     @property
     def worker_megabytes(self) -> int:
@@ -69,11 +72,14 @@ def schedule_study(
     out: UPath | None = None,
 ) -> Schedule:
     """`out` is the output folder, which records the permutations that were added on request."""
+    decided, scaling = with_scaling_decided(study, cube)
     # Workers read features from the cube, so the analyses travel without them.
-    analyses = list_analyses(study, replace(cohort, scans={}, tables={}), estimators)
+    analyses = list_analyses(decided, replace(cohort, scans={}, tables={}), estimators)
     workload = Workload(analyses, unit_folders(analyses, cube), cube, store)
     ad_hoc = plan_ad_hoc(analyses, workload.folders, out, more)
     lacking, nulls = {}, []
+    if not any(analysis.learner.model.uses_kernels for analysis in analyses):
+        scaling = []
     # Two analyses can be the same under different names, and then share a folder.
     claimed: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for number, (analysis, folder) in enumerate(zip(analyses, workload.folders, strict=True)):
@@ -84,7 +90,7 @@ def schedule_study(
                 claimed[folder, name] |= absent
                 lacking[number, kind, strata] = absent
     blocks, shown = cut_blocks(workload, lacking), digest(run_digest(workload, nulls), ad_hoc.notes)
-    return Schedule(study, cohort, workload, blocks, nulls, ad_hoc, shown)
+    return Schedule(study, cohort, workload, blocks, nulls, ad_hoc, shown, scaling)
 
 
 def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str | None, NullSize]:

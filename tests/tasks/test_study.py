@@ -130,6 +130,20 @@ def test_standardising_voxels_recomputes_only_the_kernel_models(lab):
     assert workload.predictors(workload.analyses[0]).sets[0].gram is None
 
 
+def test_a_few_very_noisy_voxels_are_standardised_unless_the_study_forbids_it(lab):
+    assert lab.schedule().workload.analyses[0].unscaled == ("grey_matter",)
+    rng = np.random.default_rng(0)
+    for path in (lab.folder / "gm").iterdir():
+        values = (image := nib.load(path)).get_fdata()
+        values[3:5, 7:9, 7:9] += rng.uniform(0, 1.5, (2, 2, 2))
+        nib.Nifti1Image(values, image.affine).to_filename(path)
+    schedule = lab.schedule()
+    assert not schedule.workload.analyses[0].unscaled
+    assert any("voxels vary far more than the rest" in note for note in schedule.notes)
+    lab.replace("smoothing_fwhm", "standardise = false\nsmoothing_fwhm")
+    assert lab.schedule().workload.analyses[0].unscaled
+
+
 def in_this_process(client, work, jobs):
     return ((job, work(job)) for job in jobs)
 

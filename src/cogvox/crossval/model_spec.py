@@ -52,6 +52,8 @@ class ModelSpec:
     """None for a model that has no features, and is least squares on its clinical columns."""
     references: Mapping[str, str] = field(default_factory=dict)
     """The works that `description` cites, by their citation."""
+    about_weights: str = ""
+    """A sentence, if they are not those of a linear model."""
     seconds: Callable[[FitSize], float] = _usual_seconds
     """Roughly, on one core, without the kernels. A run times its own, and starts from this."""
     fits_terms: bool = False

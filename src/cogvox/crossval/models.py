@@ -109,8 +109,9 @@ GAUSSIAN_PROCESS_RBF = replace(
     name="gaussian_process_rbf",
     title="Gaussian process (RBF)",
     description="a Gaussian process with Gaussian kernels of three widths, which were weighed, and "
-    "their noise ratios set, by the evidence (Rasmussen and Williams 2006), its weights being its "
-    "mean slopes",
+    "their noise ratios set, by the evidence (Rasmussen and Williams 2006)",
+    about_weights="The weights of a Gaussian process (RBF) are its mean slopes, and do not show an "
+    "effect that is shaped like a U.",
     fit=fit_rbf_process,
     seconds=lambda size: len(WIDTHS) * _gaussian_process_seconds(size._replace(is_unscaled=True)),
     widths=len(WIDTHS),

@@ -16,6 +16,16 @@ SKETCH_VOXELS = 4096
 SKETCH_FWHM = 8
 FEWEST_TO_COMPARE = 4
 OUTLIER_SDS = 5
+WILD_SPREAD, DOMINANT_SHARE = 4, 0.25
+"""Times the upper quartile of the voxels' spreads; and such voxels' share of all variance."""
+
+
+def dominant_voxels(spread: np.ndarray) -> int:
+    """How many voxels vary so much more than most that they would drown an unscaled kernel."""
+    if not (varying := spread[spread > 0]).size:
+        return 0
+    wild = varying[varying > WILD_SPREAD * np.quantile(varying, 0.75)]
+    return len(wild) if wild @ wild > DOMINANT_SHARE * (varying @ varying) else 0
 
 
 def sketch(volume: Volume, smoothed_by: float) -> np.ndarray:

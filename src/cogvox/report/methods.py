@@ -71,6 +71,8 @@ def _models(run: Run) -> Iterator[str]:
         corrected = any(own.ran.paper or own.ran.harmonised for own in fitted)
         unless = ", except where a correction had changed them" if corrected else ""
         yield f"Kernels took the voxels of {listed(unscaled)} unscaled{unless}."
+        if others := [name for name in run.study.features if name not in unscaled]:
+            yield f"They took the features of {listed(others)} standardised."
     if run.study.analysis.train_on == "controls":
         yield gap.METHOD
     for analysis in fitted:

@@ -33,6 +33,7 @@ def weight_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
         "get weight for cancelling noise. The association of each feature with the target is a "
         "separate test, which involves no model."
     )
+    yield from filter(None, dict.fromkeys(own.ran.model.about_weights for own in run.fitted()))
     drawn_maps = [
         (target, MapKey(name, response))
         for target in run.targets[:DRAWN_TARGETS]
@@ -148,6 +149,7 @@ def _largest(values: pd.Series) -> np.ndarray:
 def _explained(analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -> str:
     higher = analysis.outcome.direction(analysis.target, response)
     weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
+    weights = f"{weights} {analysis.ran.model.about_weights}".strip()
     if not _is_signed(table):
         weights = "Importances have no direction."
     if is_sparse(table["selection"]):

@@ -38,6 +38,7 @@ class ModelRecord(_Entry):
     title: str
     description: str
     references: dict[str, str]
+    about_weights: str = ""
 
     def __hash__(self) -> int:
         return hash(self.name)

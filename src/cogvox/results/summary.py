@@ -55,6 +55,7 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
     if analysis.sets:
         summary.importances = importances(finished)
+        summary.notes += filter(None, [analysis.learner.model.about_weights])
         _add_clinical(summary, analysis, repeats)
     return summary
 

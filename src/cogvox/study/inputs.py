@@ -129,7 +129,8 @@ class VoxelSettings(FeatureSettings):
     smoothing_fwhm: float = Field(8, ge=0, le=50)
     voxel_size: float | None = Field(None, ge=0.5, le=20)
     mask: str | None = None
-    standardise: bool = False
+    standardise: bool | None = None
+    """If not given, it is decided once the maps are read."""
 
 
 class ImageFeatures(VoxelSettings):

@@ -81,7 +81,7 @@ class FeatureSettings(Section):
     """Whether its cells are measures, and so are checked and held to limits."""
     needs_segmentation: ClassVar[bool] = False
 
-    standardise: Annotated[bool, AfterValidator(_has_no_unit)] = True
+    standardise: Annotated[bool | None, AfterValidator(_has_no_unit)] = True
     """Whether kernel models divide each feature by its SD in the training fold."""
 
     @classmethod
