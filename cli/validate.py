@@ -21,8 +21,9 @@ def validate(
         )
     for text in (metrics.attrs["verdict"], *metrics.attrs["notes"]):
         terminal.say(text)
-    everyone = metrics_table(saved.card.outcome, metrics).iloc[0].drop("group")
-    terminal.table(everyone.rename_axis("metric").reset_index(name="value [95% CI]"))
+    table = metrics_table(saved.card.outcome, metrics).set_index("group")
+    judged = table.loc[metrics.attrs["judged"]]
+    terminal.table(judged.rename_axis("metric").reset_index(name="value [95% CI]"))
     terminal.say("Rows flagged: {flagged}. Left out: {excluded}.".format_map(metrics.attrs))
     terminal.say(f"Report: {locate(out) / 'report.html'}")
     terminal.say(saved.card.purpose)

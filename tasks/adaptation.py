@@ -81,7 +81,7 @@ def adapt(
         )
         # A row that seems to have failed may only be shifted, and is judged once that is undone.
         applied = apply_model(model, people, progress=progress, keeps=True, refuses_failed=False)
-    refuse_training_rows(applied.seen, len(applied.table), "adapted")
+    refuse_training_rows(model.card, applied.seen, len(applied.table), "adapted")
 
     clinic = Clinic(model, people.covariates, applied.measures, resampler, has_target)
     adapted = clinic.adapted(resampler.weights)
@@ -103,6 +103,11 @@ def _local_people(
     is_control = _is_control(rows, roles)
     if card.knows_only_controls and is_control.any():  # or it would learn the patients' gap away
         study, rows, is_control = _controls_of(study), rows[is_control], is_control[is_control]
+    elif card.knows_only_controls and roles.diagnosis and not roles.controls:
+        raise InputError(
+            "This model knows only controls, and patients would teach it their gap. Say which "
+            f"{roles.diagnosis} they have, with `controls` under [participants]."
+        )
     column = find_column(rows, target)
     has_values = target in (*study.derived_targets, CONVERSION) or (
         column is not None and rows[column].count() >= min(FEWEST_PEOPLE, is_control.sum() or 1)

@@ -71,7 +71,7 @@ def validate(
         raise InputError(f"The study has {count} people; validation needs {FEWEST_PEOPLE}.")
     applied = apply_model(model, people, progress=progress)
     predictions = applied.table
-    refuse_training_rows(applied.seen, len(predictions), "validated")
+    refuse_training_rows(card, applied.seen, len(predictions), "validated")
 
     sites = everyone.usable([settings.participants.site])
     within = {f"within {name}": pd.factorize(everyone.table[name])[0] for name in sites}
@@ -98,6 +98,6 @@ def validate(
     contents = (*map(csv_bytes, (metrics, predictions, shown.excluded)), page.encode())
     write_own_files(folder, dict(zip(FILES, contents, strict=True)))
     metrics.attrs |= {"flagged": int((predictions["flags"] != "").sum())}
-    metrics.attrs |= {"excluded": len(cohort.left_out)}
+    metrics.attrs |= {"excluded": len(cohort.left_out), "judged": verdict.judged}
     metrics.attrs |= {"verdict": str(verdict), "shift": applied.shifts, "notes": applied.warnings}
     return metrics

@@ -50,12 +50,12 @@ def read_other_cohort(
     return AnalysisRows(settings, cohort, target, "all"), people
 
 
-def refuse_training_rows(seen: list[str], rows: int, verb: str) -> None:
+def refuse_training_rows(card: Card, seen: list[str], rows: int, verb: str) -> None:
     if seen:
         raise InputError(
-            f"{len(seen)} of {rows} rows have images or measures that the model was trained on, "
-            f"whatever their names now: {some(seen, shown=20)}. A model cannot be {verb} on its "
-            "training data. Leave those rows out."
+            f"{len(seen)} of {rows} rows have images or measures that the model was "
+            f"{card.learned} on, whatever their names now: {some(seen, shown=20)}. A model cannot "
+            f"be {verb} on its training data. Leave those rows out."
         )
 
 

@@ -19,7 +19,9 @@ from cogvox.storage.prediction.new_people import NewPeople
 from cogvox.study.labels import identifier, safe_name
 from cogvox.tasks.prediction import Applied
 
-_PORTABLE = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w .,+=@#()'-]{0,59}")
+_PORTABLE = re.compile(r"\w[\w .,+=@#()'-]{0,59}")
+_DEVICE = re.compile(r"(?i:con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
+"""Windows takes such a name for a device, whatever its ending."""
 
 
 def page_names(model: SavedModel, ids: Sequence[str]) -> list[dict[str | None, str]]:
@@ -29,6 +31,7 @@ def page_names(model: SavedModel, ids: Sequence[str]) -> list[dict[str | None, s
         name: f"{'' if name == maps[0] else f'_{name}'}_deviation.nii.gz" for name in maps
     }
     stems = [id_ if _PORTABLE.fullmatch(id_) else safe_name(id_) for id_ in ids]
+    stems = [f"{safe_name(own)}-{digest(own)[:6]}" if _DEVICE.match(own) else own for own in stems]
     alike = Counter(map(identifier, stems))  # some disks ignore letter case
     stems = [own if alike[identifier(own)] == 1 else f"{own}-{digest(own)[:6]}" for own in stems]
     return [{key: stem + ending for key, ending in endings.items()} for stem in stems]

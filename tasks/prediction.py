@@ -114,7 +114,7 @@ class Applied(NamedTuple):
     shifts: dict[str, float]
     """The size in SDs, for each feature set in which the cohort is shifted as a whole."""
     warnings: list[str]
-    """The same in words."""
+    """The same in words, or why it was not tested."""
     measures: dict[str, np.ndarray]
     contents: dict[str, set[str]]
     """If they are kept, each feature set's (rows, features), and the hashes of its inputs."""
@@ -157,7 +157,7 @@ def apply_model(
         model.table(ids, predictions),
         predictions,
         {name: shift.size for name, shift in shifts.items()},
-        list(shift_warnings(model, shifts)),
+        [*shift_warnings(model, shifts), *check.omissions()],
         kept,
         reader.contents,
     )
@@ -216,7 +216,8 @@ class _Reader:
             id_ = self.people.covariates.index[number]
             refuse_failed_rows(self.model, [id_], {name: [own] for name, own in measures.items()})
         if is_seen:
-            flags.append("the model was trained on this row, so the prediction is too good")
+            learned = self.model.card.learned
+            flags.append(f"the model was {learned} on this row, so the prediction is too good")
         self.check.add(number, measures)
         found = self.model.predict_person(measures, self.backgrounds[number])
         return replace(found, flags=flags + found.flags, is_seen=is_seen)

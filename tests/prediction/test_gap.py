@@ -110,6 +110,8 @@ def test_a_study_of_brain_age(tmp_path):
     clinic = write_study(tmp_path / "clinic", ["regions"], targets=("Age",))
     found = validate(model, clinic, tmp_path / "validation").attrs
     assert "in the controls" in found["verdict"] and not found["shift"]
+    assert found["judged"] == "DX=CN"
+    assert "MAE in the controls" in (tmp_path / "validation/report.html").read_text("utf-8")
     model.predict(clinic, pages=tmp_path / "pages")
     pages = (page.read_text(encoding="utf-8") for page in sorted(tmp_path.glob("pages/*.html")))
     centiles = [
@@ -120,6 +122,14 @@ def test_a_study_of_brain_age(tmp_path):
     assert 35 < by_group["CN"] < by_group["AD"]
     controls = (people.table["DX"][100:] == "CN").sum()
     assert f"From {controls} local" in adapt(model, clinic, tmp_path / "new.npz").attrs["notes"][0]
+
+    renamed = people.table[100:].replace("CN", "healthy")
+    write_tables(tmp_path / "clinic", renamed, people.X[100:])
+    table = model.predict(clinic.parent / "regions.csv", participants=clinic.parent / "people.csv")
+    assert "would go unnoticed" in table.attrs["notes"][0]
+    clinic.write_text(re.sub(r"controls = .*", "", clinic.read_text()))
+    with pytest.raises(InputError, match="patients would teach it their gap"):
+        adapt(model, clinic, tmp_path / "all.npz")
 
 
 @pytest.mark.parametrize(

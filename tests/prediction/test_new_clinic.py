@@ -9,6 +9,7 @@ from cogvox.models.links import Link
 from cogvox.outcomes import TwoClasses
 from cogvox.outcomes.hazards import Hazards
 from cogvox.prediction.recalibration import recalibrate
+from cogvox.prediction.schema import Group
 from cogvox.storage.models import load_model
 from cogvox.tasks.adaptation import adapt
 from cogvox.tasks.external_validation import validate
@@ -59,10 +60,31 @@ def test_a_shift_is_told_apart_from_the_rows_and_adapted_away(model, tmp_path):
     after = predict(new, later)
     truth = pd.read_csv(later.parent / "people.csv")["score"]
     assert truth.between(after["low"], after["high"]).mean() >= 0.85 and not after.attrs["shift"]
-    with pytest.raises(InputError, match="50 of 50 rows"):
+    with pytest.raises(InputError, match="50 of 50 rows .* trained or adapted on"):
         validate(new, local, tmp_path / "again")
     with pytest.raises(InputError, match="Adapt the original"):
         adapt(new, later, tmp_path / "twice.npz")
+
+
+def test_a_model_adapted_to_a_narrow_clinic_doubts_other_people():
+    everyone = simulated.synthetic(1200, np.random.default_rng(0), patients=0)
+    model, rest = simulated.trained(everyone[:200], "Age"), everyone[200:]
+    by_age = np.argsort(rest.table["Age"].to_numpy())
+    young = np.random.default_rng(0).permutation(by_age[:150])
+    adapted = simulated.adapted(model, rest[young[:50]])
+
+    def flags(people, table):
+        [name] = adapted.sets
+        rows = zip(people.X, adapted.backgrounds(table), strict=True)
+        return pd.Series(["; ".join(adapted.predict_person({name: x}, b).flags) for x, b in rows])
+
+    alike, old = rest[young[50:]], rest[by_age[-50:]]
+    assert flags(alike, alike.table).str.contains("adapted to").mean() <= 0.1
+    assert flags(old, old.table).str.contains("adapted to people of").all()
+    assert flags(old, old.table.drop(columns="Age")).str.contains("unlike the people").mean() > 0.3
+
+    [before], [after] = (own.card.references.groups["predicted"] for own in (model, adapted))
+    assert after.centiles == pytest.approx(adapted.card.link.apply(np.c_[[*before.centiles]])[:, 0])
 
 
 def test_controls_alone_suffice_whatever_they_are_called(model, tmp_path):
@@ -115,12 +137,20 @@ def test_probabilities_and_risks_follow_the_clinic(model):
     rng, card = np.random.default_rng(0), load_model(model).card
     scores, weights = rng.normal(size=(2000, 1)), np.ones(2000)
     classes = {"outcome": TwoClasses(), "link": Link((1.0,), (0.0,)), "cuts": (0.5, 0.2)}
+    groups = {"predicted": [Group(label="no", people=10, centiles=(0.5,) * 5)]}
+    classes["references"] = card.references.model_copy(update={"groups": groups})
     y = 1.0 * (scores[:, 0] - 1 > rng.logistic(size=2000))
-    update, _ = recalibrate(card.model_copy(update=classes), y, scores, weights)
+    update = recalibrate(card.model_copy(update=classes), y, scores, weights).update
     assert update["link"].intercepts[0] == pytest.approx(-1, abs=0.15)
     assert update["cuts"][0] == pytest.approx(0.27, abs=0.04)
+    assert update["references"].groups["predicted"][0].centiles == pytest.approx(
+        [0.27] * 5, abs=0.04
+    )
 
     hazards = Hazards((0.0,), ((1.0,),), (1.0, 2.0), ((0.1, 0.2),))
     y = np.column_stack([rng.exponential(5 / np.exp(scores[:, 0])), weights])
-    update, _ = recalibrate(card.model_copy(update=classes | {"link": hazards}), y, scores, weights)
+    update = recalibrate(
+        card.model_copy(update=classes | {"link": hazards}), y, scores, weights
+    ).update
     assert update["link"].baseline[0] == pytest.approx((0.2, 0.4), rel=0.1)
+    assert not update["references"].groups["predicted"]

@@ -114,6 +114,7 @@ def test_names_stay_text_and_inside_the_folder(trained, visitors, tmp_path):
     assert model.predict(table, pages=folder).equals(model.predict(table))
     pages = sorted(tmp_path.rglob("*.html"))
     assert [page.parent for page in pages] == [folder] * 3 and folder / f"{ids[1]}.html" in pages
+    assert folder / "NUL.html" not in pages
     assert not any("<script" in page.read_text(encoding="utf-8") for page in pages)
     assert any(ids[0] in text_of(page) for page in pages)
     pages[-1].write_text("my notes")

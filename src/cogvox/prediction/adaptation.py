@@ -19,6 +19,7 @@ from cogvox.prediction.person import set_deviations
 from cogvox.prediction.recalibration import FEWEST_OF_A_KIND, Recalibration, recalibrate, widened
 from cogvox.prediction.scanner import for_scanner
 from cogvox.prediction.schema import FORMAT, Adaptation
+from cogvox.preprocessing.coding import round_range
 
 FEWEST_PEOPLE = 20
 FOLDS, RESAMPLES = 10, 500
@@ -61,12 +62,16 @@ class Clinic:
             self.model, self.covariates, self.measures, rows, self.is_control
         )
         changes = [f"a shift of {size:.2f} SDs is taken out of {n}" for n, size in sizes.items()]
-        update, more = self._calibration(model, weights) if self.has_target else ({}, [])
+        update, more, score_range = (
+            self._calibration(model, weights) if self.has_target else Recalibration({}, [])
+        )
         record = Adaptation(
             people=len(rows),
             controls_alone=self.controls_alone,
             shifts=sizes,
             changes=(*changes, *more),
+            ranges=self._ranges(rows) if "link" in update else {},
+            score_range=score_range,
         )
         update |= {"adaptation": record, "format": FORMAT}
         return replace(model, card=model.card.model_copy(update=update))
@@ -86,6 +91,11 @@ class Clinic:
             counts = np.bincount(self.resampler.y.astype(int), self.resampler.weights, len(classes))
             if counts.min() < FEWEST_OF_A_KIND:
                 yield f"Too few are '{classes[counts.argmin()]}' to recalibrate the probabilities."
+        if card.knows_only_controls and not self.is_control.any():
+            yield (
+                "The model knows only controls, so everyone here was taken as one. If some are "
+                "patients, their gap is adapted away: name `diagnosis` and `controls`."
+            )
         if not card.references:
             yield (
                 f"A model saved by cogvox {card.cogvox} cannot tell a scanner's shift, so none is "
@@ -138,6 +148,14 @@ class Clinic:
     def _of_row(self, row: int | np.integer) -> dict[str, np.ndarray]:
         return {name: np.asarray(values[row]) for name, values in self.measures.items()}
 
+    def _ranges(self, rows: np.ndarray) -> dict[str, tuple[float, float]]:
+        numbers = self.covariates.iloc[rows].select_dtypes(float)
+        return {
+            str(name): round_range(values.dropna().to_numpy(float))
+            for name, values in numbers.items()
+            if values.count() >= FEWEST_OF_A_KIND
+        }
+
     def _calibration(self, model: SavedModel, weights: np.ndarray) -> Recalibration:
         card, rows = model.card, np.flatnonzero(weights > 0)
         y, person = (
@@ -147,19 +165,20 @@ class Clinic:
         scores = np.array(
             [model.score_person(self._of_row(n), self._backgrounds[n])[0] for n in rows]
         )
-        update, changes = (
-            ({}, []) if self.controls_alone else recalibrate(card, y, scores, weights[rows])
-        )
+        found = Recalibration({}, [])
+        if not self.controls_alone:
+            found = recalibrate(card, y, scores, weights[rows])
         if not card.margins:
-            return Recalibration(update, changes)
+            return found
         # Two numbers were fitted to these people, so new people's errors are a little larger.
-        errors = y - card.outcome.predict(scores, update.get("link"))
+        errors = y - card.outcome.predict(scores, found.update.get("link"))
         errors *= 1 + 2 / (person.max() + 1)
         if not self.controls_alone:
             diagnoses = np.array([self._backgrounds[n].diagnosis for n in rows])
             margins = conformal_margins(y, (y - errors)[None], person, diagnoses)
-            return Recalibration(
-                update | {"margins": margins}, [*changes, "intervals are set anew"]
+            return found._replace(
+                update=found.update | {"margins": margins},
+                changes=[*found.changes, "intervals are set anew"],
             )
         local = limits(errors[None], weights[rows], person.max() + 1)
         return widened(card.margins, card.references.controls if card.references else None, local)

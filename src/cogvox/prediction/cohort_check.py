@@ -42,6 +42,7 @@ class CohortCheck:
     """`table` has the covariates of all rows, and `rows` picks one for each person."""
 
     def __init__(self, model: SavedModel, table: pd.DataFrame, rows: np.ndarray) -> None:
+        self._people = len(rows)
         if model.card.knows_only_controls:  # patients are meant to differ from them
             rows = rows[diagnosed_as_control(model.card, table)[rows] != 0]
         self.model, self.rows, self._counted, self._lock = model, rows, set(rows.tolist()), Lock()
@@ -56,6 +57,16 @@ class CohortCheck:
             with self._lock:  # a cube is predicted on several threads
                 self._totals[name] += residual
                 self._squares[name] += level_and_profile(residual)
+
+    def omissions(self) -> Iterator[str]:
+        """Says so if the people would suffice for the test, but their controls do not."""
+        card = self.model.card
+        if card.references and len(self.rows) < FEWEST_PEOPLE <= self._people:
+            yield (
+                "A change of scanner would go unnoticed: the model knows only controls, and under "
+                f"{FEWEST_PEOPLE} people here have its {card.roles['diagnosis']} for them, "
+                f"'{card.references.controls}'."
+            )
 
     def shifts(self) -> dict[str, Shift]:
         """Of the feature sets that are evidently shifted."""

@@ -226,6 +226,13 @@ class SavedModel:
         if card.score_range and not card.score_range[0] <= predicted <= card.score_range[1]:
             low, high = card.score_range
             flags.append(f"the prediction is outside the scores of training, {low:g} to {high:g}")
+        if card.adaptation and card.adaptation.score_range:
+            low, high = card.adaptation.score_range
+            if not low <= scores[0] <= high:
+                flags.append(
+                    "unlike the people that the model was adapted to: without their offset and "
+                    f"slope it predicts {scores[0]:.3g}, and for such people {low:g} to {high:g}"
+                )
         return Prediction(predicted, background.diagnosis, flags + background.flags)
 
     def table(self, ids: Sequence[str], predictions: Sequence[Prediction]) -> pd.DataFrame:
@@ -267,6 +274,10 @@ class SavedModel:
                 low, high = card.ranges[column]
                 if not low <= value <= high:
                     yield f"{column} is {value:g}, but training had {low:g} to {high:g}"
+        for column, (low, high) in card.adaptation.ranges.items() if card.adaptation else ():
+            if pd.notna(value := row.get(column)) and not low <= value <= high:
+                local = f"{low:g} to {high:g}"
+                yield f"{column} is {value:g}, but the model was adapted to people of {local}"
 
 
 def intervals(

@@ -3,6 +3,7 @@
 So few can tell little, so each change is shrunk by how much of it chance would explain.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from cogvox.study.targets import COMPETING, EVENT
 SLOPE_DOUBT = 2
 """A slope is only changed once it lies this many variances from 1: it is the less sure."""
 FLATTENED = 0.5
+BEYOND = 0.15
+"""Of the range of the local scores: how far outside it others like them may lie."""
 FEWEST_OF_A_KIND = 4
 
 
@@ -24,6 +27,8 @@ class Recalibration(NamedTuple):
     update: dict[str, Any]
     """Of the card."""
     changes: list[str]
+    score_range: tuple[float, float] | None = None
+    """The scores for which a new offset and slope hold."""
 
 
 def recalibrate(
@@ -34,10 +39,27 @@ def recalibrate(
     if card.outcome.is_quantity:
         return _offset_and_slope(card, y, scores, weights)
     if isinstance(card.link, Hazards):
-        return _baseline_hazards(card.link, y, scores, weights)
+        return _baseline_hazards(card, card.link, y, scores, weights)
     if card.link is None:  # a classifier that gives its own probabilities
         return Recalibration({}, [])
     return _base_rates(card, card.link, y, scores, weights)
+
+
+def _relinked(
+    card: Card, link: Link | Hazards, move: Callable[[np.ndarray], np.ndarray] | None = None
+) -> dict[str, Any]:
+    """The training groups `move` to the new link's scale, or are dropped if they cannot."""
+    if not card.references:
+        return {"link": link}
+    groups = {
+        column: [
+            own.model_copy(update={"centiles": tuple(move(np.array(own.centiles)).tolist())})
+            for own in before
+            if move
+        ]
+        for column, before in card.references.groups.items()
+    }
+    return {"link": link, "references": card.references.model_copy(update={"groups": groups})}
 
 
 def _shrunk(change: float, variance: float) -> float:
@@ -61,12 +83,16 @@ def _offset_and_slope(
     offset = _shrunk(bias, shares @ left**2 / (people - 1))
     changes = [f"predictions are moved by {offset:+.3g} on average"] if offset else []
     if slope != 1:
-        changes.append(f"their spread is multiplied by {slope:.2f}")
+        changes.append(f"the spread of the predictions is multiplied by {slope:.2f}")
     if slope < FLATTENED:
         low, high = round_range(y)
         changes[-1] += f", so the model suits only people like these, from {low:g} to {high:g}"
+    if not changes:
+        return Recalibration({}, [])
     link = Link((float(slope),), (float(centre + offset - slope * centre),))
-    return Recalibration({"link": link} if changes else {}, changes)
+    update = _relinked(card, link, lambda own: card.outcome.predict(own[:, None], link))
+    room = BEYOND * np.ptp(score)
+    return Recalibration(update, changes, round_range(np.r_[score - room, score + room]))
 
 
 def _base_rates(
@@ -88,21 +114,25 @@ def _base_rates(
     offsets *= _shrunk(1, (count - 1) / max(offsets @ information @ offsets, 1e-12))
     if not offsets.any():
         return Recalibration({}, [])
-    cuts = np.array(card.cuts)
+    cuts, move = np.array(card.cuts), None
     if count == 2:
         offsets = offsets[1:] - offsets[0]
-        moved = expit(logit(cuts) + offsets)
+
+        def move(probabilities: np.ndarray) -> np.ndarray:
+            return expit(logit(probabilities) + offsets)
+
+        moved = move(cuts)
         is_fixed = isinstance(getattr(card.outcome, "cut", None), float)
         cuts = np.r_[cuts[:1] if is_fixed else moved[:1], moved[1:]]
     else:
         cuts = softmax(np.log(cuts) + offsets)
     link = link._replace(intercepts=tuple((link.intercepts + offsets).tolist()))
     change = "probabilities follow how common each class is here"
-    return Recalibration({"link": link, "cuts": tuple(cuts.tolist())}, [change])
+    return Recalibration(_relinked(card, link, move) | {"cuts": tuple(cuts.tolist())}, [change])
 
 
 def _baseline_hazards(
-    link: Hazards, y: np.ndarray, scores: np.ndarray, weights: np.ndarray
+    card: Card, link: Hazards, y: np.ndarray, scores: np.ndarray, weights: np.ndarray
 ) -> Recalibration:
     """Each cause's hazard is multiplied by its observed over its expected events."""
     time, status = y.T
@@ -120,7 +150,8 @@ def _baseline_hazards(
         baselines.append(tuple(factor * own for own in baseline))
         if factor != 1:
             changes.append(f"the hazard of the {name} is multiplied by {factor:.2f}")
-    return Recalibration({"link": link._replace(baseline=tuple(baselines))}, changes)
+    link = link._replace(baseline=tuple(baselines))
+    return Recalibration(_relinked(card, link) if changes else {}, changes)
 
 
 def widened(margins: Margins, controls: str | None, local: tuple[float, float]) -> Recalibration:

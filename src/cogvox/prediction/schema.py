@@ -129,6 +129,10 @@ class Adaptation(_Record):
     """All that was changed, in words."""
     expected: dict[str, float | None] = {}
     """Its cross-validated metrics in that clinic."""
+    ranges: dict[str, tuple[float, float]] = {}
+    """Of the local people's ages and numeric covariates, if the link was fitted to them."""
+    score_range: tuple[float, float] | None = None
+    """Likewise of what the link of a score took for them, with room for others like them."""
 
 
 def shown_columns(outcome: Outcome) -> list[str]:
@@ -216,6 +220,11 @@ class Card(_Record):
     def knows_only_controls(self) -> bool:
         references = self.references
         return bool(references and references.norms_are_of_controls and not references.has_patients)
+
+    @property
+    def learned(self) -> str:
+        """What it did with the rows that it recognises."""
+        return "trained or adapted" if self.adaptation else "trained"
 
     def is_site(self, column: str) -> bool:
         """A new clinic is a label that training never had, and is taken as the average site."""

@@ -107,6 +107,8 @@ def _remarks(card: Card, person: Person, units: Units) -> Iterator[str]:
     if not np.isnan(row.get("diagnosis_low", np.nan)):
         alone = " to ".join(units.text(row[f"diagnosis_{end}"]) for end in ("low", "high"))
         yield f"The interval is for people of this {card.diagnosis}, which alone gives {alone}."
+    elif outcome.is_quantity and card.knows_only_controls:
+        yield "Nine in ten controls' true values lie in such an interval; a patient's need not."
     elif outcome.is_quantity:
         yield "Nine in ten people's true values lie in such an interval; fewer among the impaired."
     elif not _interval(person, person.column):

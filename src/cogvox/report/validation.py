@@ -55,7 +55,9 @@ def validation_report(
     if len(cohort.excluded):
         inputs.append(Table(cohort.excluded, "Left out, or unused", labels=3, folded=True))
     leading = [metric for metric in card.outcome.metrics if metric.meaning]
-    answers = [(m.title, table[m.title][0], card.performance.get(m.name)) for m in leading]
+    judged = table.set_index("group").loc[verdict.judged]
+    among = "" if verdict.judged == "all" else " in the controls"
+    answers = [(m.title + among, judged[m.title], card.performance.get(m.name)) for m in leading]
     for row in table[table["group"].str.fullmatch(r"within [^=]*")].to_dict("records"):
         answers.insert(1, (f"{leading[0].title} {row['group']}", row[leading[0].title], None))
     return render(

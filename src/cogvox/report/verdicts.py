@@ -23,6 +23,8 @@ class Verdict(NamedTuple):
     headline: str
     holds: bool
     findings: list[str]
+    judged: str
+    """The group whose metrics these are."""
 
     def __str__(self) -> str:
         return " ".join([self.headline, *self.findings])
@@ -38,10 +40,11 @@ def validation_verdict(
     by_group = {
         group: own.set_index("metric").to_dict("index") for group, own in metrics.groupby("group")
     }
-    rows, main = by_group["all"], card.outcome.headline
+    judged, main = "all", card.outcome.headline
     group = next((g for g in by_group if g.startswith("within ") and "=" not in g), "all")
     if card.knows_only_controls and controls in by_group:
-        group, rows = controls, by_group[controls]
+        group = judged = controls
+    rows = by_group[judged]
     tested, place = by_group[group][main.name], "" if group == "all" else f" {group}"
     if group == controls:
         place = " in the controls, who alone are judged,"
@@ -50,15 +53,19 @@ def validation_verdict(
         f"{main.title}{place} is {estimate(tested) or 'undefined'}.",
         *_findings(card, rows),
     ]
+    if card.knows_only_controls and judged == "all":
+        findings.append("The model knows only controls, so any patient's gap counts as error.")
     if faults:
-        return Verdict(f"The model does not hold here as it is: {listed(faults)}.", False, findings)
-    if not tested["ci_low"] > main.chance:
-        return Verdict("The model was not shown to beat chance here.", False, findings)
-    if "coverage" in rows and rows["coverage"]["value"] < LEAST_COVERAGE:
+        doubt = f"The model does not hold here as it is: {listed(faults)}."
+    elif not tested["ci_low"] > main.chance:
+        doubt = "The model was not shown to beat chance here."
+    elif "coverage" in rows and rows["coverage"]["value"] < LEAST_COVERAGE:
         doubt = "The model beats chance here, but these people are too few to trust its intervals."
-        return Verdict(doubt, False, findings)
-    despite = ", although the cohort is shifted" if is_shifted else ""
-    return Verdict(f"The model holds here, as far as these people show{despite}.", True, findings)
+    else:
+        despite = ", although the cohort is shifted" if is_shifted else ""
+        headline = f"The model holds here, as far as these people show{despite}."
+        return Verdict(headline, True, findings, judged)
+    return Verdict(doubt, False, findings, judged)
 
 
 def _biases(card: Card) -> list[str]:
