@@ -55,6 +55,10 @@ class People:
         """By another scanner."""
         return People(self.table, (self.X + offset).astype(np.float32))
 
+    def spread(self, gain):
+        """By a scanner that leaves each measure's mean alone."""
+        return self.scanned((gain - 1) * (self.X - self.X.mean(axis=0)))
+
 
 def synthetic(count, rng, *, patients=0.4, older=0, ill=1):
     """Correlated measures that fall faster with age, and with a disease that lowers a score."""

@@ -66,6 +66,7 @@ def shift(data):
         found = {f"{n} people": is_flagged(model, others[:n]) for n in (5, 20, 50)}
         found["50, no covariates"] = is_flagged(model, others[:50], ())
         found["the oldest 25"] = is_flagged(model, others[others.table["Age"].argsort()[-25:]])
+        found["50, 1.5 times the spread"] = is_flagged(model, others.spread(1.5)[:50])
         moved = others[:50].scanned(clinics.scanner(everyone, rng, 0.25))
         return found | {"50, shifted by 0.25 SD": is_flagged(model, moved)}
 

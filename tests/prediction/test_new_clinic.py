@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,7 +62,7 @@ def test_a_shift_is_told_apart_from_the_rows_and_adapted_away(model, tmp_path):
     after = predict(new, later)
     truth = pd.read_csv(later.parent / "people.csv")["score"]
     assert truth.between(after["low"], after["high"]).mean() >= 0.85 and not after.attrs["shift"]
-    with pytest.raises(InputError, match="50 of 50 rows .* trained or adapted on"):
+    with pytest.raises(InputError, match=r"50 of 50 rows .* trained or adapted on"):
         validate(new, local, tmp_path / "again")
     with pytest.raises(InputError, match="Adapt the original"):
         adapt(new, later, tmp_path / "twice.npz")
@@ -85,6 +87,18 @@ def test_a_model_adapted_to_a_narrow_clinic_doubts_other_people():
 
     [before], [after] = (own.card.references.groups["predicted"] for own in (model, adapted))
     assert after.centiles == pytest.approx(adapted.card.link.apply(np.c_[[*before.centiles]])[:, 0])
+
+
+@pytest.mark.parametrize("gain", [0.6, 1.6])
+def test_a_scanner_that_changes_only_the_spread_is_noticed(model, tmp_path, gain):
+    people = simulated.synthetic(60, np.random.default_rng(6)).spread(gain)
+    write_tables(tmp_path, people.table, people.X)
+    study = write_study(tmp_path, ["regions"], targets=("score",))
+    found = re.search(r"varies (\S+) times as widely", predict(model, study).attrs["notes"][0])
+    assert float(found[1]) == pytest.approx(gain, rel=0.15)
+    gains = adapt(model, study, tmp_path / "new.npz").set_index("metric")
+    before, after = gains.loc["controls_below_5th_centile", ["before", "after"]]
+    assert 0.02 < after < 0.09 and not 0.02 < before < 0.09
 
 
 def test_controls_alone_suffice_whatever_they_are_called(model, tmp_path):

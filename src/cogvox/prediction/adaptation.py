@@ -58,10 +58,18 @@ class Clinic:
         person = self.resampler.person
         rows = np.flatnonzero(weights > 0)
         rows = rows[np.unique(person[rows], return_index=True)[1]]
-        model, sizes = for_scanner(
+        model, shifts = for_scanner(
             self.model, self.covariates, self.measures, rows, self.is_control
         )
+        sizes = {name: own.size for name, own in shifts.items() if not own.spread}
         changes = [f"a shift of {size:.2f} SDs is taken out of {n}" for n, size in sizes.items()]
+        changes += [
+            f"the norms of {name} take the local spread"
+            for name in shifts
+            if not np.array_equal(
+                *(own.sets[name].arrays["norms/sd"] for own in (self.model, model))
+            )
+        ]
         update, more, score_range = (
             self._calibration(model, weights) if self.has_target else Recalibration({}, [])
         )

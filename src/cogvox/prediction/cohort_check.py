@@ -1,4 +1,4 @@
-"""A saved model's test of a cohort's shift. It keeps only sums, so a cohort may be of any size."""
+"""A saved model's test of a cohort's shift. It keeps no rows, so a cohort may be of any size."""
 
 from collections.abc import Iterator, Mapping
 from threading import Lock
@@ -48,7 +48,7 @@ class CohortCheck:
         self.model, self.rows, self._counted, self._lock = model, rows, set(rows.tolist()), Lock()
         self._sets = comparisons(model, table, rows) if len(rows) >= FEWEST_PEOPLE else {}
         self._totals = {name: np.zeros(own.varies.sum()) for name, own in self._sets.items()}
-        self._squares = {name: np.zeros(2) for name in self._sets}
+        self._squares = {name: np.zeros((len(table), 2)) for name in self._sets}
 
     def add(self, number: int, measures: Mapping[str, np.ndarray]) -> None:
         for name, comparison in self._sets.items() if number in self._counted else ():
@@ -56,7 +56,7 @@ class CohortCheck:
             residual = tamed(comparison.residual(number, values))
             with self._lock:  # a cube is predicted on several threads
                 self._totals[name] += residual
-                self._squares[name] += level_and_profile(residual)
+                self._squares[name][number] = level_and_profile(residual)
 
     def omissions(self) -> Iterator[str]:
         """Says so if the people would suffice for the test, but their controls do not."""
@@ -70,17 +70,17 @@ class CohortCheck:
 
     def shifts(self) -> dict[str, Shift]:
         """Of the feature sets that are evidently shifted."""
-        adaptation = self.model.card.adaptation
-        found = {
-            name: comparison.judge(
-                self.rows,
-                self._totals[name],
-                self._squares[name],
-                adapted_on=adaptation.people if adaptation else 0,
-            )
-            for name, comparison in self._sets.items()
-        }
-        return {name: shift for name, shift in found.items() if shift.is_evident(len(found))}
+        adaptation, sets, found = self.model.card.adaptation, len(self._sets), {}
+        adapted_on = adaptation.people if adaptation else 0
+        for name, comparison in self._sets.items():
+            squares, total = self._squares[name][self.rows], self._totals[name]
+            shift = comparison.judge(self.rows, total, squares.sum(axis=0), adapted_on=adapted_on)
+            if shift.is_evident(sets):
+                found[name] = shift
+            # The spread of training says nothing of that of an adapted model's clinic.
+            elif not adaptation and (spread := comparison.spread(squares[:, 1], sets)):
+                found[name] = shift._replace(spread=spread)
+        return found
 
 
 def shift_warnings(model: SavedModel, shifts: Mapping[str, Shift]) -> Iterator[str]:
@@ -89,9 +89,11 @@ def shift_warnings(model: SavedModel, shifts: Mapping[str, Shift]) -> Iterator[s
     remedy = "Adapt the original model to it" if adapted else "Adapt the model to it"
     for name, shift in shifts.items():
         allowed = f", allowing for {', '.join(shift.allowed_for)}" if shift.allowed_for else ""
+        how = f"differs from {reference} by {shift.size:.2f} SDs"
+        if shift.spread:
+            how = f"varies {shift.spread:.2f} times as widely as in {reference}"
         yield (
-            f"This cohort is shifted as a whole: {name} differs from {reference} by "
-            f"{shift.size:.2f} SDs{allowed}. Another scanner or pipeline does that, and so does "
-            "another kind of patient. Every prediction may be biased, and every interval too "
-            f"narrow. {remedy} with `cogvox adapt`."
+            f"This cohort is shifted as a whole: {name} {how}{allowed}. Another scanner or "
+            "pipeline does that, and so does another kind of patient. Every prediction may be "
+            f"biased, and every interval too narrow. {remedy} with `cogvox adapt`."
         )

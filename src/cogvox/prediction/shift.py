@@ -3,6 +3,7 @@
 No single row need look odd. So the cohort's mean is tested, once its ages, sexes, diagnoses and
 sites are allowed for: its level over all measures, and apart from that its profile among them.
 Each squared distance is referred to an F distribution with Satterthwaite's degrees of freedom.
+A scanner that leaves the mean alone may change the spread, which a sign test finds.
 """
 
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import bdtrc, fdtrc
 
 from cogvox.models.linear import reciprocal
 from cogvox.prediction.demographics import Demographics
@@ -22,6 +23,8 @@ ALPHA = 0.01
 """For the level and for the profile, shared among a model's feature sets."""
 SMALLEST_SHIFT = 0.1
 """In SDs. A large cohort shows smaller ones, which hardly matter."""
+SMALLEST_SPREAD = 1.25
+"""Times that of training, or its inverse. Another mix of patients does less."""
 FURTHEST = 10
 """In SDs: a value counts as no further out."""
 _MOSTLY = 0.8
@@ -33,6 +36,8 @@ class Shift(NamedTuple):
     p_value: float
     """The smaller of the level's and the profile's."""
     allowed_for: tuple[str, ...]
+    spread: float | None = None
+    """Times that of training, if it has changed while the mean has not."""
 
     def is_evident(self, sets: int) -> bool:
         return self.p_value <= ALPHA / sets and self.size >= SMALLEST_SHIFT
@@ -49,8 +54,8 @@ class Population:
     moments: np.ndarray
     """(terms, terms)"""
     traces: np.ndarray
-    """The variance of the level and of the profile, and the profile's degrees of freedom, after an
-    axis for each column: whether it is allowed for."""
+    """The variance of the level and of the profile, the profile's degrees of freedom, and its
+    median square for a new person, after an axis for each column: whether it is allowed for."""
 
     @classmethod
     def of(cls, blocks: Iterable[np.ndarray], who: Demographics, terms: np.ndarray) -> Self:
@@ -74,7 +79,7 @@ class Population:
             for used in product((False, True), repeat=columns)
         ]
         return cls(
-            mean, scale, products, terms.T @ terms, np.reshape(traces, (2,) * columns + (3,))
+            mean, scale, products, terms.T @ terms, np.reshape(traces, (2,) * columns + (-1,))
         )
 
 
@@ -118,6 +123,18 @@ class Comparison:
             allowed_for=self.allowed_for,
         )
 
+    def spread(self, profiles: np.ndarray, sets: int) -> float | None:
+        """How many times as widely people differ as in training, if that is evidently notable.
+
+        `profiles` has each person's square from `level_and_profile`.
+        """
+        if (usual := self.traces[3]) < 1e-6:
+            return None
+        ratios = np.sqrt(profiles / usual)
+        beyond = max(np.sum(ratios > SMALLEST_SPREAD), np.sum(ratios < 1 / SMALLEST_SPREAD))
+        is_evident = bdtrc(beyond - 1, len(ratios), 0.5) <= ALPHA / 2 / sets
+        return float(np.median(ratios)) if is_evident else None
+
 
 def tamed(residual: np.ndarray) -> np.ndarray:
     return np.clip(np.nan_to_num(residual), -FURTHEST, FURTHEST)
@@ -129,7 +146,7 @@ def level_and_profile(residual: np.ndarray) -> np.ndarray:
     return np.array([level, max(residual @ residual - level, 0)])
 
 
-def _traces(gram: np.ndarray, level: np.ndarray, terms: np.ndarray) -> tuple[float, float, float]:
+def _traces(gram: np.ndarray, level: np.ndarray, terms: np.ndarray) -> tuple[float, ...]:
     design = np.column_stack([np.ones(len(gram)), terms])
     solver = np.linalg.pinv(design)
     freedom = max(len(gram) - np.linalg.matrix_rank(design), 2)
@@ -140,4 +157,7 @@ def _traces(gram: np.ndarray, level: np.ndarray, terms: np.ndarray) -> tuple[flo
     # Bai and Saranadasa's unbiased estimate of the trace of the squared covariance.
     squared = (np.sum(profile**2) - freedom * trace**2) / ((freedom - 1) * (freedom + 2))
     of_level = np.sum((level - design @ (solver @ level)) ** 2) / freedom
-    return of_level, trace, max(trace**2 / max(squared, 1e-12), 1)
+    # A fit is nearer to its own people than to new ones, and their SDs are estimates too.
+    for_new = (2 * len(gram) - freedom) / freedom * len(gram) / max(len(gram) - 3, 1)
+    usual = np.median(np.diag(profile)) * for_new
+    return of_level, trace, max(trace**2 / max(squared, 1e-12), 1), usual
