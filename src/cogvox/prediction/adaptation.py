@@ -63,13 +63,10 @@ class Clinic:
         )
         sizes = {name: own.size for name, own in shifts.items() if not own.spread}
         changes = [f"a shift of {size:.2f} SDs is taken out of {n}" for n, size in sizes.items()]
-        changes += [
-            f"the norms of {name} take the local spread"
-            for name in shifts
-            if not np.array_equal(
-                *(own.sets[name].arrays["norms/sd"] for own in (self.model, model))
-            )
-        ]
+        for name in shifts:
+            before, after = (own.sets[name].arrays["norms/sd"] for own in (self.model, model))
+            if not np.array_equal(before, after, equal_nan=True):
+                changes.append(f"the norms of {name} take the local spread")
         update, more, score_range = (
             self._calibration(model, weights) if self.has_target else Recalibration({}, [])
         )

@@ -275,7 +275,7 @@ class SavedModel:
                 if not low <= value <= high:
                     yield f"{column} is {value:g}, but training had {low:g} to {high:g}"
         for column, (low, high) in card.adaptation.ranges.items() if card.adaptation else ():
-            if pd.notna(value := row.get(column)) and not low <= value <= high:
+            if pd.notna(value := row.get(column, np.nan)) and not low <= value <= high:
                 local = f"{low:g} to {high:g}"
                 yield f"{column} is {value:g}, but the model was adapted to people of {local}"
 

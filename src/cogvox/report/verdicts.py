@@ -42,7 +42,7 @@ def validation_verdict(
     }
     judged, main = "all", card.outcome.headline
     group = next((g for g in by_group if g.startswith("within ") and "=" not in g), "all")
-    if card.knows_only_controls and controls in by_group:
+    if card.knows_only_controls and controls and controls in by_group:
         group = judged = controls
     rows = by_group[judged]
     tested, place = by_group[group][main.name], "" if group == "all" else f" {group}"
