@@ -89,9 +89,8 @@ def test_the_historys_own_where_is_named_as_the_reason(tmp_path):
 
 def test_the_report_counts_rows_that_lack_a_target_and_no_strays(tmp_path):
     def opening(read):
-        blocks = people_blocks(
-            SimpleNamespace(table=lambda _: read.excluded, participants=read.table)
-        )
+        tables = {"excluded": read.excluded, "gaps": pd.DataFrame()}
+        blocks = people_blocks(SimpleNamespace(table=tables.get, participants=read.table))
         return next(blocks), blocks
 
     table = people().assign(MMSE=lambda t: t["MMSE"].mask(t.index < 5))

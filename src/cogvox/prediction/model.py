@@ -166,7 +166,8 @@ class SavedModel:
     def is_constant(self) -> bool:
         """Whether it has features, and yet gives nothing any weight."""
         card = self.card
-        weighs = any(a.any() for name, a in self.arrays.items() if name.endswith(("coef", "duals")))
+        names = "term_coef", "expansion/duals", *(f"sets/{n}/coef" for n in range(len(card.sets)))
+        weighs = any(self.arrays[name].any() for name in names if name in self.arrays)
         weighs |= bool(self.estimators) and any(card.estimator_shares)
         weighs |= card.outcome.models_baseline  # then the link knows
         return bool(card.sets) and (not weighs or bool(card.link and card.link.is_flat))
