@@ -44,8 +44,8 @@ def timed(*arguments):
 
 engine.TrainingFold = timed
 sample = Sample(y, person, fixed_folds=person if cv == "loo" else None)
-learners = [Learner("gaussian_process")]
-engine.cross_validate(sample, Predictors((FeatureSet(X),), person), learners, kind, [0])
+predictors = Predictors((FeatureSet(X),), person, np.empty((len(y), 0)))
+engine.cross_validate(sample, predictors, [Learner("gaussian_process")], kind, [0])
 """
 
 
