@@ -1,6 +1,6 @@
 """The tuned elastic net beside R's cv.glmnet and adelie, on synthetic and real grey matter.
 
-Needs Rscript with glmnet on PATH, and in ADELIE_PYTHON a Python that has adelie.
+Needs Rscript with glmnet on PATH. ADELIE_PYTHON may name a Python that has adelie.
 """
 
 import os
@@ -63,7 +63,9 @@ def full_size(*, seed) -> Iterator[Row]:
     X, y = everyone[:TRAINED], scores[:TRAINED]
     first, folds = tuned("synthetic", X, y, target=25)
     yield first
-    yield Row("The same", "adelie, 11 paths", adelie_seconds(X, y, folds), first.our_seconds, 25)
+    if "ADELIE_PYTHON" in os.environ:
+        peer = adelie_seconds(X, y, folds)
+        yield Row("The same", "adelie, 11 paths", peer, first.our_seconds, 25)
 
     whole = ElasticNetRegressor(cv=PredefinedSplit(folds), early_stop=False)
     seconds = cpu_seconds(lambda: whole.fit(X, y), runs=1)

@@ -21,7 +21,9 @@ class Row:
 
 
 def shown(seconds: float) -> str:
-    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
+    if seconds < 1:
+        return f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
 
 
 def cpu_seconds(work: Callable[[], object], *, runs: int = 3) -> float:

@@ -214,3 +214,13 @@ def test_degenerate_cohorts_give_finite_predictions(model, case):
         units = units_of(predictors, y, model, None, kind, folds=4)
         assert np.isfinite(units["predicted"]).all() and np.isfinite(units["maps"]).all()
         assert units["constant"].any() if case.startswith("one") else not units["constant"].all()
+
+
+def test_a_large_bootstrap_chooses_its_ratio_in_single_precision_and_fits_in_double(monkeypatch):
+    X, y = cohort(N, 100, signal=2)
+    expected = units_of(X, y, "gaussian_process", None, "bootstrap")["predicted"]
+    monkeypatch.setattr("cogvox.models.cohort_kernels.MANY_ROWS", 10)
+    kinds, decomposed = [], precision.decomposed
+    monkeypatch.setattr(precision, "decomposed", lambda K: kinds.append(K.dtype) or decomposed(K))
+    assert_array_equal(units_of(X, y, "gaussian_process", None, "bootstrap")["predicted"], expected)
+    assert kinds == [np.float32]

@@ -87,6 +87,10 @@ def cross_validate(
         units = _fit_plans(resampler, predictors, learners, kind, sharing, places, is_enough)
         for (plan, own), unit in zip(product(sharing, of_learner), units, strict=True):
             own.append(_with_plan(unit, kind, plan))
+    if kind == "bootstrap":  # nobody will draw the same people again
+        for features in predictors.sets:
+            if features.gram:
+                features.gram.forget()
     computed = [
         {"index": np.asarray(indices)}
         | {name: np.array([unit[name] for unit in units]) for name in units[0]}

@@ -49,6 +49,10 @@ class Gram:
             self.kept.whole = self.make()
         return self.remembered("values", partial(among, self.kept.whole, self.rows))
 
+    def forget(self) -> None:
+        """All but the whole matrix."""
+        self.kept.work = {}
+
     def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, for every fold, unit and target that has these rows."""
         if not np.array_equal(self.rows, self.kept.rows):

@@ -22,7 +22,8 @@ MANY_ROWS = 4000
 
 def decomposed(kernel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and vectors, from the lower triangle in column order, which is overwritten."""
-    driver: Any = "evr" if len(kernel) >= MANY_ROWS else "evd"
+    # In single precision, that solver cannot part close eigenvalues, and takes six times as long.
+    driver: Any = "evr" if len(kernel) >= MANY_ROWS and kernel.dtype == np.float64 else "evd"
     return eigh(kernel, overwrite_a=True, check_finite=False, driver=driver)
 
 
