@@ -75,7 +75,9 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"Predicting for {PEOPLE} synthetic 2 mm maps",
             "nilearn's masker and a dot product",
-            cpu_seconds(lambda: [masker.transform(m) @ saved.arrays["coef"][0] for m in maps], runs=1),
+            cpu_seconds(
+                lambda: [masker.transform(m) @ saved.arrays["coef"][0] for m in maps], runs=1
+            ),
             cpu_seconds(lambda: predict(file, maps)),
             remark="ours also checks and flags each map",
         )

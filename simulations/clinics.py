@@ -18,7 +18,8 @@ from cogvox.prediction.demographics import Demographics
 from cogvox.prediction.final_model import Source, final_model, fit_on_everyone, margins_of
 from cogvox.prediction.norms import Norms
 from cogvox.prediction.schema import SetCard
-from cogvox.preprocessing.predictors import FeatureSet, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.results.gap import gap_tables
 from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.images.maps import read_map

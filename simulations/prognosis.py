@@ -19,8 +19,9 @@ from cogvox.inference.performance import null_metrics
 from cogvox.inference.results import assess_analysis
 from cogvox.models.folds import stratified_folds
 from cogvox.outcomes.risk_metrics import FIRST_RISK
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
 from cogvox.preprocessing.terms import Column
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
 from cogvox.study.targets import status_column

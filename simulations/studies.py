@@ -16,7 +16,8 @@ from cogvox.inference.performance import assess, null_metrics
 from cogvox.models.folds import visit_weights
 from cogvox.models.gram import Gram
 from cogvox.outcomes import outcome_of
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.study.targets import FollowUp
 
 PEOPLE, FEATURES, NEW_PEOPLE = 100, 300, 1000

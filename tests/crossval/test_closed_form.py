@@ -17,8 +17,9 @@ from cogvox.crossval.resampling import KINDS, Resampler
 from cogvox.models import GaussianProcess, GaussianProcessRBF, KernelRVR, precision
 from cogvox.models.folds import visit_weights
 from cogvox.outcomes import Score, TwoClasses
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed
 from cogvox.preprocessing.terms import Column
+from cogvox.preprocessing.training_fold import TrainingFold
 from simulations.studies import feature_set, learner_of
 from tests.crossval.test_engine import THREE, cohort
 
@@ -224,3 +225,17 @@ def test_a_large_bootstrap_chooses_its_ratio_in_single_precision_and_fits_in_dou
     monkeypatch.setattr(precision, "decomposed", lambda K: kinds.append(K.dtype) or decomposed(K))
     assert_array_equal(units_of(X, y, "gaussian_process", None, "bootstrap")["predicted"], expected)
     assert kinds == [np.float32]
+
+
+def test_a_large_cohort_is_decomposed_in_its_own_kernel_which_is_then_as_it_was(monkeypatch):
+    X, y = cohort(600, 50, signal=2)
+    expected = units_of(X, y, "gaussian_process", folds=2)["predicted"]
+    monkeypatch.setattr(precision, "MANY_ROWS", 10)
+    given, decomposed = [], precision.decomposed
+    monkeypatch.setattr(precision, "decomposed", lambda K: given.append(K) or decomposed(K))
+    predictors = maps(X)
+    before = (gram := predictors.sets[0].gram.values).copy()
+    found = units_of(predictors, y, "gaussian_process", folds=2)["predicted"]
+    assert np.shares_memory(given[0], gram)
+    assert_array_equal(gram, before)
+    assert_allclose(found, expected, atol=1e-8)

@@ -17,8 +17,9 @@ from cogvox.models import GaussianProcess
 from cogvox.models.links import multinomial, platt
 from cogvox.outcomes import Score, SeveralClasses, TwoClasses
 from cogvox.preprocessing.corrections import Covariates
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed
 from cogvox.preprocessing.terms import Column
+from cogvox.preprocessing.training_fold import TrainingFold
 from simulations.studies import learner_of
 
 MODELS = ["elastic_net", "gaussian_process", "kernel_rvr", "rvr", "stack"]

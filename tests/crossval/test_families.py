@@ -4,7 +4,7 @@ import pytest
 from cogvox.crossval.analyses import list_analyses
 from cogvox.crossval.fold_data import FoldData
 from cogvox.errors import InputError
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.study.file import read_study
 from cogvox.tasks.workload import Workload

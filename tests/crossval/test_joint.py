@@ -12,8 +12,8 @@ from cogvox.crossval.joint import Adjustment
 from cogvox.crossval.resampling import Resampler, Shuffle
 from cogvox.outcomes import Score, TwoClasses
 from cogvox.outcomes.ranking import auc, youden_cut
-from cogvox.preprocessing.predictors import TrainingFold
 from cogvox.preprocessing.terms import Column, Terms, natural_spline
+from cogvox.preprocessing.training_fold import TrainingFold
 from simulations.studies import learner_of
 from tests.crossval.test_engine import MODELS, predictors_of, score
 

@@ -12,7 +12,8 @@ from cogvox.models.folds import stratified_folds
 from cogvox.prediction.conformal import conformal_margins, limits
 from cogvox.prediction.final_model import Source, final_model, fit_on_everyone, margins_of
 from cogvox.prediction.schema import SetCard
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.images.maps import read_map
 from cogvox.storage.study.file import read_study

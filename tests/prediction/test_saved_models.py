@@ -12,7 +12,7 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.prediction.final_model import fit_on_everyone
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.storage.models import load_model
 from cogvox.tasks import workload
 from cogvox.tasks.final_model import summarise_and_save

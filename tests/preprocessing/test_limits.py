@@ -1,7 +1,8 @@
 import numpy as np
 
 from cogvox.preprocessing.limits import Limits
-from cogvox.preprocessing.predictors import FeatureSet, Predictors, TrainingFold
+from cogvox.preprocessing.predictors import FeatureSet, Predictors
+from cogvox.preprocessing.training_fold import TrainingFold
 
 RNG = np.random.default_rng(0)
 NORMAL = RNG.normal(2.5, 0.2, (100, 500)).astype(np.float32)

@@ -20,7 +20,8 @@ from cogvox.crossval.resampling import (
 )
 from cogvox.crossval.slope_maps import maps_of_slopes
 from cogvox.outcomes.outcome import Outcome, Unit
-from cogvox.preprocessing.predictors import Predictors, TrainingFold
+from cogvox.preprocessing.predictors import Predictors
+from cogvox.preprocessing.training_fold import TrainingFold
 
 METHOD_VERSION = 4
 """Part of every stored unit's name. Raise it when any unit's numbers would change."""

@@ -12,7 +12,7 @@ from cogvox.models.folds import inner_folds, split_weights
 from cogvox.models.kernels import KernelFit, Kernels
 from cogvox.models.linear import Linear
 from cogvox.outcomes import Outcome
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 
 INNER_FOLDS = 10
 T = TypeVar("T")

@@ -12,7 +12,7 @@ import numpy as np
 
 from cogvox.crossval.fold_data import FoldData, FoldFit
 from cogvox.models.fixed_effects import FixedEffects
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 
 LARGEST_SHARE = 1.5
 """A score that is rescaled by more than this is mostly noise."""

@@ -12,7 +12,7 @@ from cogvox.crossval.estimators import estimator_scores, gives_probabilities, sc
 from cogvox.crossval.fold_data import INNER_FOLDS, FoldData, FoldFit
 from cogvox.models.fixed_effects import Contrasts, FixedEffects
 from cogvox.models.linear import Linear, placed, reciprocal
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 
 
 class FitSize(NamedTuple):

@@ -11,7 +11,7 @@ from cogvox.models.cohort_process import Process, ProcessFit, fit_processes
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.gram import Gram
 from cogvox.models.linear import Linear, combined, moments, placed, reciprocal
-from cogvox.preprocessing.predictors import TrainingFold
+from cogvox.preprocessing.training_fold import TrainingFold
 
 
 def fit_linear_process(data: FoldData) -> FoldFit:

@@ -76,8 +76,13 @@ def _inner_products(columns: Columns, rows: int) -> np.ndarray:
             tile = block[:, part].astype(np.float64, order="C")
             tile -= tile.mean(axis=0)
             products = blas.dsyrk(1, tile.T, beta=1, c=products, trans=True, overwrite_c=True)
-    for start in range(0, rows, _BAND):  # mirrored in place: it may take most of the memory
-        band, below = slice(start, start + _BAND), slice(start + _BAND, None)
-        products[band, band] += np.triu(products[band, band], 1).T
-        products[below, band] = products[band, below].T
+    mirror(products)
     return products.T
+
+
+def mirror(matrix: np.ndarray) -> None:
+    """Copy the upper triangle to the lower, in place: the matrix may take most of the memory."""
+    for start in range(0, len(matrix), _BAND):
+        band, below = slice(start, start + _BAND), slice(start + _BAND, None)
+        matrix[band, band] = np.triu(matrix[band, band]) + np.triu(matrix[band, band], 1).T
+        matrix[below, band] = matrix[band, below].T

@@ -16,6 +16,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import eigh, lapack
 
+from cogvox.models.gram import mirror
+
 MANY_ROWS = 4000
 """From here on, a slightly slower eigensolver is worth the copy of the kernel that it saves."""
 
@@ -37,11 +39,24 @@ class Decomposition:
     @classmethod
     def of(cls, kernel: np.ndarray, weights: np.ndarray, dtype: type = np.float64) -> Self:
         """For every noise ratio."""
+        if len(kernel) >= MANY_ROWS and dtype == kernel.dtype and (weights == 1).all():
+            return cls._without_a_copy(kernel if kernel.flags.f_contiguous else kernel.T)
         root = np.sqrt(weights)
         weighted = np.multiply(kernel, root, dtype=dtype, order="C")
         weighted *= root[:, None]
         values, vectors = (own.astype(np.float64, copy=False) for own in decomposed(weighted.T))
         vectors *= root[:, None]
+        return cls(np.maximum(values, 0), vectors)
+
+    @classmethod
+    def _without_a_copy(cls, kernel: np.ndarray) -> Self:
+        """That solver leaves the upper triangle alone, so the kernel can be put back."""
+        diagonal = kernel.diagonal().copy()
+        try:
+            values, vectors = decomposed(kernel)
+        finally:
+            np.fill_diagonal(kernel, diagonal)
+            mirror(kernel)
         return cls(np.maximum(values, 0), vectors)
 
     @classmethod

@@ -21,7 +21,8 @@ from cogvox.prediction.parts import Parts
 from cogvox.prediction.references import TrainingPeople
 from cogvox.prediction.schema import Card, Margins, SetCard
 from cogvox.preprocessing.coding import Coding, round_range
-from cogvox.preprocessing.predictors import Preparation, Streamed, TrainingFold
+from cogvox.preprocessing.predictors import Preparation, Streamed
+from cogvox.preprocessing.training_fold import TrainingFold
 from cogvox.study.inputs import real_by_column
 
 Values = np.ndarray | Streamed

@@ -15,7 +15,8 @@ from cogvox.crossval.resampling import series_name
 from cogvox.inference.performance import null_metrics
 from cogvox.prediction.final_model import fit_on_everyone, margins_of
 from cogvox.prediction.schema import Margins
-from cogvox.preprocessing.predictors import Predictors, TrainingFold
+from cogvox.preprocessing.predictors import Predictors
+from cogvox.preprocessing.training_fold import TrainingFold
 
 
 class UnitSeries(Protocol):

@@ -7,6 +7,7 @@ from cogvox.models.path.descent import descend
 from cogvox.models.path.screening import Screen, doubts, violators
 from cogvox.models.path.working_set import (
     BETA,
+    VALUES,
     Fit,
     WorkingSet,
     enlarged,
@@ -37,7 +38,7 @@ def follow_path(
     `lasso` and `ridge` are the two halves of each penalty, (penalties, fits).
     """
     fits, rows = screen.weights.shape
-    nobody, nothing = np.zeros(0, np.int64), np.zeros((5, 0), np.float32)
+    nobody, nothing = np.zeros(0, np.int64), np.zeros((VALUES, 0), np.float32)
     sets = [WorkingSet(nobody, nothing, nothing[:0]) for _ in range(fits)]
     left, earlier = aligned(fits, rows, np.float32), aligned(fits, rows, np.float32)
     guess, best_left = aligned(fits, rows, np.float32), aligned(fits, rows, np.float32)
@@ -73,8 +74,7 @@ def follow_path(
         for a in range(len(members)):
             sets[0].values[BETA, a] = values[BETA, a]
         _copy(best_left, guess)
-        none, full = np.float64(0), np.float64(1)
-        _solve(problem, screen, sets, guess[:1], best_left, lasso[best], ridge[best], none, full)
+        _solve(problem, screen, sets, guess[:1], best_left, lasso[best], ridge[best], 0.0, 1.0)
         members, values = sets[0].members, sets[0].values
     return errors, members, values, best_left
 

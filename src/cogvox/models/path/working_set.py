@@ -6,7 +6,8 @@ import numpy as np
 
 from cogvox.models.path.compiling import aligned, compiled, compiled_within, padded
 
-BETA, EARLIER_BETA, MEAN, INVERSE_SD, CORRELATION = range(_VALUES := 5)
+VALUES = 5
+BETA, EARLIER_BETA, MEAN, INVERSE_SD, CORRELATION = range(VALUES)
 
 
 class Fit(NamedTuple):
@@ -64,9 +65,9 @@ def strongest(
 def with_room(working: WorkingSet, size: int) -> WorkingSet:
     """A copy that can hold so many members, and some more."""
     room = padded(size * 3 // 2 + 16)
-    values, gram = aligned(_VALUES, room, np.float32), aligned(room, room, np.float32)
+    values, gram = aligned(VALUES, room, np.float32), aligned(room, room, np.float32)
     for a in range(len(working.members)):
-        for kind in range(_VALUES):
+        for kind in range(VALUES):
             values[kind, a] = working.values[kind, a]
         for b in range(len(working.members)):
             gram[a, b] = working.gram[a, b]
@@ -145,7 +146,7 @@ def extrapolated(working: WorkingSet, reach: float) -> WorkingSet:
         return working
     for a in range(count):
         members[a] = members[keep[a]]
-        for kind in range(_VALUES):
+        for kind in range(VALUES):
             values[kind, a] = values[kind, keep[a]]
         for b in range(count):
             gram[a, b] = gram[keep[a], keep[b]]
