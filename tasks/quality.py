@@ -7,7 +7,7 @@ import xarray as xr
 from distributed import Client
 
 from cogvox.imaging import quality
-from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, quality_path
+from cogvox.storage.run.cube import Cube, StoredFeatures, quality_path
 from cogvox.storage.run.zarr_stores import is_complete, open_array, read_dataset, write_dataset
 from cogvox.study.settings import Study
 
@@ -28,8 +28,8 @@ def voxel_summaries(features: StoredFeatures) -> xr.Dataset:
     path = quality_path(features).with_suffix(".voxels")
     if not is_complete(path):
         (rows, width), parts = features.shape, []
-        for start in range(0, width, CHUNK_COLUMNS):
-            block = features.read(None, slice(start, start + CHUNK_COLUMNS))
+        for start in range(0, width, features.block_columns):
+            block = features.read(None, slice(start, start + features.block_columns))
             ordered = np.sort(block[:: 1 + rows // _MOST_SORTED].T)
             quarter = ordered.shape[1] // 4
             spread = ordered[:, -1 - quarter] - ordered[:, quarter]

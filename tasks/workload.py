@@ -14,14 +14,13 @@ from cogvox.preprocessing.limits import Real
 from cogvox.preprocessing.predictors import FeatureSet, Predictors, Streamed, columns_of
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.storage.features.kind import kind_of, real_cells
-from cogvox.storage.run.cube import CHUNK_COLUMNS, Cube, StoredFeatures, open_cube
+from cogvox.storage.run.cube import Cube, StoredFeatures, open_cube
 from cogvox.storage.run.scratch import ScratchCopies
 from cogvox.storage.run.units import Series, unit_folder
 from cogvox.study.settings import Study
 
 HELD_BYTES = 200 * 2**20
 """A feature set up to this size stays in the worker's memory; a larger one is streamed."""
-_STREAMED_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -88,9 +87,8 @@ def _values(
 ) -> np.ndarray | Streamed:
     height, width = stored.shape
     if _is_streamed(stored):
-        chunks = max(1, _STREAMED_BYTES // (4 * height * CHUNK_COLUMNS))
         read = partial(copies.read, stored) if copies else stored.read
-        return Streamed(read, rows, width, chunks * CHUNK_COLUMNS)
+        return Streamed(read, rows, width, stored.block_columns)
     held = _held(stored.path)
     return held if np.array_equal(rows, np.arange(height)) else held[rows]
 

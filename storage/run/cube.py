@@ -23,7 +23,6 @@ from cogvox.storage.run.zarr_stores import ROOT, drafted, is_complete, open_arra
 
 FORMAT = 1
 CHUNK_COLUMNS = 8192
-"""Blocks of columns are read fastest if they start and end on multiples of this."""
 BAND_BYTES = 2**26
 """A band of rows is one chunk high, so it has one writer, who holds it in memory."""
 
@@ -59,7 +58,7 @@ class StoredFeatures:
         except ValueError:  # a chunk was cut short
             raise self._damaged() from None
         # Zarr reads a lost chunk as NaN, which in a table may also be a missing value.
-        probes = (values[:, ::CHUNK_COLUMNS], values[:, -1:])
+        probes = (values[:, :: array.chunks[1]], values[:, -1:])
         if any(np.isnan(p).any() for p in probes) and array.nchunks_initialized < array.nchunks:
             raise self._damaged()
         return values
@@ -126,10 +125,15 @@ class StoredFeatures:
         write_dataset(self.path, xr.Dataset(arrays, attrs=attributes))
 
     @property
+    def block_columns(self) -> int:
+        """The width of a block of all rows that takes little memory, in whole chunks."""
+        return 2 ** int(np.log2(max(BAND_BYTES // (4 * self.shape[0]), 256)))
+
+    @property
     def _chunks(self) -> tuple[int, int]:
         rows, columns = self.shape
         height = min(max(1, BAND_BYTES // (4 * columns)), rows, 256)
-        return height, min(columns, CHUNK_COLUMNS)
+        return height, min(columns, CHUNK_COLUMNS, self.block_columns)
 
 
 def _selected(array: zarr.Array, rows: np.ndarray | None, columns: slice) -> np.ndarray:

@@ -53,9 +53,9 @@ def unit_cost(
     has_linear = any(own.uses_kernels and not own.widths for own in models)
     kernels = has_linear + max(own.widths for own in models)
     if any(map(has_one_kernel, analyses)):
-        # At each of some ten noise ratios, a block for each fold.
-        shared += kernels * 10 * (1e-4 * folds + (3e-8 + 2.5e-11 * n) * n * n / folds)
-        once = 2.3e-11 * everyone**2 * p + kernels * decomposition_seconds(everyone)
+        ratios = 16 if is_batched else 10  # at each of which every fold has a block
+        shared += kernels * ratios * (1e-4 * folds + (3e-8 + 2.5e-11 * n) * n * n / folds)
+        once = 2.8e-11 * everyone**2 * p + kernels * decomposition_seconds(everyone)
         if kind == "bootstrap":
             shared += kernels * decomposition_seconds(n)
     else:

@@ -83,7 +83,9 @@ def _gaussian_process_seconds(size: FitSize) -> float:
     weights = 0 if size.is_permuted else (5e-11 if size.is_unscaled else 1e-9) * n * size.p
     inner = 1e-3 + 1e-11 * n**3 if size.needs_inner else 0
     if size.is_unscaled:
-        return weights + inner + (1e-4 + 2e-10 * n * n if size.is_batched else 8e-4 + 3e-9 * n * n)
+        return (
+            weights + inner + (1e-4 + 2.5e-10 * n * n if size.is_batched else 8e-4 + 3e-9 * n * n)
+        )
     return 2e-4 + 1e-9 * n * n + weights + inner
 
 
