@@ -122,7 +122,14 @@ class Predictors:
 
     @cached_property
     def design(self) -> Design:
-        return Design.joining(self.blocks(), len(self.person), self.width)
+        def make() -> Design:
+            return Design.joining(self.blocks(), len(self.person), self.width)
+
+        # What is kept with maps that are held in memory outlasts a block of units.
+        first, *others = self.sets
+        if first.gram and isinstance(first.data, np.ndarray) and not others:
+            return first.gram.remembered("design", make)
+        return make()
 
 
 def _part(values: np.ndarray, rows: np.ndarray, columns: slice) -> np.ndarray:
