@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.measure import Row, cpu_seconds, shown
 from benchmarks.release import unpack_release
-from benchmarks.studies import DEFAULT_UNITS, FULL, NET, PROCESS, write_study
+from benchmarks.studies import DEFAULT_UNITS, FEW, FULL, NET, PROCESS, write_study
 from benchmarks.watch import watch
 from cogvox.crossval.engine import cross_validate
 from cogvox.crossval.resampling import Resampler
@@ -105,35 +105,29 @@ def studies() -> Iterator[Row]:
     """The CPU time of all processes while they fit, with the baselines and the joint models."""
     with TemporaryDirectory() as name:
         code = unpack_release(Path(name))
-        variables = os.environ | {"PYTHONPATH": str(code)}
-        warm = (
-            "from cogvox.models import *; ElasticNetRegressor().fit(X := eye(12, dtype='f'), X[0])"
-        )
-        subprocess.run([sys.executable, "-c", f"from numpy import eye; {warm}"], env=variables)
 
-        def run(models, units, **environment):
-            study = write_study(*FULL, models=models, **units)
+        def run(size, models, units, **environment):
+            study = write_study(*size, models=models, **units)
+            # The release fits no model beside the site.
             study.write_text(study.read_text().replace('site = "Site"\n', ""))
             return watch("run", study, "--out", study.with_name("out"), **environment)
 
+        run(FEW, NET, SAMPLE, PYTHONPATH=code)  # which compiles it
+        rows = []
         for work, models, target in (
-            ("The default study, its Gaussian process alone", PROCESS, 20),
-            ("The default study, its elastic net alone", NET, 3),
             ("The default study", PROCESS + NET, 4),
+            ("Its Gaussian process alone", PROCESS, 20),
         ):
-            old = run(models, SAMPLE, PYTHONPATH=code)
-            before = SAMPLED * old.between("Fitting", "Gathering").cpu_seconds
-            is_sampled = models == NET
-            new = run(models, SAMPLE if is_sampled else DEFAULT_UNITS)
-            ours = new.between("Fitting", "Gathering").cpu_seconds
+            old, new = run(FULL, models, SAMPLE, PYTHONPATH=code), run(FULL, models, DEFAULT_UNITS)
+            before, ours = (own.between("Fitting", "Gathering").cpu_seconds for own in (old, new))
             remark = (
-                f"the whole run took {shown(new.seconds)} of wall time, {shown(new.cpu_seconds)} "
-                f"of CPU; from its estimate, {new.estimate}, "
-                f"{shown(new.seconds - new.first('Fitting').seconds)}"
+                f"the whole run took {shown(new.seconds)} of wall time; from its estimate, "
+                f"{new.estimate}, {shown(new.seconds - new.first('Fitting').seconds)}"
             )
-            if is_sampled:
-                ours, remark = SAMPLED * ours, "both sampled"
-            yield Row(work, BEFORE, before, ours, target, remark)
+            rows.append(Row(work, BEFORE, SAMPLED * before, ours, target, remark))
+    both, process = rows
+    rest = both.peer_seconds - process.peer_seconds, both.our_seconds - process.our_seconds
+    yield from (*rows, Row("Its elastic net", BEFORE, *rest, 3, "the difference of those two"))
 
 
 def demo() -> Iterator[Row]:

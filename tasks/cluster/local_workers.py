@@ -28,8 +28,9 @@ async def keep_workers(orders: dict[str, Any]) -> None:
     dask.config.set(
         {
             "distributed.worker.daemon": False,  # an estimator may start processes
-            # Dask's default hands freed memory back at once, so each large array faults anew.
-            "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+            # By default, freed memory is handed back so soon that each fit's arrays fault anew.
+            "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+            "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
         }
     )
 
