@@ -17,4 +17,5 @@ def unpack_release(code: Path) -> Path:
     shutil.move(code / "src/cogvox", code)
     for layer in ("cli", "flows", "tasks", "storage"):
         shutil.move(code / layer, code / "cogvox")
+    (code / "tests/__init__.py").touch()  # or the `tests` that spylls installs would hide them
     return code
