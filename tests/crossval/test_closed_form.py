@@ -62,9 +62,10 @@ def plain_refit(X, y, weights, scale, person, terms, ratio=None):
 @pytest.mark.parametrize("rows", ["one each", "rescans", "resample", "resampled rescans"])
 def test_the_closed_form_equals_a_plain_refit(rows, columns):
     X, y = cohort(N, 200, signal=3)
-    rng, person = np.random.default_rng(0), np.arange(N)
+    rng = np.random.default_rng(0)
+    person = np.r_[0, 1 + rng.permutation(N - 1)]  # people need not be numbered in row order
     if "rescans" in rows:
-        person = np.sort(np.r_[np.arange(48), rng.integers(48, size=24)])
+        person = rng.permutation(np.r_[np.arange(48), rng.integers(48, size=24)])
         X, y = X[person] + 0.7 * X[::-1], y[person] + rng.normal(size=N)
     X, weights = X.astype(float) + 5, visit_weights(person)
     if "resample" in rows:

@@ -34,8 +34,9 @@ class PersonGroups:
             )
             component = connected_components(links, directed=False)[1]
             person = np.unique(component[person], return_inverse=True)[1]
-        self.person = person
         self.count = int(person.max()) + 1
+        self.person = person if self.count < len(rows) else rows
+        """Each row's place among what `average` returns."""
         self.weights = weights * (self.count / weights.sum())
         """The rows' weights, scaled so that the average person has weight 1."""
         self._averaging = None
