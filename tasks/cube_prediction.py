@@ -37,7 +37,8 @@ def _read_band(sets: list[InCube], record: np.dtype, numbers: np.ndarray) -> np.
     band = np.empty((len(numbers), 1), record)
     band["f0"][:, 0] = numbers
     for place, rows in enumerate(sets, start=1):
-        band[f"f{place}"][:, 0] = rows.stored.read(numbers).take(rows.columns, axis=1)
+        for record_of_row, row in zip(band[f"f{place}"], rows.stored.read(numbers), strict=True):
+            record_of_row[0] = row[rows.columns]  # a row at a time spares a copy of the band
     return band
 
 

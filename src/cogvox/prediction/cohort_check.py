@@ -45,13 +45,14 @@ class CohortCheck:
         self._people = len(rows)
         if model.card.knows_only_controls:  # patients are meant to differ from them
             rows = rows[diagnosed_as_control(model.card, table)[rows] != 0]
-        self.model, self.rows, self._counted, self._lock = model, rows, set(rows.tolist()), Lock()
+        self.model, self.rows, self._lock = model, rows, Lock()
+        self._is_counted = np.isin(np.arange(len(table)), rows)
         self._sets = comparisons(model, table, rows) if len(rows) >= FEWEST_PEOPLE else {}
         self._totals = {name: np.zeros(own.varies.sum()) for name, own in self._sets.items()}
         self._squares = {name: np.zeros((len(table), 2)) for name in self._sets}
 
     def add(self, number: int, measures: Mapping[str, np.ndarray]) -> None:
-        for name, comparison in self._sets.items() if number in self._counted else ():
+        for name, comparison in self._sets.items() if self._is_counted[number] else ():
             values = self.model.sets[name].unshifted(measures[name])
             residual = tamed(comparison.residual(number, values))
             with self._lock:  # a cube is predicted on several threads

@@ -40,7 +40,7 @@ class Background(NamedTuple):
     flags: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Prediction:
     """For one person."""
 
@@ -187,7 +187,9 @@ class SavedModel:
             [_label(row.get(column)) for row in rows] for column in (card.site, card.diagnosis)
         )
         flags = [list(self._doubts(row)) for row in rows]
-        return list(map(Background, terms, confounds, sites, diagnoses, flags))
+        # Most models have neither, and a large cohort would hold an empty array for each row.
+        numbers = (own if own.size else [np.zeros(0)] * len(table) for own in (terms, confounds))
+        return list(map(Background, *numbers, sites, diagnoses, flags))
 
     def scores(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """What the link takes, from (rows, any) of each prepared set and then of the terms."""
