@@ -6,7 +6,7 @@ BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test test-system test-t1 test-windows lint bench bench-t1 bench-studies bench-commands
-.PHONY: calibration accuracy prognosis person fluency-accuracy env env-t1
+.PHONY: calibration accuracy prognosis person subgroups fluency-accuracy env env-t1
 
 demo: env
 	$(BIN)/cogvox demo
@@ -42,7 +42,7 @@ bench-t1: env-t1
 bench-studies bench-commands: env
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.$(@:bench-%=%) $(TOPICS)
 
-calibration accuracy prognosis person: env
+calibration accuracy prognosis person subgroups: env
 	$(ONE_THREAD) $(BIN)/python -m simulations.$@ $(TOPICS)
 
 # Needs the real lists, in COGVOX_TEST_DATA.

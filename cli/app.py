@@ -4,12 +4,15 @@ import gc
 import io
 import re
 import sys
+from typing import Annotated
 
 import typer
 
+from cogvox import __version__
 from cogvox.cli.adapt import adapt
 from cogvox.cli.check import check
 from cogvox.cli.demo import demo
+from cogvox.cli.export import export
 from cogvox.cli.fluency import fluency
 from cogvox.cli.init import init
 from cogvox.cli.predict import predict
@@ -29,8 +32,19 @@ app = typer.Typer(
 )
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"cogvox {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def options() -> None:
+def options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
     pass
 
 
@@ -38,6 +52,7 @@ app.command()(demo)
 app.command()(init)
 app.command()(check)
 app.command()(run)
+app.command()(export)
 app.command()(serve)
 app.command()(predict)
 app.command()(validate)

@@ -8,6 +8,7 @@ import typer
 from cogvox.cli.options import Cluster, Keep, Out, StudyFile, Workers
 from cogvox.flows.request import KEPT_RUNS
 
+_MOST_ANSWERS = 3
 Quick = Annotated[
     bool,
     typer.Option(
@@ -54,9 +55,12 @@ def run(
     for table in headline_tables(results):
         terminal.table(table)
     quality = results.children["quality"].children if "quality" in results.children else {}
+    said = plain_answers(results)
+    if len(said) > _MOST_ANSWERS:
+        said[1:] = [f"That is the primary analysis. The report has {len(said) - 1} more answers."]
     for line in (
         *flagged_maps(quality, shown=3),
-        *plain_answers(results),
+        *said,
         "",
         f"Report: {locate(out) / 'report.html'}",
     ):

@@ -9,7 +9,7 @@ from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.cost import Cost, has_one_kernel, unit_cost
 from cogvox.crossval.engine import Units, cross_validate
 from cogvox.crossval.patients import repeats_with_others
-from cogvox.crossval.resampling import FREELY, Kind, series_name
+from cogvox.crossval.resampling import Kind
 from cogvox.storage.features import kind_of
 from cogvox.tasks.workload import Workload
 
@@ -67,23 +67,24 @@ def block_units(
     analyses, kind = [workload.analyses[number] for number in block.analyses], block.kind
     if kind == "repeat" and analyses[0].predicts_others:
         return kind, repeats_with_others(analyses, workload.feature_set, block.indices, is_enough)
-    shuffle = analyses[0].null(block.strata).shuffle if kind == "permutation" else FREELY
+    shuffle = analyses[0].shuffle(kind, block.strata)
     resampler, learners = analyses[0].rows.resampler, [analysis.learner for analysis in analyses]
     predictors = workload.predictors(*analyses)
     units = cross_validate(resampler, predictors, learners, kind, block.indices, shuffle, is_enough)
-    return series_name(kind, shuffle), units
+    return resampler.series_name(kind, shuffle), units
 
 
 def cut_blocks(workload: Workload, lacking: Lacking) -> list[Block]:
     """Long blocks come before short ones, which fill the last gaps.
 
-    But bootstraps are first: they displace a cohort's decomposition, which gathering needs again.
+    But resamples are first: they displace a cohort's decomposition, which gathering needs again.
     """
     batches = list(_batches(workload, lacking))
     total = sum(batch.cost.of(len(batch.indices)) for batch in batches)
     seconds = min(max(total / FEWEST_BLOCKS, SHORTEST_SECONDS), LONGEST_SECONDS)
     cut = [batch.blocks(seconds) for batch in batches]
-    cut.sort(key=lambda blocks: (blocks[0].kind != "bootstrap", -max(b.seconds for b in blocks)))
+    last = "repeat", "permutation"
+    cut.sort(key=lambda blocks: (blocks[0].kind in last, -max(b.seconds for b in blocks)))
     return [block for blocks in cut for block in blocks]
 
 

@@ -2,17 +2,17 @@
 
 import numpy as np
 import pandas as pd
+from upath import UPath
 
-from cogvox.crossval.rows import shown_labels
 from cogvox.errors import InputError
 from cogvox.prediction.external import external_metrics
 from cogvox.prediction.model import SavedModel
 from cogvox.progress import Progress, unwatched
-from cogvox.report.validation import validation_report
+from cogvox.report.validation import Validation
 from cogvox.report.verdicts import validation_verdict
 from cogvox.storage.files import Location, csv_bytes, locate
 from cogvox.storage.models import load_model
-from cogvox.storage.own_files import refuse_others_files, write_own_files
+from cogvox.storage.own_files import is_own, refuse_others_files, write_own_files
 from cogvox.storage.run.output import STORE, Output
 from cogvox.storage.study.file import read_study
 from cogvox.storage.study.shareable import shareable_cohort
@@ -20,7 +20,14 @@ from cogvox.tasks.other_cohort import read_other_cohort, refuse_training_rows
 from cogvox.tasks.prediction import apply_model
 
 FEWEST_PEOPLE = 3
-FILES = ("metrics.csv", "predictions.csv", "excluded.csv", "report.html")
+FILES = (
+    "metrics.csv",
+    "predictions.csv",
+    "excluded.csv",
+    "flow.csv",
+    "calibration.csv",
+    "report.html",
+)
 
 
 def validate(
@@ -39,7 +46,7 @@ def validate(
     study : path or URL
         The other cohort's study file.
     out : path or URL
-        The folder for report.html, metrics.csv, predictions.csv and excluded.csv.
+        The folder for report.html, its figures, and tables such as metrics.csv and predictions.csv.
     workers : int, optional
         Processes that segment the scans of a study that starts from T1.
     progress : callable
@@ -79,9 +86,6 @@ def validate(
     for place, column in enumerate(card.outcome.observed(everyone.y).items(), start=1):
         predictions.insert(place, *column)
     predictions = predictions.assign(**card.outcome.labelled(predictions))
-    diagnosis = settings.participants.diagnosis
-    groups = shown_labels(cohort, diagnosis).fillna("unknown").to_numpy(str) if diagnosis else None
-    shown = shareable_cohort(settings, cohort)
     is_control = everyone.resampler.is_control == 1
     controls = next(
         (
@@ -92,12 +96,26 @@ def validate(
         None,
     )
     verdict = validation_verdict(card, metrics, is_shifted=bool(applied.shifts), controls=controls)
-    page = validation_report(
-        card, settings, shown, predictions, metrics, groups, verdict, applied.warnings
-    )
-    contents = (*map(csv_bytes, (metrics, predictions, shown.excluded)), page.encode())
-    write_own_files(folder, dict(zip(FILES, contents, strict=True)))
+    resampler = everyone.resampler
+    warnings = [
+        *applied.warnings,
+        *card.outcome.shortage(everyone.name, resampler.y, resampler.person),
+    ]
+    shown, name = shareable_cohort(settings, cohort), locate(study).name
+    _write(Validation(card, everyone, shown, predictions, metrics, verdict, warnings, name), folder)
     metrics.attrs |= {"flagged": int((predictions["flags"] != "").sum())}
     metrics.attrs |= {"excluded": len(cohort.left_out), "judged": verdict.judged}
-    metrics.attrs |= {"verdict": str(verdict), "shift": applied.shifts, "notes": applied.warnings}
+    metrics.attrs |= {"verdict": str(verdict), "shift": applied.shifts, "notes": warnings}
     return metrics
+
+
+def _write(validation: Validation, folder: UPath) -> None:
+    """Also removes what an earlier validation wrote there, of another kind of target."""
+    page, figures = validation.report()
+    contents = {f"{name}.csv": csv_bytes(table) for name, table in validation.tables.items()}
+    contents |= {f"figures/{figure.name}.svg": figure.svg.encode() for figure in figures}
+    write_own_files(folder, contents | {"report.html": page.encode()})
+    earlier = ["net_benefit.csv", *(f"figures/{own.name}" for own in folder.glob("figures/*.svg"))]
+    for name in set(earlier) - contents.keys():
+        if is_own(folder / name):
+            (folder / name).unlink(missing_ok=True)

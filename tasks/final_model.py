@@ -8,7 +8,7 @@ from upath import UPath
 
 from cogvox.crossval.analyses import Analysis
 from cogvox.errors import CogvoxError
-from cogvox.imaging.space import VoxelSpace
+from cogvox.imaging.regions import Parcellation
 from cogvox.prediction.final_model import Source, final_model
 from cogvox.prediction.model import Arrays
 from cogvox.prediction.parts import Parts
@@ -16,10 +16,8 @@ from cogvox.prediction.schema import SetCard
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.summary import Summary, summarise
 from cogvox.storage.features import kind_of
-from cogvox.storage.images.atlas import read_atlas
 from cogvox.storage.models import FOLDER, SUFFIX, write_model
 from cogvox.storage.prediction.model_settings import portable
-from cogvox.study.analysis import Atlas
 from cogvox.tasks.workload import Workload
 
 Shared = dict[tuple[str, str, str], Arrays]
@@ -31,6 +29,7 @@ def summarise_and_save(
     finished: FinishedAnalysis,
     *,
     origins: Mapping[str, str],
+    atlases: Mapping[str, Parcellation],
     run: UPath,
     shared: Shared | None = None,
 ) -> Summary:
@@ -38,7 +37,9 @@ def summarise_and_save(
     summary = summarise(finished)
     if not finished.analysis.is_negative_control:
         sources = list(
-            _sources(workload, finished.analysis, origins, {} if shared is None else shared)
+            _sources(
+                workload, finished.analysis, origins, atlases, {} if shared is None else shared
+            )
         )
         summary.notes[:0] = _save(finished, sources, summary.assessed, run)
     return summary
@@ -69,7 +70,11 @@ def _save(
 
 
 def _sources(
-    workload: Workload, analysis: Analysis, origins: Mapping[str, str], shared: Shared
+    workload: Workload,
+    analysis: Analysis,
+    origins: Mapping[str, str],
+    atlases: Mapping[str, Parcellation],
+    shared: Shared,
 ) -> Iterator[Source]:
     people = analysis.rows
     for name in analysis.sets:
@@ -79,7 +84,8 @@ def _sources(
             fields["real"] = people.study.real(name)
         parts = None
         if stored and (space := stored.space()):
-            parts = _regions(space, people.study.analysis.atlas)
+            atlas = atlases.get(name)
+            parts = Parts.of_labels(atlas.at(space), atlas.names) if atlas else Parts.sectors(space)
             seen = np.sort(stored.source_digests[people.positions].astype(str))
             arrays |= {"mask": space.mask, "seen": seen}
         card = SetCard(
@@ -94,11 +100,3 @@ def _sources(
         yield Source(
             card, arrays, parts, shared.setdefault((name, people.target, people.subset), {})
         )
-
-
-def _regions(space: VoxelSpace, atlas: Atlas | None) -> Parts:
-    if atlas is None:
-        return Parts.sectors(space)
-    regions = read_atlas(atlas)
-    labels = regions.labels.nearest(space.coordinates()).astype(np.int64)
-    return Parts.of_labels(labels, {label: name for label, name in regions.names.items() if label})

@@ -1,6 +1,6 @@
 """From stored units to every file of a run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +9,9 @@ import xarray as xr
 from distributed import Client
 from upath import UPath
 
-from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.engine import METHOD_VERSION
 from cogvox.crossval.nulls import NullSize
-from cogvox.imaging.regions import RankBy, is_sparse, peak_clusters, region_table
+from cogvox.imaging.regions import Parcellation, RankBy, is_sparse, peak_clusters, region_table
 from cogvox.imaging.space import VoxelSpace
 from cogvox.progress import Progress, unwatched
 from cogvox.results.finished import FinishedAnalysis
@@ -22,8 +21,8 @@ from cogvox.results.tree import results_tree
 from cogvox.storage.features import kind_of
 from cogvox.storage.images.atlas import read_atlas
 from cogvox.storage.prediction.model_settings import usual_origin
-from cogvox.storage.run.exports import write_maps, write_report, write_tables
 from cogvox.storage.run.manifest import write_manifest
+from cogvox.storage.run.readable import write_maps, write_report
 from cogvox.storage.run.results import NAME, write_results
 from cogvox.storage.run.scratch import ScratchCopies
 from cogvox.storage.study.shareable import shareable_cohort, shareable_study
@@ -53,15 +52,16 @@ def gather_results(
     workload = schedule.workload
     numbers = range(len(workload.analyses))
     origins = {name: usual_origin(scans) for name, scans in schedule.cohort.scans.items()}
-    save = partial(summarise_and_save, origins=origins, run=run, shared={})
-    work = partial(_summarise_together, workload, schedule.nulls, save, run)
+    spaces, atlases = _spaces(workload), {}
+    if named := schedule.study.analysis.atlas:  # here, since workers may have no internet
+        atlases = {name: read_atlas(named).within(space) for name, space in spaces.items()}
+    save = partial(summarise_and_save, origins=origins, atlases=atlases, run=run, shared={})
+    work = partial(_summarise_together, workload, schedule.nulls, save, atlases, run)
     summaries: dict[int, Summary] = {}
     progress(STAGE, 0, len(numbers) + 1)
     for together, found in fan_out(client, work, gathering_jobs(workload)):
         summaries |= zip(together, found, strict=True)
         progress(STAGE, len(summaries), len(numbers) + 1)
-
-    spaces = _spaces(workload)
 
     def describe(name: str, ran: FeatureRecord) -> Iterable[str]:
         return kind_of(schedule.study.features[name]).describe(name, ran, spaces.get(name))
@@ -82,7 +82,6 @@ def gather_results(
     for name, child in illustrations(schedule).items():
         results[name] = child
     write_results(run / NAME, results)
-    write_tables(run, results)
     progress(STAGE, 1, 1)
     write_report(run, results, spaces, progress=progress)
     write_manifest(
@@ -106,18 +105,25 @@ def _summarise_together(
     workload: Workload,
     nulls: list[dict[str | None, NullSize]],
     save: Callable[[Workload, FinishedAnalysis], Summary],
+    atlases: Mapping[str, Parcellation],
     run: UPath,
     numbers: list[int],
 ) -> list[Summary]:
     with ScratchCopies() as copies:
         own = replace(workload, copies=copies)
         return [
-            _with_maps(own, number, save(own, own.finished(number, nulls[number])), run)
+            _with_maps(own, number, save(own, own.finished(number, nulls[number])), atlases, run)
             for number in numbers
         ]
 
 
-def _with_maps(workload: Workload, number: int, summary: Summary, run: UPath) -> Summary:
+def _with_maps(
+    workload: Workload,
+    number: int,
+    summary: Summary,
+    atlases: Mapping[str, Parcellation],
+    run: UPath,
+) -> Summary:
     """Writes its maps, and adds their table of regions."""
     analysis = workload.analyses[number]
     spaces, regions = _spaces(workload), []
@@ -126,7 +132,7 @@ def _with_maps(workload: Workload, number: int, summary: Summary, run: UPath) ->
             parts = [analysis.name] if len(analysis.sets) == 1 else [analysis.name, name]
             write_maps(run, file_stem(*parts, response=response), space, importance)
             if "pattern" in importance:
-                table = _regions(analysis, space, importance).assign(feature_set=name)
+                table = _regions(space, importance, atlases.get(name)).assign(feature_set=name)
                 regions.append(table.assign(response=response) if response else table)
     if regions:
         summary.tables["regions"] = pd.concat(regions)
@@ -137,10 +143,10 @@ def _spaces(workload: Workload) -> dict[str, VoxelSpace]:
     return {name: space for name, stored in workload.cube.sets.items() if (space := stored.space())}
 
 
-def _regions(analysis: Analysis, space: VoxelSpace, importance: xr.Dataset) -> pd.DataFrame:
+def _regions(space: VoxelSpace, importance: xr.Dataset, atlas: Parcellation | None) -> pd.DataFrame:
     rank_by: RankBy = "magnitude" if is_sparse(importance["selection"]) else "pattern"
-    if atlas := analysis.rows.study.analysis.atlas:
-        table = region_table(space, importance, read_atlas(atlas), rank_by=rank_by)
+    if atlas:
+        table = region_table(space, importance, atlas, rank_by=rank_by)
     else:
         table = peak_clusters(space, importance, rank_by=rank_by)
     return table.assign(ranked_by=rank_by)

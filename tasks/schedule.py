@@ -10,7 +10,7 @@ from upath import UPath
 from cogvox.crossval.analyses import Analysis, design_notes, list_analyses
 from cogvox.crossval.cost import worker_megabytes
 from cogvox.crossval.nulls import NullSize
-from cogvox.crossval.resampling import Kind, series_name
+from cogvox.crossval.resampling import Kind
 from cogvox.digest import digest
 from cogvox.storage.run.cube import Cube
 from cogvox.study.cohort import Cohort
@@ -84,7 +84,8 @@ def schedule_study(
     claimed: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
     for number, (analysis, folder) in enumerate(zip(analyses, workload.folders, strict=True)):
         nulls.append(_null_sizes(analysis, ad_hoc.numbers(analysis, folder)))
-        for kind, strata, name, count in _wanted(analysis, nulls[-1]):
+        for kind, strata, count in _wanted(analysis, nulls[-1]):
+            name = analysis.series_name(kind, strata)
             stored = set().union(*workload.series(number, name).spans())
             if absent := set(range(count)) - stored - claimed[folder, name]:
                 claimed[folder, name] |= absent
@@ -105,10 +106,10 @@ def _null_sizes(analysis: Analysis, requests: dict[str | None, int]) -> dict[str
 
 def _wanted(
     analysis: Analysis, nulls: dict[str | None, NullSize]
-) -> Iterator[tuple[Kind, str | None, str, int]]:
-    """Each series' kind, strata, name and length."""
-    yield "repeat", None, "repeat", analysis.rows.repeats
-    yield "bootstrap", None, "bootstrap", analysis.bootstraps
+) -> Iterator[tuple[Kind, str | None, int]]:
+    """Each series' kind, strata and length."""
+    for kind, count in analysis.counts.items():
+        if count and kind != "permutation":
+            yield kind, None, count
     for strata, size in nulls.items():
-        name = series_name("permutation", analysis.null(strata).shuffle)
-        yield "permutation", strata, name, sum(size)
+        yield "permutation", strata, sum(size)

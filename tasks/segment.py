@@ -23,7 +23,7 @@ from cogvox.storage.images.segmentations import (
     write_summary,
 )
 from cogvox.storage.own_files import refusal
-from cogvox.study.cohort import Cohort, Scan
+from cogvox.study.cohort import UNSEGMENTED, Cohort, Scan
 from cogvox.study.inputs import T1Features
 from cogvox.study.settings import Study
 from cogvox.tasks.cluster.fan_out import fan_out
@@ -71,7 +71,7 @@ def segment_cohort(
         for id_, scan in zip(cohort.table.index, cohort.scans[name], strict=True):
             record = records[scan.path]
             if record.status != "ok":
-                reasons[id_] = f"{scan.path}: {record.problem}"
+                reasons[id_] = f"{UNSEGMENTED} {scan.path}: {record.problem}"
             elif record.note:
                 notes.append(f"{scan.path}: {record.note}")
     if len(reasons) == len(cohort.table):

@@ -21,8 +21,8 @@ class InputError(CogvoxError):
         return "\n".join([f"{len(self.problems)} problems:", *(f"- {p}" for p in self.problems)])
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], *, likeness: float = 0.6) -> str:
     """A sentence offering the nearest known word, with a leading space, or nothing."""
     by_folded = {name.casefold(): name for name in known}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from cogvox.crossval.analyses import Analysis, design_notes, list_analyses, predictors_of
 from cogvox.crossval.engine import Units, cross_validate
 from cogvox.crossval.nulls import NullSize
-from cogvox.crossval.resampling import FREELY, Kind, series_name
 from cogvox.preprocessing.predictors import FeatureSet
 from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
 from cogvox.results.finished import FinishedAnalysis
@@ -37,6 +36,7 @@ def evaluate(
     site: Any = None,
     real: Mapping[str, Sequence[float]] | Sequence[float] = (),
     columns: Sequence[str] = (),
+    learning_curve: Sequence[float] = (),
 ) -> xr.DataTree:
     """Cross-validate models of `y` on `X`, with permutation tests, intervals and comparisons.
 
@@ -69,6 +69,8 @@ def evaluate(
         Values that look like a code for no value, such as 999, and are real.
     columns : list of str, optional
         The columns of `X` to use. Naming one vouches that it is no copy of `y`.
+    learning_curve : list of float, optional
+        Shares of the people to train on as well, for `results.cogvox.table("learning_curve")`.
 
     Returns
     -------
@@ -101,7 +103,7 @@ def evaluate(
         models=names,
         real=real,
         columns=columns,
-        analysis=counts | {"seed": seed},
+        analysis=counts | {"seed": seed, "learning_curve": np.ravel(learning_curve).tolist()},
     )
     analyses = list_analyses(study, cohort, estimators)
     column_names = {name: table.columns.tolist() for name, table in cohort.tables.items()}
@@ -167,24 +169,19 @@ def _all_units(
     """By analysis and series. Analyses with the same inputs share their folds' preparation."""
     together = defaultdict(list)
     for analysis in analyses:
-        counts: dict[Kind, int] = {
-            "repeat": analysis.rows.repeats,
-            "bootstrap": analysis.bootstraps,
-            "permutation": analysis.permutations,
-        }
-        for kind, count in counts.items():
+        for kind, count in analysis.counts.items():
             if count:
                 together[analysis.sharing(kind), kind, count].append(analysis)
 
     units: dict[str, dict[str, _InMemory]] = {a.name: defaultdict(_InMemory) for a in analyses}
     for (_, kind, count), sharing in together.items():
         first = sharing[0]
-        shuffle = first.null(first.strata).shuffle if kind == "permutation" else FREELY
+        shuffle = first.shuffle(kind, first.strata)
         learners = [analysis.learner for analysis in sharing]
         predictors = predictors_of(sharing, feature_set)
         computed = cross_validate(
             first.rows.resampler, predictors, learners, kind, range(count), shuffle
         )
         for analysis, own in zip(sharing, computed, strict=True):
-            units[analysis.name][series_name(kind, shuffle)] = _InMemory(own)
+            units[analysis.name][first.series_name(kind, first.strata)] = _InMemory(own)
     return units

@@ -16,6 +16,7 @@ from cogvox.storage.tables.clinical import (
 )
 from cogvox.storage.tables.joins import extract, match_table
 from cogvox.storage.tables.reading import find_column, require_columns
+from cogvox.study.cohort import INELIGIBLE
 from cogvox.study.inputs import Join, Participants
 from cogvox.study.labels import canonical, identifier, plain_id
 from cogvox.study.section import as_list
@@ -78,7 +79,7 @@ def _filtered(
     staying = kept.index
     # Neither value nor column stands beside an ID: either may tell what is sensitive.
     left = reasons.dropna()[lambda unmet: ~unmet.index.isin(staying)]  # not just another visit
-    log.exclude(sorted(left.index), "does not meet `where`")
+    log.exclude(sorted(left.index), INELIGIBLE)
     if len(where) > 1 and len(left):
         counts = left[~left.index.duplicated()].value_counts(sort=False).sort_index()
         each = ", ".join(f"{count} by {column}" for column, count in counts.items())

@@ -18,6 +18,7 @@ from cogvox.storage.tables.numerals import plain_numbers
 from cogvox.storage.tables.reading import require_columns
 from cogvox.storage.tables.region_columns import is_summary
 from cogvox.storage.tables.stacks import stack
+from cogvox.study.cohort import RATED_FAIL
 from cogvox.study.inputs import Participants, TableFeatures
 from cogvox.study.labels import column_key, plain_id
 from cogvox.study.scores import known_range
@@ -103,7 +104,7 @@ def _matched_text(
         log.unmatched(rows.index.difference(table.index), strays, lacking=lacking)
         if column_key(adni.QUALITY) not in map(column_key, settings.where):
             failed = adni.failed_scans(table)
-            reason = f"{adni.QUALITY} is Fail in {table.attrs['source']}"
+            reason = f"{adni.QUALITY} {RATED_FAIL} {table.attrs['source']}"
             log.exclude(table.index[failed], reason)
             if len(table) and failed.all():
                 raise InputError(f"{reason} for every participant.")

@@ -10,6 +10,7 @@ from cogvox.errors import InputError
 from cogvox.imaging.grid import Volume
 from cogvox.imaging.regions import Parcellation
 from cogvox.storage.files import locate
+from cogvox.storage.images.known_atlases import fetch_atlas
 from cogvox.storage.images.maps import read_map
 from cogvox.storage.tables.reading import read_rows
 from cogvox.study.analysis import Atlas
@@ -20,7 +21,9 @@ _VALUE_HEADING = re.compile(r"index|label|value|code|\bid|id\b", re.IGNORECASE)
 _NAME_HEADING = re.compile(r"name|region|label|structure", re.IGNORECASE)
 
 
-def read_atlas(settings: Atlas) -> Parcellation:
+def read_atlas(settings: Atlas | str) -> Parcellation:
+    if isinstance(settings, str):
+        return fetch_atlas(settings)
     labels = read_map(Scan(settings.image)).volume
     values = np.unique(labels.values)
     if values.min() < 0 or values.max() < 1 or not np.allclose(values, values.round(), 0, 0.05):

@@ -2,9 +2,9 @@
 
     units/<digest>/<series>/<first>-<after last>.npz
 
-The digest covers all that decides an analysis's numbers. A series is its repeats, its bootstraps
-or its permutations within one choice of strata. A file is written once, whole; files may overlap,
-and then agree.
+The digest covers all that decides an analysis's numbers. A series is its repeats, its bootstraps,
+its subsamples, or its permutations within one choice of strata. A file is written once, whole;
+files may overlap, and then agree.
 """
 
 import io
@@ -29,11 +29,11 @@ SCHEMA = {
     "cuts": "(unit, row, any) from the row's training fold, what its class is called by",
     "constant": "(unit, row) whether the row's model predicted its training mean",
     "maps": "(unit, fold, feature) weights of each response in turn; a bootstrap has their mean",
-    "folds": "(unit, row) repeats: the outer fold",
+    "folds": "(unit, row) repeats and subsamples: the outer fold",
     "others": "(unit, other row) repeats, with train_on: predictions for those not trained on",
     "inner": "(unit, fold, row) repeats, with [conversion]: inner out-of-fold predictions",
     "detail_*": "(unit, fold) repeats: what the model chose, such as its penalty",
-    "weights": "(unit, row) bootstraps: how much each row counts",
+    "weights": "(unit, row) bootstraps and subsamples: how much each row counts",
     "givers": "(unit, row) permutations: the row that each row has its score from",
 }
 _SEAL_BYTES = 32

@@ -142,8 +142,8 @@ def _cells(study: Study, cohort: Cohort, id_: str) -> dict[str, str]:
 
 def _question(study: Study) -> str:
     """The settings, but for titles, folders and how much is computed. Later defaults add none."""
-    analysis = {*EFFORT, "models", "inference"}
-    left_out: Any = {"title": True, "note": True, "analysis": analysis}
+    left_out: Any = dict.fromkeys(("title", "note", "labels", "units", "value_labels"), True)
+    left_out["analysis"] = {*EFFORT, "models", "inference", "learning_curve", "primary"}
     return digest(shareable_study(study).model_dump(exclude=left_out, exclude_defaults=True))
 
 

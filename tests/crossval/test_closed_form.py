@@ -13,7 +13,7 @@ from cogvox.crossval.fold_data import FoldData
 from cogvox.crossval.joint import Adjustment
 from cogvox.crossval.model_spec import fit_model
 from cogvox.crossval.models import MODELS
-from cogvox.crossval.resampling import KINDS, Resampler
+from cogvox.crossval.resampling import Resampler
 from cogvox.models import GaussianProcess, GaussianProcessRBF, KernelRVR, precision
 from cogvox.models.folds import visit_weights
 from cogvox.outcomes import Score, TwoClasses
@@ -151,7 +151,7 @@ def test_the_engine_gives_the_estimators_predictions_and_weights(model, estimato
     assert np.abs(plain.coef_ - estimator().fit(X[train], y[train]).coef_).max() > 1e-3
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["repeat", "permutation", "bootstrap"])
 @pytest.mark.parametrize("model", PROCESSES)
 def test_a_unit_is_the_same_alone_in_a_batch_and_streamed(model, kind):
     X, y = cohort(100, 300, signal=0.3)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from cogvox.crossval.engine import cross_validate
 from cogvox.crossval.joint import Adjustment
-from cogvox.crossval.resampling import KINDS, Resampler
+from cogvox.crossval.resampling import Resampler
 from cogvox.inference.performance import assess
 from cogvox.models import GaussianProcess
 from cogvox.models.links import multinomial, platt
@@ -107,7 +107,7 @@ def test_two_scans_of_each_person_do_not_predict_noise(model):
     assert np.mean(found) < 0.1
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["repeat", "permutation", "bootstrap"])
 def test_a_unit_is_the_same_whatever_it_is_computed_with(kind):
     X, y = cohort(60, 100)
     resampler, predictors = Resampler(y, np.arange(60), folds=4), predictors_of(X)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cogvox.crossval.resampling import KINDS, PERMUTATIONS_PER_SPLIT, Resampler, Shuffle
+from cogvox.crossval.resampling import PERMUTATIONS_PER_SPLIT, Resampler, Shuffle
 from cogvox.models.folds import stratified_folds
 from cogvox.outcomes import TwoClasses
 
@@ -14,7 +14,12 @@ def sample_of(people=120, *, visits=1, seed=0, **settings):
     return Resampler(rng.normal(size=len(person)), person, **settings)
 
 
-@given(st.integers(10, 80), st.integers(1, 3), st.sampled_from(KINDS), st.integers(0, 500))
+@given(
+    st.integers(10, 80),
+    st.integers(1, 3),
+    st.sampled_from(["repeat", "permutation", "bootstrap"]),
+    st.integers(0, 500),
+)
 def test_a_person_is_never_split_and_counts_once_per_draw(people, visits, kind, index):
     resampler = sample_of(people, visits=visits)
     plan = resampler.plan(kind, index)

@@ -109,7 +109,9 @@ def train(study_file, out, estimators=None, *, client=None):
         compute_block(schedule.workload, block)
     workload = schedule.workload
     summaries = [
-        summarise_and_save(workload, workload.finished(number, nulls), origins={}, run=out)
+        summarise_and_save(
+            workload, workload.finished(number, nulls), origins={}, atlases={}, run=out
+        )
         for number, nulls in enumerate(schedule.nulls)
     ]
     return Trained(schedule.workload, out, [note for s in summaries for note in s.notes], summaries)

@@ -12,12 +12,12 @@ from cogvox.crossval.engine import cross_validate
 from cogvox.crossval.patients import OTHERS, repeats_with_others
 from cogvox.errors import InputError
 from cogvox.preprocessing.predictors import FeatureSet
+from cogvox.report.files import csv_tables
 from cogvox.report.gap import gap_blocks
 from cogvox.report.run import Run
 from cogvox.report.summary import plain_answers
 from cogvox.results.tree import results_tree
 from cogvox.storage.models import load_model
-from cogvox.storage.run.exports import write_tables as export
 from cogvox.storage.run.results import read_results, write_results
 from cogvox.tasks.adaptation import adapt
 from cogvox.tasks.external_validation import validate
@@ -93,11 +93,9 @@ def test_a_study_of_brain_age(tmp_path):
     )
     write_results(UPath(tmp_path / "results.zarr"), tree)
     results = read_results(UPath(tmp_path / "results.zarr"))
-    export(run.out, results)
+    tables = csv_tables(Run(results))
     lead = "model == 'gaussian_process' and correction == 'none'"
-    predictions, gap = (
-        pd.read_csv(run.out / f"{n}.csv").query(lead) for n in ("predictions", "gap")
-    )
+    predictions, gap = (tables[n].query(lead) for n in ("predictions", "gap"))
     assert len(predictions) == 100 and gap["n"].sum() == 99
     means = predictions.eval("predicted - observed").groupby(predictions["diagnosis"]).mean()
     assert gap.set_index("diagnosis")["mean_gap"].to_dict() == pytest.approx(means.to_dict())

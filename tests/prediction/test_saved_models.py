@@ -97,7 +97,11 @@ def test_kernel_models_of_maps_are_predicted_as_the_engine_does_and_own_to_their
 def test_streamed_features_give_the_same_model(trained, tmp_path, monkeypatch):
     monkeypatch.setattr(workload, "HELD_BYTES", 0)
     summarise_and_save(
-        trained.workload, trained.workload.finished(0, {}), origins={}, run=UPath(tmp_path)
+        trained.workload,
+        trained.workload.finished(0, {}),
+        origins={},
+        atlases={},
+        run=UPath(tmp_path),
     )
     streamed = Trained(trained.workload, tmp_path, [])
     ours, theirs = (load_model(run.file()).arrays for run in (streamed, trained))

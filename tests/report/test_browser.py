@@ -1,15 +1,32 @@
+import base64
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import sync_playwright
+from selenium import webdriver
 
 from cogvox.tasks.prediction import predict
+from tests.report.studies import MAPS, SCORE, STAGE
 
 pytestmark = pytest.mark.system
 
 COLOURED_PIXELS = """canvas => {
     const {data} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.filter((red, at) => at % 4 == 0 && red > data[at + 2] + 60).length;
+}"""
+
+CUT_OFF = """() => {
+    const found = [], page = document.documentElement;
+    if (page.scrollWidth > page.clientWidth) found.push(`the page is ${page.scrollWidth} px wide`);
+    if (!document.querySelector("nav a").offsetHeight) found.push("the contents");
+    for (const text of document.querySelectorAll("figure svg text")) {
+        const own = text.getBoundingClientRect(), all = text.closest("svg").getBoundingClientRect();
+        const beyond = [all.left - own.left, own.right - all.right];
+        beyond.push(all.top - own.top, own.bottom - all.bottom);
+        if (Math.max(...beyond) > 1 || text.textContent.includes("…")) found.push(text.textContent);
+    }
+    return found;
 }"""
 
 
@@ -55,12 +72,47 @@ def test_a_persons_page_fits_a_phone_and_one_sheet(browser, finished, tmp_path):
     assert events == []
 
 
-def test_the_viewer_draws_the_map_and_follows_a_click(browser, finished):
-    page, events = opened(browser, finished.images.folder / "report.html")
-    page.locator("iframe").scroll_into_view_if_needed()
-    canvas = page.frame_locator("iframe").locator("canvas")
-    before = canvas.screenshot()
-    assert canvas.evaluate(COLOURED_PIXELS) > 100
-    canvas.click(position={"x": 100, "y": 120})
-    assert canvas.screenshot() != before
+def test_each_viewer_draws_its_map_and_follows_a_click(browser, private):
+    page, events = opened(browser, private / "report.html")
+    for frame in page.locator("iframe").all():
+        frame.scroll_into_view_if_needed()
+        canvas = frame.content_frame.locator("canvas")
+        before = canvas.screenshot()
+        assert canvas.evaluate(COLOURED_PIXELS) > 100
+        canvas.click(position={"x": 100, "y": 120})
+        assert canvas.screenshot() != before
     assert events == []
+
+
+def assert_printed_whole(pdf):
+    """The last column of a wide table, and a table that is folded on screen."""
+    text = subprocess.run(["pdftotext", "-raw", "-", "-"], input=pdf, capture_output=True).stdout
+    letters = "".join(text.decode().split())
+    assert all(own in letters for own in (SCORE, STAGE, MAPS, "Holm'sp", "Conflictsofinterest"))
+
+
+def test_no_label_is_cut_off_in_chromium(browser, private):
+    page, _ = opened(browser, private / "report.html")
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(CUT_OFF) == []
+    assert_printed_whole(page.pdf(format="A4"))
+    page.set_viewport_size({"width": 680, "height": 800})  # A4 less its margins
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_no_label_is_cut_off_in_firefox(private):
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    options.binary_location, options.enable_bidi = shutil.which("firefox-esr"), True
+    options.set_preference("network.manage-offline-status", False)
+    options.set_preference("network.dns.disabled", True)
+    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as fox:
+        fox.get((private / "report.html").as_uri())
+        for width in (1280, 390):
+            size = {"width": width, "height": 800}
+            fox.browsing_context.set_viewport(context=fox.current_window_handle, viewport=size)
+            assert fox.execute_script("return innerWidth") == width
+            assert fox.execute_script(f"return ({CUT_OFF})()") == []
+        assert_printed_whole(base64.b64decode(fox.print_page()))

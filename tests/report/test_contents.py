@@ -21,12 +21,12 @@ from tests.report.studies import HOSTILE
 
 @pytest.fixture(scope="module")
 def images(finished):
-    return compose_report(finished.images.results, finished.images.spaces)
+    return compose_report(Run(finished.images.results), finished.images.spaces)
 
 
 @pytest.fixture(scope="module")
 def converters(finished):
-    return compose_report(finished.converters.results, {})
+    return compose_report(Run(finished.converters.results), {})
 
 
 def words(page):
@@ -86,10 +86,10 @@ def test_a_run_writes_its_page_and_each_figure_in_it(finished):
 
 def test_without_illustrations_maps_lie_on_the_mask(finished):
     bare = finished.images.results.drop_nodes("mean_maps")
-    page, plates = compose_report(bare, finished.images.spaces)
+    page, plates = compose_report(Run(bare), finished.images.spaces)
     assert "weights" in kinds(plates) and "Drawn on the analysis mask" in page
     _, plates = compose_report(
-        finished.converters.results.drop_nodes(["fluency", "components"]), {}
+        Run(finished.converters.results.drop_nodes(["fluency", "components"])), {}
     )
     assert "roc" in kinds(plates) and not kinds(plates) & {"fluency", "component"}
 
@@ -105,7 +105,7 @@ def test_a_flagged_map_is_named_at_the_top(finished):
     results = finished.images.results.copy(deep=True)
     quality = results["quality/grey_matter"]
     quality["flag"].values[:] = ["", "", "an outlier", *[""] * (quality.sizes["subject"] - 3)]
-    page, _ = compose_report(results, finished.images.spaces)
+    page, _ = compose_report(Run(results), finished.images.spaces)
     assert (
         "1 map of grey_matter before trusting these results: S0003." in page.split("</header>")[0]
     )
@@ -113,7 +113,7 @@ def test_a_flagged_map_is_named_at_the_top(finished):
 
 def test_a_model_that_predicts_the_mean_has_no_r_and_no_map(finished):
     results = changed(finished.images.results, constant_share=1)
-    page, plates = compose_report(results, finished.images.spaces)
+    page, plates = compose_report(Run(results), finished.images.spaces)
     assert "No signal: the model predicts the mean" in page
     assert not re.search(r"\br = ", words(page))
     assert not kinds(plates) & {"weights", "distributions"}

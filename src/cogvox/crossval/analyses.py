@@ -14,7 +14,7 @@ from cogvox.crossval.learner import Learner
 from cogvox.crossval.model_spec import ModelSpec
 from cogvox.crossval.models import BASELINE, MEAN, MODELS
 from cogvox.crossval.nulls import Null
-from cogvox.crossval.resampling import FREELY, KINDS, Kind
+from cogvox.crossval.resampling import FREELY, STREAMS, Kind, Shuffle
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.errors import InputError, suggest
 from cogvox.outcomes import Outcome
@@ -23,6 +23,9 @@ from cogvox.study.analysis import DEFAULT_MODELS, LABELS, NEGATIVE_CONTROL
 from cogvox.study.cohort import Cohort
 from cogvox.study.labels import safe_name
 from cogvox.study.settings import BASELINES, Study
+
+MOST_DRAWS = 20
+"""Of each share of a learning curve."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,27 @@ class Analysis:
         return self.rows.study.analysis.permutations * self.permuted
 
     @property
+    def subsamples(self) -> int:
+        draws = min(self.rows.study.analysis.repeats, MOST_DRAWS)
+        return 0 if self.is_negative_control else draws * len(self.rows.resampler.shares)
+
+    @property
+    def counts(self) -> dict[Kind, int]:
+        """The units that the study file asks for."""
+        return {
+            "repeat": self.rows.repeats,
+            "bootstrap": self.bootstraps,
+            "subsample": self.subsamples,
+            "permutation": self.permutations,
+        }
+
+    def shuffle(self, kind: Kind, strata: str | None) -> Shuffle:
+        return self.null(strata).shuffle if kind == "permutation" else FREELY
+
+    def series_name(self, kind: Kind, strata: str | None = None) -> str:
+        return self.rows.resampler.series_name(kind, self.shuffle(kind, strata))
+
+    @property
     def predicts_others(self) -> bool:
         """Whether its repeats also predict people who are never trained on."""
         return self.rows.only_controls and not self.is_negative_control
@@ -94,7 +118,7 @@ class Analysis:
         people = self.rows
         if not self.is_negative_control:
             return people.positions
-        rng = np.random.default_rng((people.resampler.seed, len(KINDS), 1))
+        rng = np.random.default_rng((people.resampler.seed, STREAMS["no unit"], 1))
         return people.positions[people.resampler.shuffler(FREELY)(rng)]
 
     @property
@@ -202,6 +226,7 @@ def _analyses_of(rows: AnalysisRows, models: dict[str, ModelSpec]) -> list[Analy
     if problems:
         raise InputError(*problems)
 
+    notes += rows.outcome.shortage(rows.name, rows.resampler.y, rows.resampler.person)
     if rows.only_controls and rows.target in rows.cohort.baseline_targets:
         notes.append(f"A model of {rows.name} is not used to foretell conversion.")
     analyses: list[Analysis] = []
@@ -228,12 +253,15 @@ def _analyses_of(rows: AnalysisRows, models: dict[str, ModelSpec]) -> list[Analy
 
 
 def _tested_models(rows: AnalysisRows, models: dict[str, ModelSpec]) -> list[str]:
-    listed = rows.study.analysis.inference
-    if listed is not None:
-        return [name for name in models if name in listed]
+    """The first is the one that answers for its target."""
+    settings = rows.study.analysis
+    listed, primary = settings.inference, settings.primary.model
     if rows.subset != "all":
-        return []
-    return [name for name in models if name in DEFAULT_MODELS] or list(models)[:1]
+        return [name for name in models if name in (listed or ())]
+    tested = [name for name in models if name in (DEFAULT_MODELS if listed is None else listed)]
+    if primary in models:
+        return [primary, *(name for name in tested if name != primary)]
+    return tested or (list(models)[:1] if listed is None else [])
 
 
 def _fits(

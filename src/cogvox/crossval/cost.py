@@ -41,10 +41,11 @@ def unit_cost(
     first, resampler = analyses[0], analyses[0].rows.resampler
     is_batched = kind == "permutation" and resampler.keeps_folds(first.null(strata).shuffle)
     folds = min(resampler.folds, resampler.people)
-    if resampler.fixed_folds is not None and not (kind == "bootstrap" and resampler.leaves_one_out):
+    is_drawn = kind in ("bootstrap", "subsample")
+    if resampler.fixed_folds is not None and not (is_drawn and resampler.leaves_one_out):
         folds = int(resampler.fixed_folds.max()) + 1
     everyone, p = len(resampler.y), features
-    n = everyone * (_DRAWN if kind == "bootstrap" else 1)
+    n = everyone * (_DRAWN if is_drawn else 1)
 
     shared, once = folds * (2e-4 + 0.2 * extracted), 0.0
     if first.applied.changes_features:
@@ -56,12 +57,12 @@ def unit_cost(
         ratios = 16 if is_batched else 10  # at each of which every fold has a block
         shared += kernels * ratios * (1e-4 * folds + (3e-8 + 2.5e-11 * n) * n * n / folds)
         once = 2.8e-11 * everyone**2 * p + kernels * decomposition_seconds(everyone)
-        if kind == "bootstrap":
+        if is_drawn:
             shared += kernels * decomposition_seconds(n)
     else:
         shared += kernels * folds * kernel_seconds(n, p)
     own = folds * sum(_fit_seconds(own, n, p, kind, is_batched=is_batched) for own in analyses)
-    maps = {"repeat": folds, "bootstrap": 1, "permutation": 0}[kind] * len(analyses)
+    maps = {"repeat": folds, "bootstrap": 1}.get(kind, 0) * len(analyses)
     most = MAX_MAP_VALUES / max(maps * p * len(first.outcome.response_names), 1)
     return Cost(own, shared, PERMUTATIONS_PER_SPLIT if is_batched else 1, folds, once, most)
 

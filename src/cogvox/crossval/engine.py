@@ -88,7 +88,7 @@ def cross_validate(
         units = _fit_plans(resampler, predictors, learners, kind, sharing, places, is_enough)
         for (plan, own), unit in zip(product(sharing, of_learner), units, strict=True):
             own.append(_with_plan(unit, kind, plan))
-    if kind == "bootstrap":  # nobody will draw the same people again
+    if kind in ("bootstrap", "subsample"):  # nobody will draw the same people again
         for features in predictors.sets:
             if features.gram:
                 features.gram.forget()
@@ -168,7 +168,7 @@ def _each_plans_data(
 
 def _kept(fit: OutcomeFit, learner: Learner, kind: Kind, *, has_map: bool) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    if kind != "permutation" and has_map:
+    if kind in ("repeat", "bootstrap") and has_map:
         if (slopes := fit.slopes()) is not None:
             kept["slopes"] = slopes
         elif (maps := fit.weight_maps()) is not None:
@@ -184,6 +184,8 @@ def _with_plan(unit: Unit, kind: Kind, plan: Plan) -> Unit:
     """The unit, with what else is needed to compute any metric from it."""
     if kind == "repeat":
         return unit | {"folds": plan.folds}
+    if kind == "subsample":
+        return unit | {"folds": plan.folds, "weights": plan.weights}
     if plan.givers is not None:
         return unit | {"givers": plan.givers.astype(np.min_scalar_type(len(plan.givers)))}
     if "maps" in unit:

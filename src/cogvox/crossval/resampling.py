@@ -1,18 +1,21 @@
-"""The three kinds of unit, which differ only in their scores, weights and folds."""
+"""The kinds of unit, which differ only in their scores, weights and folds."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from cogvox.digest import digest
 from cogvox.models.folds import stratified_folds, visit_weights
 from cogvox.outcomes import Outcome, Score
 
-Kind = Literal["repeat", "permutation", "bootstrap"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+Kind = Literal["repeat", "permutation", "bootstrap", "subsample"]
+"""A subsample is a repeat that trains on a share of the people, for a learning curve."""
+STREAMS = {"repeat": 0, "permutation": 1, "bootstrap": 2, "no unit": 3, "subsample": 4}
+"""After the seed, these keep random numbers apart."""
 
 PERMUTATIONS_PER_SPLIT = 50
 """This many consecutive permutations keep one repeat's folds, and so share their kernels."""
@@ -60,12 +63,6 @@ class Shuffle:
 FREELY = Shuffle()
 
 
-def series_name(kind: Kind, shuffle: Shuffle = FREELY) -> str:
-    """Of the units of one kind, and for permutations of one way to shuffle."""
-    limits = [shuffle.strata, shuffle.alike, shuffle.order]
-    return kind if all(limit is None for limit in limits) else f"{kind}-{digest(limits)[:16]}"
-
-
 @dataclass(frozen=True)
 class Resampler:
     """The scores of one target in one subset, and how they are split, shuffled and drawn."""
@@ -82,6 +79,8 @@ class Resampler:
     """1, 0 or NaN. In a permutation it moves with the score."""
     family: np.ndarray | None = None
     """Numbered like `person`. Relatives are split, drawn and exchanged together."""
+    shares: tuple[float, ...] = ()
+    """Of the people, which subsamples train on in turn."""
 
     @property
     def cluster(self) -> np.ndarray:
@@ -104,10 +103,19 @@ class Resampler:
     def leaves_one_out(self) -> bool:
         return self.fixed_folds is not None and self.fixed_folds.max() + 1 == self.clusters
 
+    def series_name(self, kind: Kind, shuffle: Shuffle = FREELY) -> str:
+        """Of the units of one kind; and of one way to shuffle, or one list of shares."""
+        limits: Sequence[object] = [shuffle.strata, shuffle.alike, shuffle.order]
+        if kind == "subsample":
+            limits = self.shares
+        return kind if all(own is None for own in limits) else f"{kind}-{digest(list(limits))[:16]}"
+
     def plan(self, kind: Kind, index: int, shuffle: Shuffle = FREELY) -> Plan:
         """A pure function of the sample, the kind and the index."""
         if kind == "permutation":
             return next(self.plans(kind, [index], shuffle))
+        if kind == "subsample":
+            return self._subsample(*divmod(index, len(self.shares)))
         entropy, rng = self._seeded(kind, index)
         if kind == "repeat":
             return Plan(self.y, self.weights, self._split(self.y, rng), entropy, self.is_control)
@@ -136,7 +144,7 @@ class Resampler:
             yield Plan(self.y[givers], self.weights, folds, entropy, is_control, givers)
 
     def _seeded(self, kind: Kind, index: int) -> tuple[tuple[int, ...], np.random.Generator]:
-        entropy = (self.seed, KINDS.index(kind), index)
+        entropy = (self.seed, STREAMS[kind], index)
         return entropy, np.random.default_rng(entropy)
 
     def keeps_folds(self, shuffle: Shuffle) -> bool:
@@ -206,7 +214,7 @@ class Resampler:
 
         The share of cases must vary: the Brier score and the predictive values depend on it.
         """
-        classes, clusters = self._class_of_cluster, self.clusters
+        classes, clusters = self.class_of_cluster, self.clusters
         needed = np.minimum(np.bincount(classes), _FEWEST_OF_A_CLASS)
         while True:
             counts = np.bincount(rng.choice(clusters, clusters), minlength=clusters)
@@ -214,7 +222,7 @@ class Resampler:
                 return counts[self.cluster] * self.weights
 
     @cached_property
-    def _class_of_cluster(self) -> np.ndarray:
+    def class_of_cluster(self) -> np.ndarray:
         """That of most of its rows."""
         groups = self.outcome.groups(self.y)
         weights = np.zeros((self.clusters, groups.max() + 1))
@@ -234,6 +242,19 @@ class Resampler:
                 folds[drawn] = self.fixed_folds[drawn]
             if self.can_train(folds):
                 return weights, folds
+
+    def _subsample(self, draw: int, place: int) -> Plan:
+        """Everyone is tested. A draw's shares have the same folds, and each holds the smaller."""
+        entropy, rng = self._seeded("subsample", draw)
+        classes, folds = self.class_of_cluster, self.plan("repeat", draw).folds
+        if self.leaves_one_out:  # as for bootstraps
+            folds = stratified_folds(self.outcome.ordering(self.y), self.cluster, self.folds, rng)
+        while True:
+            order = pd.Series(rng.random(self.clusters)).groupby(classes)
+            before = (order.rank() - 0.5) / order.transform("size")
+            kept = before.to_numpy()[self.cluster] < self.shares[place]
+            if self.fewest_trained(folds, kept) >= 3:
+                return Plan(self.y, self.weights * kept, folds, entropy, self.is_control)
 
     def can_train(self, folds: np.ndarray) -> bool:
         """Whether every fold leaves three people to learn from."""

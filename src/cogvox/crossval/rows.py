@@ -11,6 +11,7 @@ from cogvox.crossval.resampling import Resampler
 from cogvox.errors import InputError, suggest
 from cogvox.models.folds import person_numbers
 from cogvox.outcomes import Outcome, outcome_of
+from cogvox.outcomes.classes import FEWEST_OF_A_CLASS
 from cogvox.preprocessing.coding import Coding
 from cogvox.preprocessing.terms import Column
 from cogvox.study.cohort import Cohort
@@ -105,6 +106,7 @@ class AnalysisRows:
             seed=settings.seed,
             is_control=self._is_control(),
             family=family,
+            shares=settings.learning_curve if self.subset == "all" else (),
         )
 
     @property
@@ -169,11 +171,15 @@ class AnalysisRows:
         roles = self.study.participants
         groups = {"all": np.ones(len(self.positions), bool)}
         for column in self._without_target((roles.diagnosis, roles.sex, roles.site)):
-            labels = shown_labels(self.cohort, column).iloc[self.positions]
-            for label in by_severity(labels.dropna().unique()):
-                inside = (labels == label).to_numpy()
-                if len(set(self.resampler.person[inside])) >= MIN_PER_GROUP and not inside.all():
-                    groups[f"{column}={label}"] = inside
+            groups |= self.groups_of(column)
+        return groups
+
+    def groups_of(self, column: str) -> dict[str, np.ndarray]:
+        labels, groups = shown_labels(self.cohort, column).iloc[self.positions], {}
+        for label in by_severity(labels.dropna().unique()):
+            inside = (labels == label).to_numpy()
+            if len(set(self.resampler.person[inside])) >= MIN_PER_GROUP and not inside.all():
+                groups[f"{column}={label}"] = inside
         return groups
 
     @property
@@ -211,6 +217,18 @@ class AnalysisRows:
         yield from self.outcome.problems(name, resampler.y, resampler.person, folds)
         if resampler.fixed_folds is not None and not resampler.can_train(resampler.fixed_folds):
             yield f"For {name}, nearly everyone has the same {self.fold_column}, so no folds."
+        yield from self._learning_curve_problems()
+
+    def _learning_curve_problems(self) -> Iterator[str]:
+        if not (shares := self.resampler.shares):
+            return
+        sizes = np.bincount(self.resampler.class_of_cluster)
+        least = max(MIN_PEOPLE / sizes.sum(), FEWEST_OF_A_CLASS / sizes[sizes > 0].min())
+        if shares[0] < least:
+            yield (
+                f"analysis.learning_curve: a share of {shares[0]:g} leaves too few people to learn "
+                f"{self.name} from. Start at {np.ceil(100 * least) / 100:g} or more."
+            )
 
     @property
     def fold_column(self) -> str | None:

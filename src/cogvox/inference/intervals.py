@@ -70,7 +70,7 @@ def interval(
         low, high = estimate + below, estimate + above
         if metric.out_of and people is not None:
             # If five cases are all missed, every resample misses them too, which is no certainty.
-            least, most = _wilson(float(estimate), float(people[place]))
+            least, most = wilson(float(estimate), float(people[place]))
             low, high = min(low, least), max(high, most)
         elif np.ptp(values) < 1e-12 and np.isclose(estimate, metric.bounds, atol=1e-12).any():
             continue  # likewise, an AUC of 1 in every resample only shows that people are few
@@ -88,7 +88,8 @@ def difference_test(difference: float, error: float, freedom: int) -> tuple[floa
     return difference - margin, difference + margin, p
 
 
-def _wilson(rate: float, people: float) -> np.ndarray:
+def wilson(rate: float, people: float) -> np.ndarray:
+    """The 95% limits of a share of so many people."""
     prior = 1.96**2 / max(people, 1)
     arm = np.sqrt(prior * (rate * (1 - rate) + prior / 4))
     return (rate + prior / 2 + np.array([-arm, arm])) / (1 + prior)

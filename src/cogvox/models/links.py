@@ -37,16 +37,28 @@ def platt(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[float,
     if spread < 1e-12 or share @ (soft * (score - centre)) <= 0:
         return 0.0, flat
     basis = np.array([(score - centre) / spread, np.ones(len(y))])
-    curve = np.array([0, flat])
+    curve = logistic_regression(basis, soft, share, np.array([0, flat]))
+    return float(curve[0] / spread), float(curve[1] - curve[0] * centre / spread)
+
+
+def logistic_regression(
+    basis: np.ndarray,
+    y: np.ndarray,
+    share: np.ndarray,
+    start: np.ndarray,
+    offset: np.ndarray | float = 0,
+) -> np.ndarray:
+    """The coefficients of `basis` (terms, n) by Newton's method. `y` must not be separable."""
+    curve, ridge = start.astype(float), 1e-12 * np.eye(len(basis))
     for _ in range(100):
-        fitted = expit(curve @ basis)
-        curvature = basis * (share * fitted * (1 - fitted)) @ basis.T + 1e-12 * np.eye(2)
-        step = np.linalg.solve(curvature, basis @ (share * (soft - fitted)))
+        fitted = expit(curve @ basis + offset)
+        curvature = basis * (share * fitted * (1 - fitted)) @ basis.T + ridge
+        step = np.linalg.solve(curvature, basis @ (share * (y - fitted)))
         size = np.abs(step).max()
         curve += step / max(1, size)  # full Newton steps overshoot when one class is rare
         if size < 1e-8:
             break
-    return float(curve[0] / spread), float(curve[1] - curve[0] * centre / spread)
+    return curve
 
 
 def multinomial(indicators: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> Link:

@@ -31,9 +31,10 @@ class Classes(Outcome):
                     "their fold would be tested without having seen one. Choose other folds."
                 )
 
+    def events(self, y: np.ndarray, person: np.ndarray) -> tuple[int, str]:
+        fewest = min(len(set(person[y == code])) for code in range(len(self.classes)))
+        return fewest, "are in the smallest class"
+
     def describe(self, y: np.ndarray) -> str:
         *first, last = (f"{(y == code).sum()} are '{n}'" for code, n in enumerate(self.classes))
         return f"{', '.join(first)} and {last}"
-
-    def direction(self, target: str, response: str) -> str:
-        return f"being '{response or self.classes[1]}'"

@@ -68,6 +68,8 @@ class Metric:
     """If so, a cohort may miss a true signal altogether; see `refitted_interval`."""
     is_tested: bool = True
     """Whether a permutation p means anything for it."""
+    is_slow: bool = False
+    """If so, it is left out for permutations and for the papers' variants."""
     is_compared: bool = False
     """Whether models are compared by it. The first such metric decides the report's verdicts."""
     has_delong_test: bool = False
@@ -75,11 +77,15 @@ class Metric:
     """For a rate: how many people it is a share of."""
 
 
-def measured(metrics: Sequence[Metric], predictions: Predictions) -> np.ndarray:
+def measured(
+    metrics: Sequence[Metric], predictions: Predictions, *, slow_too: bool = True
+) -> np.ndarray:
     """All NaN if no row counts."""
     if not predictions.weights.any():
         return np.full(len(metrics), np.nan)
-    return np.array([metric.compute(predictions) for metric in metrics])
+    return np.array(
+        [own.compute(predictions) if slow_too or not own.is_slow else np.nan for own in metrics]
+    )
 
 
 def denominators(metrics: Sequence[Metric], predictions: Predictions) -> np.ndarray:

@@ -10,8 +10,12 @@ from pydantic import BaseModel, ConfigDict
 
 from cogvox.models.fixed_effects import FixedEffects
 from cogvox.models.links import Link
+from cogvox.outcomes.calibration import Endpoint, EndpointName
 from cogvox.outcomes.hazards import Hazards
 from cogvox.outcomes.metrics import Metric, Predictions, measured
+
+ENOUGH_EVENTS = 100
+"""The usual least number with which calibration can be judged."""
 
 AnyLink = Link | Hazards
 Unit = dict[str, np.ndarray]
@@ -134,8 +138,16 @@ class Outcome(BaseModel):
     def score(
         self, y: np.ndarray, unit: Unit, weights: np.ndarray, strata: np.ndarray | None = None
     ) -> np.ndarray:
-        """The value of each of `metrics`."""
-        return measured(self.metrics, self.judged(y, unit, weights, strata))
+        """The value of each of `metrics`, with NaN for the slow ones."""
+        return measured(self.metrics, self.judged(y, unit, weights, strata), slow_too=False)
+
+    @property
+    def endpoint_names(self) -> list[EndpointName]:
+        return [EndpointName()]
+
+    def endpoints(self, y: np.ndarray, predicted: np.ndarray) -> list[Endpoint]:
+        """One for each of `endpoint_names`."""
+        return [Endpoint(predicted, y)]
 
     def as_in_papers(self, y: np.ndarray, unit: Unit, weights: np.ndarray) -> Unit:
         """A repeat, as the papers would judge it."""
@@ -153,6 +165,18 @@ class Outcome(BaseModel):
     ) -> Iterator[str]:
         """Why these people cannot be cross-validated. `folds` is a column that fixes them."""
 
+    def events(self, y: np.ndarray, person: np.ndarray) -> tuple[int, str] | None:
+        """How many people have the rarest of what is predicted, and words for what they have."""
+        return None
+
+    def shortage(self, name: str, y: np.ndarray, person: np.ndarray) -> Iterator[str]:
+        """A warning, if events are too few to judge the predictions well."""
+        if (events := self.events(y, person)) and events[0] < ENOUGH_EVENTS:
+            yield (
+                f"For {name}, events are too few: {events[0]} of {len(set(person))} people "
+                f"{events[1]}, where judging calibration takes about {ENOUGH_EVENTS}."
+            )
+
     @abstractmethod
     def describe(self, y: np.ndarray) -> str:
         """The target's distribution, in a few words."""
@@ -160,10 +184,6 @@ class Outcome(BaseModel):
     @abstractmethod
     def what_is_predicted(self, target: str) -> str:
         """To begin a sentence."""
-
-    @abstractmethod
-    def direction(self, target: str, response: str) -> str:
-        """What a positive weight goes with."""
 
     def observed(self, y: np.ndarray) -> dict[str, np.ndarray]:
         """`observed`, and any further columns of the truth."""

@@ -73,3 +73,8 @@ def _by_score(
     weights, positive = weights[counted], np.asarray(y)[counted] == 1
     scores, rank = np.unique(np.asarray(score)[counted], return_inverse=True)
     return scores, np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
+
+
+def by_rank(risk: np.ndarray, count: int) -> np.ndarray:
+    """Groups of about one size, from 0 for the lowest risks. Equal risks stay together."""
+    return np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)

@@ -9,6 +9,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from cogvox.models.cox import fit_cox
+from cogvox.outcomes.calibration import Risks, calibration_metrics
 from cogvox.outcomes.follow_up import censoring_weights, has_event_by
 from cogvox.outcomes.metrics import Metric, Predictions, ratio
 from cogvox.outcomes.ranking import auc
@@ -49,11 +50,12 @@ class RiskPredictions(Predictions):
         X = np.column_stack(columns).round(12)
         return float(fit_cox(time, event, X, self.weights, ridge=1e-3).coef[0])
 
-    def auc_at(self, place: int) -> float:
-        if not self.known[place].any():
-            return np.nan
+    def risks(self, place: int) -> Risks:
         cases = has_event_by(self.y, self.horizons[place])
-        return auc(cases, self.levelled[:, FIRST_RISK + place], self.known[place], self.strata)
+        return cases, self.levelled[:, FIRST_RISK + place], self.known[place]
+
+    def auc_at(self, place: int) -> float:
+        return auc(*self.risks(place), self.strata) if self.known[place].any() else np.nan
 
     def brier_at(self, place: int) -> float:
         errors = has_event_by(self.y, self.horizons[place]) - self.predicted[:, FIRST_RISK + place]
@@ -101,6 +103,7 @@ def risk_metrics(horizons: tuple[float, ...]) -> tuple[Metric, ...]:
                 in_units=True,
                 is_compared=True,
             ),
+            *calibration_metrics(f"_at_{horizon:g}", partial(RiskPredictions.risks, place=place)),
         ]
     per_sd = Metric("log_hazard_ratio", "Log hazard ratio", RiskPredictions.log_hazard_ratio)
     return (*metrics, per_sd)

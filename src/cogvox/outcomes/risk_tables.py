@@ -1,4 +1,4 @@
-"""The tables of a time to an event: incidence, calibration, accuracy over time, hazard ratios."""
+"""The tables of a time to an event: incidence, accuracy over time, hazard ratios."""
 
 import numpy as np
 import pandas as pd
@@ -6,12 +6,12 @@ from scipy.special import ndtr
 
 from cogvox.models.cox import fit_cox
 from cogvox.outcomes.follow_up import cumulative_incidence, has_event_by, numbers_at_risk
+from cogvox.outcomes.ranking import by_rank
 from cogvox.outcomes.risk_metrics import RiskPredictions
 from cogvox.study.targets import EVENT, FEWEST_AT_HORIZON
 
 THIRDS = ("lowest", "middle", "highest")
 _CURVE_POINTS = 120
-_EVENTS_FOR_FIFTHS = 100
 
 
 def incidence_table(
@@ -22,7 +22,7 @@ def incidence_table(
     times = np.union1d(
         np.union1d(np.linspace(0, end, _CURVE_POINTS + 1), round_times(end)), horizons
     )
-    thirds = _by_rank(risk, len(THIRDS))
+    thirds = by_rank(risk, len(THIRDS))
     return pd.concat(
         pd.DataFrame(
             {
@@ -42,23 +42,6 @@ def round_times(end: float) -> np.ndarray:
     if 24 <= end <= 160:
         steps = np.array([6, 12, 24])
     return np.arange(0, end + 1e-9, steps[end / steps < 8][0])
-
-
-def calibration_table(
-    y: np.ndarray, risks: np.ndarray, weights: np.ndarray, horizons: tuple[float, ...]
-) -> pd.DataFrame:
-    """Mean predicted risk and observed incidence at each `horizon`, in thirds or fifths of risk."""
-    count = 5 if weights @ (y[:, 1] == EVENT) >= _EVENTS_FOR_FIFTHS else 3
-    rows = []
-    for horizon, risk in zip(horizons, risks.T, strict=True):
-        bins = _by_rank(risk, count)
-        for own in np.unique(bins):
-            inside = weights * (bins == own)
-            [observed] = cumulative_incidence(y, inside, np.array([horizon]))
-            rows.append(
-                (horizon, own + 1, inside.sum(), np.average(risk, weights=inside), observed)
-            )
-    return pd.DataFrame(rows, columns=["horizon", "bin", "people", "predicted", "observed"])
 
 
 def over_time_table(repeats: list[RiskPredictions]) -> pd.DataFrame:
@@ -99,8 +82,3 @@ def hazard_ratio_table(
             "p_value": 2 * ndtr(-np.abs(coef) / error),
         }
     )
-
-
-def _by_rank(risk: np.ndarray, count: int) -> np.ndarray:
-    """Groups of about one size, from 0 for the lowest risks. Equal risks stay together."""
-    return np.searchsorted(np.quantile(risk, np.arange(1, count) / count), risk)

@@ -111,7 +111,14 @@ class Score(Outcome):
             bounds=(0, np.inf),
             is_error=True,
         ),
-        Metric("slope", "Slope", lambda found: found.agreement.slope),
+        Metric("slope", "Calibration slope", lambda found: found.agreement.slope),
+        Metric(
+            "intercept",
+            "Calibration intercept",
+            lambda found: -BIAS.compute(found),
+            in_units=True,
+            is_tested=False,
+        ),
     )
     external_metrics: ClassVar = (
         BIAS,
@@ -154,6 +161,3 @@ class Score(Outcome):
 
     def what_is_predicted(self, target: str) -> str:
         return target
-
-    def direction(self, target: str, response: str) -> str:
-        return f"a higher {target}"

@@ -6,7 +6,7 @@ class would hardly ever be a rare one; with two classes, Youden's cut aims at th
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import permutations
 from typing import Any, ClassVar, Literal
 
@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from cogvox.models.links import Link, multinomial, softened
+from cogvox.outcomes.calibration import Endpoint, EndpointName, Risks, calibration_metrics
 from cogvox.outcomes.classes import Classes
 from cogvox.outcomes.metrics import Metric, Predictions, ratio
 from cogvox.outcomes.outcome import Unit
@@ -55,10 +56,62 @@ class ClassPredictions(Predictions):
         people = self.confusion.sum(axis=1)
         return float(np.mean(self.confusion.diagonal()[people > 0] / people[people > 0]))
 
+    def risks(self, code: int) -> Risks:
+        return self.y == code, self.levelled[:, code], self.weights
+
     @property
     def brier(self) -> float:
         truth = np.eye(self.predicted.shape[1])[self.y.astype(int)]
         return float(self.shares @ np.sum((self.predicted - truth) ** 2, axis=1))
+
+
+_OF_ALL_CLASSES = (
+    Metric(
+        "auc",
+        "AUC",
+        lambda found: found.hand_and_till,
+        "AUC is the mean, over pairs of classes, of the chance that two people are ranked "
+        "rightly (Hand and Till 2001), 0.5 by luck.",
+        bounds=(0, 1),
+        chance=0.5,
+        is_compared=True,
+    ),
+    Metric(
+        "balanced_accuracy",
+        "Balanced accuracy",
+        lambda found: found.balanced_accuracy,
+        "Balanced accuracy is the mean, over the classes, of the share that is recognised.",
+        bounds=(0, 1),
+    ),
+    Metric(
+        "brier",
+        "Brier",
+        lambda found: found.brier,
+        "Brier is the squared error of the probabilities, summed over the classes.",
+        bounds=(0, 2),
+        is_error=True,
+        is_compared=True,
+    ),
+    Metric(
+        "accuracy",
+        "Accuracy",
+        lambda found: found.confusion.trace() / found.confusion.sum(),
+        bounds=(0, 1),
+        out_of=lambda found: found.weights.sum(),
+    ),
+)
+
+
+def _suffix(code: int) -> str:
+    return f"_of_class_{code}"
+
+
+@cache
+def _metrics(classes: int) -> tuple[Metric, ...]:
+    metrics: tuple[Metric, ...] = _OF_ALL_CLASSES
+    for code in range(classes):
+        metrics += calibration_metrics(_suffix(code), partial(ClassPredictions.risks, code=code))
+    return metrics
 
 
 class SeveralClasses(Classes):
@@ -67,41 +120,18 @@ class SeveralClasses(Classes):
     predictions: ClassVar = ClassPredictions
     is_in_papers: ClassVar = False
     missed_by: ClassVar = "of another class"
-    metrics: ClassVar = (
-        Metric(
-            "auc",
-            "AUC",
-            lambda found: found.hand_and_till,
-            "AUC is the mean, over pairs of classes, of the chance that two people are ranked "
-            "rightly (Hand and Till 2001), 0.5 by luck.",
-            bounds=(0, 1),
-            chance=0.5,
-            is_compared=True,
-        ),
-        Metric(
-            "balanced_accuracy",
-            "Balanced accuracy",
-            lambda found: found.balanced_accuracy,
-            "Balanced accuracy is the mean, over the classes, of the share that is recognised.",
-            bounds=(0, 1),
-        ),
-        Metric(
-            "brier",
-            "Brier",
-            lambda found: found.brier,
-            "Brier is the squared error of the probabilities, summed over the classes.",
-            bounds=(0, 2),
-            is_error=True,
-            is_compared=True,
-        ),
-        Metric(
-            "accuracy",
-            "Accuracy",
-            lambda found: found.confusion.trace() / found.confusion.sum(),
-            bounds=(0, 1),
-            out_of=lambda found: found.weights.sum(),
-        ),
-    )
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:  # type: ignore[override]
+        return _metrics(len(self.classes))
+
+    @property
+    def endpoint_names(self) -> list[EndpointName]:
+        each = enumerate(self.classes)
+        return [EndpointName(_suffix(code), event_class=label) for code, label in each]
+
+    def endpoints(self, y: np.ndarray, predicted: np.ndarray) -> list[Endpoint]:
+        return [Endpoint(*own) for own in zip(predicted.T, self._indicators(y).T, strict=True)]
 
     @property
     def response_names(self) -> tuple[str, ...]:

@@ -15,12 +15,13 @@ from scipy.special import ndtri
 
 from cogvox.models.cox import deviance_residuals, fit_cox
 from cogvox.outcomes import risk_tables
-from cogvox.outcomes.follow_up import has_event_by
+from cogvox.outcomes.calibration import Endpoint, EndpointName
+from cogvox.outcomes.follow_up import cumulative_incidence, has_event_by
 from cogvox.outcomes.hazards import RIDGE, Hazards
 from cogvox.outcomes.metrics import Metric
 from cogvox.outcomes.outcome import Outcome, Unit
 from cogvox.outcomes.risk_metrics import FIRST_RISK, RiskPredictions, bias_metrics, risk_metrics
-from cogvox.study.targets import COMPETING, EVENT, FollowUp, horizon_problems
+from cogvox.study.targets import CENSORED, COMPETING, EVENT, FollowUp, horizon_problems
 
 FEWEST_EVENTS = 8
 FEWEST_BOOTSTRAPS = 10
@@ -111,6 +112,21 @@ class TimeToEvent(Outcome):
             spreads.append((tuple(float(mean[own].mean()) for own in bins), sds))
         return self.model_copy(update={"spreads": tuple(spreads)})
 
+    @property
+    def endpoint_names(self) -> list[EndpointName]:
+        return [EndpointName(f"_at_{horizon:g}", horizon=horizon) for horizon in self.horizons]
+
+    def endpoints(self, y: np.ndarray, predicted: np.ndarray) -> list[Endpoint]:
+        def by(horizon: float, risk: np.ndarray) -> Endpoint:
+            is_lost = (y[:, 1] == CENSORED) & (y[:, 0] <= horizon)
+            return Endpoint(
+                risk,
+                np.where(is_lost, np.nan, has_event_by(y, horizon)),
+                lambda weights: cumulative_incidence(y, weights, np.array([horizon])).item(),
+            )
+
+        return list(map(by, self.horizons, predicted[:, FIRST_RISK:].T))
+
     def misses(self, y: np.ndarray, repeats: Unit) -> tuple[np.ndarray, np.ndarray]:
         risk, is_early = repeats["predicted"][..., FIRST_RISK], has_event_by(y, self.horizons[0])
         return risk - is_early, is_early & (risk < np.quantile(risk, 1 / 3, axis=1, keepdims=True))
@@ -131,6 +147,11 @@ class TimeToEvent(Outcome):
         else:
             yield from horizon_problems(name, y[:, 0], y[:, 1], self.horizons)
 
+    def events(self, y: np.ndarray, person: np.ndarray) -> tuple[int, str]:
+        first = self.horizons[0]
+        count = len(set(person[has_event_by(y, first)]))
+        return count, f"had one by {self.follow_up.duration(first)}"
+
     def describe(self, y: np.ndarray) -> str:
         events, competing = ((y[:, 1] == status).sum() for status in (EVENT, COMPETING))
         others = f", {competing} had a competing event" if competing else ""
@@ -143,9 +164,6 @@ class TimeToEvent(Outcome):
         return (
             f"The risk of {target} by {' and '.join(map(self.follow_up.duration, self.horizons))}"
         )
-
-    def direction(self, target: str, response: str) -> str:
-        return "a higher risk"
 
     def observed(self, y: np.ndarray) -> dict[str, np.ndarray]:
         return {"observed": y[:, 0], "status": y[:, 1]}
@@ -174,9 +192,6 @@ class TimeToEvent(Outcome):
         ]
         tables = {
             "incidence": risk_tables.incidence_table(y, mean[:, -1], weights, self.horizons),
-            "calibration": risk_tables.calibration_table(
-                y, mean[:, FIRST_RISK:], weights, self.horizons
-            ),
             "over_time": risk_tables.over_time_table(curves),
         }
         if baseline.shape[1]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit
 
 from cogvox.models.links import Link, platt
+from cogvox.outcomes.calibration import calibration_metrics
 from cogvox.outcomes.classes import Classes
 from cogvox.outcomes.metrics import BIAS, Metric, Predictions, ratio
 from cogvox.outcomes.outcome import Unit
@@ -119,6 +120,7 @@ class TwoClasses(Classes):
             bounds=(0, 1),
             is_tested=False,
         ),
+        *calibration_metrics("", lambda found: (found.y == 1, found.levelled, found.weights)),
     )
     external_metrics: ClassVar = (BIAS,)
 

@@ -11,7 +11,7 @@ from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.engine import Units
 from cogvox.crossval.fold_data import FoldData, FoldFit, OutcomeData
 from cogvox.crossval.learner import OutcomeFit
-from cogvox.crossval.resampling import KINDS
+from cogvox.crossval.resampling import STREAMS
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.models.expansion import KernelExpansion
 from cogvox.prediction.conformal import conformal_margins
@@ -44,7 +44,7 @@ class Source:
 
 def fit_on_everyone(analysis: Analysis, everyone: TrainingFold) -> OutcomeFit:
     resampler = analysis.rows.resampler
-    entropy = (resampler.seed, len(KINDS), 0)
+    entropy = (resampler.seed, STREAMS["no unit"], 0)
     data = OutcomeData.of(analysis.outcome, everyone, resampler.y, entropy, resampler.is_control)
     return analysis.learner.fit(data)
 

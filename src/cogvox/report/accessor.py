@@ -80,7 +80,8 @@ class ResultTables:
         Parameters
         ----------
         name : str
-            `excluded`, `confusion`, `regions`, `misses`, `intervals`, `findings` or `gap`.
+            Such as `calibration`, `net_benefit`, `subgroups`, `learning_curve`, `excluded`,
+            `confusion`, `regions`, `misses`, `intervals`, `findings` or `gap`.
 
         Examples
         --------

@@ -13,18 +13,18 @@ from cogvox.report.figures import (
     COLOURS,
     INK,
     ORANGE,
+    WIDTH,
     add_key,
     colours_of,
     drawn,
     panels,
-    short,
+    wrapped,
 )
 from cogvox.report.page import Block, Heading, ReportFigure, Table
 from cogvox.report.performance import MOST_PANELS
 from cogvox.report.predictions import roc_curves
-from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
+from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run, categories
 from cogvox.report.wording import estimate, number, p_text
-from cogvox.study.labels import by_severity
 
 _MEASURES = {
     "auc": "AUC",
@@ -53,12 +53,13 @@ def conversion_blocks(run: Run) -> Iterator[Block]:
         if not found:
             continue
         lead, first = next(iter(found.items()))
-        counts = first["analysed"].to_series()
-        yield Heading(target)
+        counts = first["analysed"].to_series().to_dict()
+        people = {key: run.count(n) for key, n in (counts | {"all": sum(counts.values())}).items()}
+        yield Heading(run.names.of(target))
         yield (
-            f"Of the {counts.sum()} analysed with MCI at baseline, {counts['progressive']} "
+            f"Of the {people['all']} analysed with MCI at baseline, {people['progressive']} "
             f"progressed to dementia within {first.attrs['horizon']:g} months and "
-            f"{counts['stable']} were stable; for {counts['unknown']} it is unknown. "
+            f"{people['stable']} were stable; for {people['unknown']} it is unknown. "
             + first.attrs["note"].replace("`", "")
         )
         if place < DRAWN_TARGETS:
@@ -70,8 +71,9 @@ def _conversion_figures(
     run: Run, found: dict[ReportedAnalysis, xr.Dataset]
 ) -> Iterator[ReportFigure]:
     lead, first = next(iter(found.items()))
+    target = run.names.of(lead.target)
     if first["roc"].notnull().any():
-        lines = [(f"observed {short(lead.target)}", first, "observed")]
+        lines = [(f"observed {target}", first, "observed")]
         lines += [(run.label(a), data, "estimated") for a, data in found.items() if not a.silent]
         curves = {
             f"{label}: AUC {number(data['auc'].sel(compared=score, statistic='value').item())}": (
@@ -84,20 +86,20 @@ def _conversion_figures(
             f"conversion__{lead.target_stem}",
             roc_curves(curves),
             "Progressive against stable MCI",
-            f"ROC curves of the baseline {lead.target}, observed and as estimated by each model.",
+            f"ROC curves of the baseline {target}, observed and as estimated by each model.",
         )
     if first["trajectory_mean"].count("month").max() > 1:
         yield ReportFigure(
             f"trajectories__{lead.target_stem}",
-            _trajectories(first, lead.target),
-            f"{lead.target} over follow-up",
+            _trajectories(first, run.names.with_unit(lead.target)),
+            f"{target} over follow-up",
             "Mean and SD of the observed score, among those who came to each visit.",
         )
 
 
 @drawn
 def _trajectories(conversion: xr.Dataset, target: str) -> Figure:
-    figure, [panel] = panels(1, height=1.9, above=0.1)
+    figure, [panel] = panels(1, height=1.9)
     months, handles = conversion["month"].values, {}
     for shift, outcome, colour in ((-1, "stable", BLUE), (1, "progressive", ORANGE)):
         course = conversion.sel(outcome=outcome).dropna("month", subset=["trajectory_mean"])
@@ -110,7 +112,7 @@ def _trajectories(conversion: xr.Dataset, target: str) -> Figure:
             markersize=3.5,
             elinewidth=0.7,
         )
-    panel.set(xlabel="Months from baseline", ylabel=short(target))
+    panel.set(xlabel="Months from baseline", ylabel=target)
     panel.locator_params(axis="x", nbins=7, steps=[1, 1.2, 3, 6, 10])
     add_key(figure, handles)
     return figure
@@ -136,9 +138,10 @@ def _conversion_tables(run: Run, lead: ReportedAnalysis) -> Iterator[Table]:
             "Given only for comparison with Moradi et al. (2017) and Stonnington et al. (2010)."
             if paper
             else "“Both − observed” is what the estimate adds to the observed score. 0.5 is "
-            "chance for AUC and concordance. findings.csv has the other models and rates."
+            "chance for AUC and concordance."
         )
-        yield Table(pd.DataFrame(rows), f"{title}: {run.label(lead)}", caption, 2, bool(paper))
+        title += f": {run.label(lead)}"
+        yield Table(pd.DataFrame(rows), title, caption, 2, bool(paper), sources=("findings",))
 
 
 def reserve_blocks(run: Run) -> Iterator[Block]:
@@ -150,7 +153,7 @@ def reserve_blocks(run: Run) -> Iterator[Block]:
         if (slope := found.get("reserve_slope")) and not np.isnan(slope["value"]):
             rows.append(
                 {
-                    "Target": lead.target,
+                    "Target": run.names.of(lead.target),
                     "Model": run.label(lead),
                     "n": slope["n"],
                     "Slope [95% CI]": estimate(slope, in_units=True),
@@ -167,15 +170,18 @@ def reserve_blocks(run: Run) -> Iterator[Block]:
             "prediction: an association, not an effect. The paper's variant (Stonnington et al. "
             "2010) correlates education with the residual, which shrinkage alone can produce.",
             labels=2,
+            sources=("findings",),
         )
 
 
 def fluency_blocks(run: Run) -> Iterator[Block]:
     groups = run.groups("diagnosis")
     if groups is None or groups.nunique() > len(COLOURS):
-        groups = pd.Series("everyone", run.participants.index)
+        groups = pd.Series("everyone", run.participants.index, "category")
     if target := run.classified_target:
-        groups = run.observed_labels(target).fillna(groups)
+        labels = run.observed_labels(target)
+        order = {own: own for own in (*labels.cat.categories, *groups.cat.categories)}
+        groups = categories(labels.astype(object).fillna(groups.astype(object)), order)
     counts = {name: lists["correct"].to_pandas() for name, lists in run.children("fluency").items()}
     shown: list[pd.DataFrame] = []
     for name, correct in sorted(counts.items(), key=lambda item: (-item[1].shape[1], item[0])):
@@ -186,16 +192,17 @@ def fluency_blocks(run: Run) -> Iterator[Block]:
         yield ReportFigure(
             f"fluency__{name}",
             _boxplots(correct.iloc[:, :_MOST_TASKS], groups),
-            f"Correct words in each fluency task ({name})",
+            f"Correct words in each fluency task ({run.names.of(name)})",
             "Boxes hold the median and quartiles; whiskers reach at most 1.5 times their spread.",
+            of_individuals=True,
         )
 
 
 @drawn
 def _boxplots(correct: pd.DataFrame, groups: pd.Series) -> Figure:
-    figure, [panel] = panels(1, height=2, left=0.6, above=0.1)
+    figure, [panel] = panels(1, height=2, width=WIDTH)
     groups = groups.reindex(correct.index)
-    colours, handles = colours_of(by_severity(groups.dropna().unique())), {}
+    colours, handles = colours_of(groups.cat.remove_unused_categories().cat.categories), {}
     step = 0.7 / len(colours)
     for place, (label, colour) in enumerate(colours.items()):
         drawn_parts = panel.boxplot(
@@ -211,7 +218,10 @@ def _boxplots(correct: pd.DataFrame, groups: pd.Series) -> Figure:
             flierprops=dict(markersize=3, markeredgecolor=colour),
         )
         handles[label] = drawn_parts["boxes"][0]
-    panel.set_xticks(range(correct.shape[1]), [short(task, 14) for task in correct.columns])
+    panel.set_xticks(
+        range(correct.shape[1]),
+        [wrapped(task, 6.2 / len(correct.columns)) for task in correct.columns],
+    )
     panel.set_ylabel("Correct words")
     add_key(figure, handles)
     return figure

@@ -1,17 +1,19 @@
 """The look that all figures share, and their way to SVG."""
 
+import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from io import StringIO
 from itertools import cycle
 from math import ceil
-from textwrap import fill
 from typing import Any, ParamSpec
 
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 Arguments = ParamSpec("Arguments")
 
@@ -41,7 +43,10 @@ _STYLE = {
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
-_LEFT, _RIGHT, _BELOW = 0.55, 0.12, 0.45
+LINE = 0.135
+"""The height of a line of text, in inches."""
+_BESIDE, _BELOW = 0.8, 0.5
+"""What a panel's ticks and axis labels take, in inches."""
 
 
 def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
@@ -53,56 +58,54 @@ def drawn(draw: Callable[Arguments, Figure]) -> Callable[Arguments, str]:
             warnings.filterwarnings("ignore", "Glyph")  # the reader's fonts draw the text, not ours
             svg = StringIO()
             unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            draw(*args, **kwargs).savefig(svg, format="svg", metadata=unsigned)
+            figure = draw(*args, **kwargs)
+            _wrap_labels(figure)
+            figure.savefig(svg, format="svg", metadata=unsigned)
         return svg.getvalue()
 
     return as_svg
 
 
 def panels(
-    count: int,
-    *,
-    columns: int = 3,
-    height: float = 1.8,
-    left: float = _LEFT,
-    above: float = 0.4,
-    across: float | None = None,
+    count: int, *, columns: int = 3, height: float = 1.8, width: float | None = None
 ) -> tuple[Figure, list[Axes]]:
-    """A grid with fixed margins in inches, since a layout engine would double the drawing time."""
+    """A grid of panels, each `height` inches high. The figure grows to hold whatever labels."""
     columns, rows = min(count, columns), ceil(count / columns)
-    across = across or (WIDTH / columns if count > 1 or left > _LEFT else 3.4)
-    down = _BELOW + height + above
-    width, tall = across * columns, down * rows
-    figure, axes = Figure(figsize=(width, tall)), []
-    for place in range(count):
-        row, column = divmod(place, columns)
-        x, y = column * across + left, tall - (row + 1) * down + _BELOW
-        panel = figure.add_axes(
-            (x / width, y / tall, (across - left - _RIGHT) / width, height / tall)
-        )
+    size = width or (WIDTH if count > 1 else WIDTH / 2), rows * (height + _BELOW)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.add_gridspec(rows, columns)
+    axes = [figure.add_subplot(grid[place]) for place in range(count)]
+    for panel in axes:
         panel.locator_params(nbins=6, steps=[1, 2, 5, 10])
-        axes.append(panel)
     return figure, axes
 
 
-def add_key(
-    figure: Figure, handles: dict[str, Any], *, markerscale: float = 1, longest: int = 24
-) -> None:
+def named_rows(labels: Sequence[str], count: int = 1) -> tuple[Figure, list[Axes], list[float]]:
+    """Panels side by side with a row for each label, from the top; and where those rows are."""
+    texts = [wrapped(label, 3 if count == 1 else 2) for label in labels]
+    heights = [_lines(text) * LINE + 0.04 for text in texts]
+    places = [sum(heights[:row]) + height / 2 for row, height in enumerate(heights)]
+    figure, axes = panels(count, columns=count, height=max(sum(heights), 0.4), width=WIDTH)
+    for panel in axes:
+        panel.set(ylim=(sum(heights), 0), yticks=[])
+    axes[0].set_yticks(places, texts)
+    axes[0].tick_params(axis="y", length=0)
+    return figure, axes, places
+
+
+def add_key(figure: Figure, handles: dict[str, Any], *, markerscale: float = 1) -> None:
     """Lengthen the figure at its foot by as many lines as the key needs."""
-    labels = [short(label, longest) for label in handles]
-    width, height = figure.get_size_inches()
-    columns = min(len(labels), int(width / (0.45 + 0.065 * max(map(len, labels)))))
-    taller = height + 0.05 + 0.17 * ceil(len(labels) / columns)
-    figure.set_figheight(taller)
-    for panel in figure.axes:
-        x, y, across, up = panel.get_position().bounds
-        panel.set_position((x, 1 - (1 - y) * height / taller, across, up * height / taller))
+    width = figure.get_figwidth()
+    labels = [wrapped(label, width - 0.6) for label in handles]
+    widest = max(_inches(line) for label in labels for line in label.split("\n"))
+    columns = max(1, min(len(labels), int(width / (0.45 + widest))))
+    lines = sorted(map(_lines, labels), reverse=True)[: ceil(len(labels) / columns)]
+    figure.set_figheight(figure.get_figheight() + 0.1 + LINE * sum(lines) + 0.04 * len(lines))
     figure.legend(
         handles.values(),
         labels,
-        loc="lower center",
+        loc="outside lower center",
         ncols=columns,
-        borderaxespad=0,
         columnspacing=1,
         markerscale=markerscale,
     )
@@ -112,13 +115,50 @@ def colours_of(labels: Iterable[str]) -> dict[str, str]:
     return dict(zip(labels, cycle(COLOURS)))
 
 
-def short(text: object, length: int = 36) -> str:
-    """Anyone's text as a label: one line that fits, without the characters that XML forbids."""
-    plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    kept = (length - 1) // 2  # at each end, since IDs often differ only in the last
-    return plain if len(plain) <= length else f"{plain[:kept]}…{plain[-kept:]}"
+def as_percent(share: float, _: object) -> str:
+    """A formatter of ticks."""
+    return f"{100 * share:.3g}%"
 
 
-def set_title(panel: Axes, text: str) -> None:
-    letters = int(panel.bbox.width / 5.5)
-    panel.set_title(fill(short(text, 2 * letters), letters, max_lines=2, placeholder="…"))
+def wrapped(text: object, inches: float, font: FontProperties | None = None) -> str:
+    """Anyone's text in lines of at most that width, without the characters that XML forbids."""
+    lines: list[str] = []
+    for paragraph in str(text).split("\n"):
+        plain = "".join(letter if letter.isprintable() else " " for letter in paragraph)
+        lines.append("")
+        fits = _inches(plain, font) <= inches
+        for word in [plain] if fits else re.findall(r"[^\s_]*[\s_]*", plain):
+            for piece in [word] if fits or _inches(word.rstrip(), font) <= inches else word:
+                if not fits and lines[-1] and _inches((lines[-1] + piece).rstrip(), font) > inches:
+                    lines.append("")
+                lines[-1] += piece
+    return "\n".join(line.strip() for line in lines)
+
+
+def _inches(text: str, font: FontProperties | None = None) -> float:
+    """With a little to spare, since the reader's fonts draw it."""
+    size = text_to_path.get_text_width_height_descent(text, font or FontProperties(), ismath=False)
+    return 1.06 * size[0] / 72
+
+
+def _lines(text: str) -> int:
+    return text.count("\n") + bool(text)
+
+
+def _wrap_labels(figure: Figure) -> None:
+    """Titles and axis labels, of a figure from `panels`. It grows by their further lines."""
+    axes = [panel for panel in figure.axes if panel.get_subplotspec()]
+    if not (axes and (grid := axes[0].get_gridspec())):
+        return
+    ticks = [line for own in axes[0].get_yticklabels() for line in own.get_text().split("\n")]
+    left = max([0, *(_inches(line) - 0.3 for line in ticks)])
+    labelled = sum(bool(len(panel.get_yticks())) for panel in axes[: grid.ncols])
+    across = (figure.get_figwidth() - labelled * left) / grid.ncols - _BESIDE
+    up, bold = figure.get_figheight() / grid.nrows - _BELOW, FontProperties(size=8.5, weight="bold")
+    lines = []
+    for panel in axes:
+        title, below = wrapped(panel.get_title("left"), across, bold), panel.get_xlabel()
+        panel.set_title(title)
+        panel.set(xlabel=wrapped(below, across), ylabel=wrapped(panel.get_ylabel(), min(up, 1.9)))
+        lines.append(1.1 * _lines(title) + max(_lines(panel.get_xlabel()) - 1, 0))
+    figure.set_figheight(figure.get_figheight() + grid.nrows * max(lines) * LINE)

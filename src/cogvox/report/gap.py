@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cogvox.report.figures import GREY, add_key, colours_of, drawn, panels, short
+from cogvox.report.figures import GREY, add_key, colours_of, drawn, panels
 from cogvox.report.page import Block, ReportFigure, Table
 from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
-from cogvox.report.wording import counted, estimate, listed, measure, p_phrase, p_text
+from cogvox.report.wording import estimate, listed, measure, p_phrase, p_text
 
 METHOD = (
     "Models were trained and scored on the controls alone. Everyone else was dealt into the same "
@@ -36,7 +36,7 @@ def gap_answer(run: Run, lead: ReportedAnalysis) -> str:
     if not found:
         return f"{opening} No group could be compared with them."
     return (
-        f"{opening} At equal {_covariates(table)}, the gap (predicted less observed) differs "
+        f"{opening} At equal {_covariates(run, table)}, the gap (predicted less observed) differs "
         f"from theirs by {listed(found)}."
     )
 
@@ -47,38 +47,35 @@ def gap_blocks(run: Run) -> Iterator[Block]:
             if (table := run.table("gap", lead)).empty:
                 continue
             rows = run.table("gaps", lead)
-            title = f"The gap in {target} ({run.label(lead)})"
+            title = f"The gap in {run.names.with_unit(target)} ({run.label(lead)})"
             caption = (
                 "The gap is predicted less observed. Each difference is from the controls, in the "
-                f"first row, at equal {_covariates(table)}; the p-values are not "
+                f"first row, at equal {_covariates(run, table)}; the p-values are not "
                 "adjusted for their number. It is blank for a group that is too small, or that "
                 "those columns alone tell from the controls."
             )
             if unknown := (rows["diagnosis"] == "").sum():
-                caption += f" Not compared, for want of a diagnosis: {counted(unknown, 'row')}."
-            yield Table(
-                pd.DataFrame(_cells(run, r) for r in table.to_dict("records")), title, caption
-            )
+                caption += f" Not compared, for want of a diagnosis: {run.counted(unknown, 'row')}."
+            cells = pd.DataFrame(_cells(run, row) for row in table.to_dict("records"))
+            yield Table(cells, title, caption, sources=("gap",))
             if place < DRAWN_TARGETS:
                 names = {row["diagnosis"]: _name(run, row) for row in table.to_dict("records")}
                 yield ReportFigure(
                     f"gap_{lead.target_stem}_{lead.features}",
-                    _figure(rows, names, target),
+                    _figure(rows, names, run.names.with_unit(target)),
                     title,
                     "Predictions lean towards the mean, so the gap tends to fall from left to "
                     "right. Compare groups at the same place along the axis.",
+                    of_individuals=True,
                 )
 
 
-def _covariates(table: pd.DataFrame) -> str:
-    return listed(table["adjusted_for"].iloc[0].split(", "))
+def _covariates(run: Run, table: pd.DataFrame) -> str:
+    return run.names.listed(table["adjusted_for"].iloc[0].split(", "))
 
 
 def _name(run: Run, row: dict[str, Any]) -> str:
-    is_number = row["diagnosis"].replace(".", "").isdigit()
-    return (
-        f"{run.study.participants.diagnosis} {row['diagnosis']}" if is_number else row["diagnosis"]
-    )
+    return run.names.alone(run.study.participants.diagnosis or "", row["diagnosis"])
 
 
 def _cells(run: Run, row: dict[str, Any]) -> dict[str, str]:
@@ -94,7 +91,7 @@ def _cells(run: Run, row: dict[str, Any]) -> dict[str, str]:
 
 @drawn
 def _figure(rows: pd.DataFrame, names: dict[str, str], target: str) -> Figure:
-    figure, [panel] = panels(1, height=2.4, across=5, above=0.15)
+    figure, [panel] = panels(1, height=2.4, width=5)
     panel.axhline(0, color=GREY, linewidth=0.6)
     handles = {}
     for group, colour in colours_of(names).items():
@@ -102,6 +99,6 @@ def _figure(rows: pd.DataFrame, names: dict[str, str], target: str) -> Figure:
         handles[names[group]] = panel.scatter(
             own["observed"], own["gap"], 12, colour, lw=0, alpha=0.7
         )
-    panel.set(xlabel=f"Observed {short(target)}", ylabel="Gap")
+    panel.set(xlabel=f"Observed {target}", ylabel="Gap")
     add_key(figure, handles)
     return figure

@@ -20,6 +20,8 @@ class ReportFigure:
     svg: str
     title: str
     caption: str
+    of_individuals: bool = False
+    """Whether it shows single people, and so may not be exported."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Table:
     """How many columns name the row. The others hold numbers."""
     folded: bool = False
     """Closed on screen until it is asked for."""
+    sources: tuple[str, ...] = ()
+    """The CSV files that hold its numbers, without their suffix."""
 
     @property
     def filled(self) -> pd.DataFrame:
@@ -80,6 +84,18 @@ def inline_svg(svg: str) -> Markup:
     return Markup(svg[svg.index("<svg") :])
 
 
+def _cell_class(cell: object, is_number: bool) -> Markup:
+    """Only a long name may be broken anywhere, or every narrow column's words would be."""
+    text = str(cell)
+    applies = {
+        "number": is_number,
+        "prose": not is_number and len(text) > 36,
+        "long": any(len(word) > 24 for word in text.split()),
+    }
+    classes = " ".join(name for name in applies if applies[name])
+    return Markup(f' class="{classes}"' if classes else "")
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -90,4 +106,5 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"inline_svg": inline_svg, "kind": lambda block: type(block).__name__}
+    environment.filters["cell_class"] = _cell_class
     return environment

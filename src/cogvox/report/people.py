@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cogvox.report.outcomes import view_of
+from cogvox.report.cohort_table import cohort_table
+from cogvox.report.flow import flow_figure, flow_rows
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
-from cogvox.report.wording import count_and_share, counted, mean_and_range
+from cogvox.report.small_groups import is_small
+from cogvox.report.wording import counted
 from cogvox.study.cohort import UNUSED, rows_lacking_a_target, rows_left_out
-from cogvox.study.labels import by_severity
 
-_MOST_GROUPS = 6
 _MOST_REASONS = 12
 
 
@@ -21,22 +21,36 @@ def people_blocks(run: Run) -> Iterator[Block]:
     scans = f", with {counted(len(rows), 'row')} between them" if people < len(rows) else ""
     who = f"{counted(people, 'person', 'people')}{scans}"
     if len(gaps := run.table("gaps")):
-        others = counted(gaps["id"].nunique() - len(rows), "other row is", "other rows are")
+        others = run.counted(gaps["id"].nunique() - len(rows), "other row is", "other rows are")
         who += f" as controls to train on. {others} predicted too, and described under The gap"
-    yield f"The study has {who}. {_left_out(excluded)}"
+    yield f"The study has {who}. {_left_out(run, excluded)}"
+    yield flow_figure(run_flow(run), run.names)
     if len(participants := excluded[excluded["target"] != UNUSED]):
         yield _reasons(participants)
-    yield _cohort(run)
+    yield cohort_table(run)
     yield from (f"Note: {note.replace('`', '')}" for note in run.results.attrs["notes"])
 
 
-def _left_out(excluded: pd.DataFrame) -> str:
+def run_flow(run: Run) -> pd.DataFrame:
+    analysed, gaps = {}, run.table("gaps")
+    for target in run.targets:
+        rows, people = int(run.observed(target).count()), run.people(run.main(target))
+        if len(gaps):  # the others are predicted, and their people are not recorded
+            rows = people = gaps.loc[gaps["target"] == target, "id"].nunique()
+        analysed[target] = rows, people
+    flow = flow_rows(run.study, run.table("excluded"), analysed)
+    if run.is_shared:
+        flow["rows"] = flow["rows"].astype(object).mask(is_small(flow["rows"]), run.count(1))
+    return flow
+
+
+def _left_out(run: Run, excluded: pd.DataFrame) -> str:
     sentences = []
     if out := len(rows_left_out(excluded)):
-        sentences.append(f"{counted(out, 'row was', 'rows were')} left out.")
+        sentences.append(f"{run.counted(out, 'row was', 'rows were')} left out.")
     for target, n in rows_lacking_a_target(excluded).groupby("target").size().items():
-        rows = counted(n, "row that is in the study was", "rows that are in the study were")
-        sentences.append(f"{rows} left out of the analyses of {target}.")
+        rows = run.counted(n, "row that is in the study was", "rows that are in the study were")
+        sentences.append(f"{rows} left out of the analyses of {run.names.of(target)}.")
     return " ".join(sentences) or "Nobody was left out."
 
 
@@ -52,46 +66,5 @@ def _reasons(excluded: pd.DataFrame) -> Table:
         for (reason, target), ids in groups[:_MOST_REASONS]
     ]
     shown = f"The {len(rows)} commonest of {len(groups)} reasons. " * (len(rows) < len(groups))
-    return Table(
-        pd.DataFrame(rows), "Who was left out", f"{shown}excluded.csv has every ID.", labels=3
-    )
-
-
-def _cohort(run: Run) -> Table:
-    who = "Controls" if run.study.analysis.train_on == "controls" else "Everyone"
-    columns, targets = {who: run.participants.index}, run.targets
-    diagnosis = run.groups("diagnosis")
-    if diagnosis is not None and 1 < diagnosis.nunique() <= _MOST_GROUPS:
-        columns |= {
-            name: diagnosis.index[diagnosis == name] for name in by_severity(set(diagnosis))
-        }
-    elif target := run.classified_target:
-        labels = run.observed_labels(target)
-        columns |= {label: labels.index[labels == label] for label in run.outcome(target).classes}
-        targets = [other for other in targets if other != target]
-    cells = pd.DataFrame(
-        {name: dict(_describe(run, ids, targets)) for name, ids in columns.items()}
-    )
-    caption = "Mean (SD) and range, or count (share)." + " Every scan counts." * (
-        "person" in run.participants
-    )
-    return Table(cells.fillna("").reset_index(names=""), "The cohort", caption)
-
-
-def _describe(run: Run, ids: pd.Index, targets: list[str]) -> Iterator[tuple[str, str]]:
-    rows, names = run.participants.loc[ids], run.study.participants.roles
-    yield "n", f"{len(rows):,}"
-    for role in filter(rows.__contains__, ("age", "education", "sex", "site")):
-        if rows[role].dtype.kind == "f":
-            yield names[role], mean_and_range(rows[role])
-            continue
-        labels = sorted(set(run.participants[role]) - {""})
-        if len(labels) > _MOST_GROUPS:
-            yield f"{names[role]}: how many", str(len(set(rows[role]) - {""}))
-        else:
-            yield from (
-                (f"{names[role]}: {label}", count_and_share(rows[role] == label))
-                for label in labels
-            )
-    for target in targets:
-        yield from view_of(run.outcome(target)).cohort_cells(run, target, ids)
+    title = "Why each was left out"
+    return Table(pd.DataFrame(rows), title, shown.strip(), 3, folded=True, sources=("excluded",))

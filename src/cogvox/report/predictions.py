@@ -16,17 +16,14 @@ from cogvox.report.figures import (
     colours_of,
     drawn,
     panels,
-    set_title,
-    short,
 )
-from cogvox.study.labels import by_severity
 
 
 class Scatter(NamedTuple):
     title: str
     observed: np.ndarray
     predicted: np.ndarray
-    groups: np.ndarray | pd.Categorical | None = None
+    groups: pd.Categorical | None = None
     """Each point's label, such as the diagnosis. Categories keep their colour everywhere."""
     remark: str = ""
     """A line in the corner, such as the correlation."""
@@ -35,9 +32,7 @@ class Scatter(NamedTuple):
 @drawn
 def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Figure:
     """One panel each, on common axes, with the identity and the least-squares line."""
-    labels = by_severity(
-        {c for s in scatters if s.groups is not None for c in pd.Categorical(s.groups).categories}
-    )
+    labels = dict.fromkeys(c for s in scatters if s.groups is not None for c in s.groups.categories)
     colours = colours_of(labels) if 1 < len(labels) <= len(COLOURS) else {}
     count = len(scatters)
     figure, axes = panels(
@@ -65,13 +60,13 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
             line = np.polyval(np.polyfit(observed, predicted, 1), ends)
             panel.plot(ends, line, color=INK, linewidth=1)
         panel.text(0.04, 0.97, remark, transform=panel.transAxes, va="top")
-        panel.set(
-            xlim=limits, ylim=limits, xlabel=f"Observed {short(score, 26)}", ylabel="Predicted"
-        )
-        set_title(panel, title)
+        panel.set(xlim=limits, ylim=limits, xlabel=f"Observed {score}", ylabel="Predicted")
+        panel.set_title(title)
     if handles:
         add_key(
-            figure, {label: handles[label] for label in by_severity(handles)}, markerscale=5 / size
+            figure,
+            {label: handles[label] for label in labels if label in handles},
+            markerscale=5 / size,
         )
     return figure
 
@@ -79,15 +74,13 @@ def observed_against_predicted(scatters: Sequence[Scatter], *, score: str) -> Fi
 @drawn
 def roc_curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
     """By label, the false and true positive rates."""
-    figure, [panel] = panels(1, height=2.6, left=0.6, above=0.1)
-    box = panel.get_position()
-    panel.set_position((box.x0, box.y0, 2.6 / figure.get_figwidth(), box.height))
+    figure, [panel] = panels(1, height=2.9, width=4.4)
     panel.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.7)
-    lines = [
-        panel.plot(*curves[label], color=colour, clip_on=False)[0]
+    lines = {
+        label: panel.plot(*curves[label], color=colour, clip_on=False)[0]
         for label, colour in colours_of(curves).items()
-    ]
-    labels = [short(label, 72) for label in curves]
-    panel.legend(lines, labels, loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9)
+    }
     panel.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity")
+    panel.set_box_aspect(1)
+    add_key(figure, lines)
     return figure

@@ -1,13 +1,15 @@
 """Quality control of the images, for a person to look at."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
-from cogvox.report.figures import BLUE, INK, ORANGE, PALE, WIDTH, drawn, panels, short
+from cogvox.report.figures import BLUE, INK, ORANGE, PALE, WIDTH, drawn, panels, wrapped
 from cogvox.report.page import Block, ReportFigure, Table
 from cogvox.report.run import Run
 from cogvox.report.wording import counted
@@ -63,11 +65,14 @@ def _montage(quality: xr.Dataset) -> Figure:
     if tiles.any():  # a small mask fills little of its grid
         tiles = tiles[:, tiles.any(axis=(0, 2))][..., tiles.any(axis=(0, 1))]
     count, height, width = tiles.shape
-    rows, above = -(-count // _COLUMNS), max(2, width // 4)
+    font, across = FontProperties(size=6.5, weight="bold"), WIDTH / _COLUMNS
+    labels = [wrapped(id_, across - 0.05, font) for id_ in quality["shown"].values]
+    lines = 1 + max(label.count("\n") for label in labels)
+    rows, above = ceil(count / _COLUMNS), ceil((0.08 + 0.11 * lines) * (width + 2) / across)
     tiles = np.pad(tiles, ((0, rows * _COLUMNS - count), (above, 1), (1, 1)))
     height, width = tiles.shape[1:]
     picture = np.block([list(row) for row in tiles.reshape(rows, _COLUMNS, height, width)])
-    figure = Figure(figsize=(WIDTH, min(WIDTH * len(picture) / picture.shape[1], 8)))
+    figure = Figure(figsize=(WIDTH, WIDTH * len(picture) / picture.shape[1]))
     panel = figure.add_axes((0, 0, 1, 1))
     panel.imshow(
         picture, cmap="gray_r", vmin=0, vmax=np.percentile(tiles, 99.9), interpolation="none"
@@ -79,14 +84,14 @@ def _montage(quality: xr.Dataset) -> Figure:
         colour, weight = (ORANGE, "bold") if id_ in flagged else (INK, "normal")
         x, y = (column + 0.5) * width - 0.5, row * height + 0.6 * above - 0.5
         panel.text(
-            x, y, short(id_, 16), ha="center", va="center", size=6.5, color=colour, weight=weight
+            x, y, labels[place], ha="center", va="center", size=6.5, color=colour, weight=weight
         )
     return figure
 
 
 @drawn
 def _outliers(quality: xr.Dataset) -> Figure:
-    figure, (left, right) = panels(2, height=1.6, above=0.1)
+    figure, (left, right) = panels(2, height=1.6)
     agreement, flagged = quality["agreement"].values, quality["flag"].values != ""
     edges = np.histogram_bin_edges(agreement.astype(float), 30)
     for values, colour in ((agreement, PALE), (agreement[flagged], ORANGE)):

@@ -6,8 +6,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cogvox.outcomes.risk_tables import THIRDS, round_times
-from cogvox.report.figures import BLUE, GREY, ORANGE, add_key, colours_of, drawn, panels
-from cogvox.study.targets import FollowUp
+from cogvox.report.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    add_key,
+    as_percent,
+    colours_of,
+    drawn,
+    panels,
+    wrapped,
+)
 
 _OF_THIRDS = dict(zip(THIRDS, (BLUE, GREY, ORANGE), strict=True))
 
@@ -25,34 +34,20 @@ def incidence_curves(table: pd.DataFrame, time_label: str) -> Figure:
         panel.step(own["time"], own["incidence"], where="post", color=colour, clip_on=False)
         name = f"{third.capitalize()} third"
         panel.text(-0.06, height, name, transform=panel.transAxes, ha="right", color=colour)
-        for time, count in own.set_index("time")["at_risk"][ticks].items():
+        for time, count in own.set_index("time")["at_risk"][ticks].dropna().items():
             panel.text(time, height, f"{count:,.0f}", transform=below, ha="center", color=colour)
-    panel.set(xlim=(0, end), xticks=ticks, xlabel=time_label, ylabel="Cumulative incidence")
+    panel.set(
+        xlim=(0, end), xticks=ticks, xlabel=wrapped(time_label, 4), ylabel="Cumulative incidence"
+    )
     panel.set_ylim(bottom=0)
-    panel.yaxis.set_major_formatter(_percent)
-    return figure
-
-
-@drawn
-def calibration_plots(table: pd.DataFrame, follow_up: FollowUp) -> Figure:
-    """From `calibration_table`, a panel for each horizon."""
-    figure, axes = panels(len(follow_up.horizons), height=1.75, left=0.65, across=2.4)
-    for panel, (horizon, own) in zip(axes, table.groupby("horizon"), strict=True):
-        limit = 1.12 * own[["predicted", "observed"]].max(axis=None)
-        panel.plot([0, limit], [0, limit], color=GREY, linestyle="--", linewidth=0.7)
-        panel.plot(own["predicted"], own["observed"], "o-", color=BLUE, markersize=4, clip_on=False)
-        panel.set(xlim=(0, limit), ylim=(0, limit), xlabel="Predicted risk", ylabel="Observed")
-        panel.set_title(f"By {follow_up.duration(horizon)}")
-        panel.locator_params(nbins=4)
-        for axis in (panel.xaxis, panel.yaxis):
-            axis.set_major_formatter(_percent)
+    panel.yaxis.set_major_formatter(as_percent)
     return figure
 
 
 @drawn
 def accuracy_over_time(curves: Mapping[str, pd.DataFrame], time_label: str) -> Figure:
     """By label, tables from `over_time_table`."""
-    figure, axes = panels(2, above=0.1, left=0.65)
+    figure, axes = panels(2)
     handles = {}
     for panel, (column, title) in zip(
         axes, {"auc": "AUC", "brier": "Brier score"}.items(), strict=True
@@ -62,9 +57,5 @@ def accuracy_over_time(curves: Mapping[str, pd.DataFrame], time_label: str) -> F
             [handles[label]] = panel.plot(own["time"], own[column], ".-", color=colour)
         panel.set(xlabel=time_label, ylabel=title)
         panel.set_xlim(left=0)
-    add_key(figure, handles, longest=48)
+    add_key(figure, handles)
     return figure
-
-
-def _percent(share: float, _: object) -> str:
-    return f"{100 * share:.3g}%"

@@ -1,5 +1,6 @@
 """A run's results as a reader meets them: which analyses there are, and which of them lead."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,15 +9,18 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.outcomes import Outcome
+from cogvox.report.names import Names
 from cogvox.report.tables import child_table, metric_table
-from cogvox.report.wording import listed
 from cogvox.results.record import AnalysisRecord, NullRecord, Record
 from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
+from cogvox.study.labels import by_severity, file_stem
 from cogvox.study.settings import Study
 
 ALPHA = 0.05
 MOSTLY_CONSTANT = 0.9
 """From this share of fits predicting the mean, r shows only how the folds' means differ."""
+FEWEST_SHARED = 5
+"""An export says nothing of a group of fewer people."""
 DRAWN_TARGETS = 4
 """Later targets get their tables, but no figures."""
 
@@ -54,17 +58,8 @@ class ReportedAnalysis(NamedTuple):
         return self.ran.model.title + added
 
     @property
-    def correction_name(self) -> str:
-        """Empty if there is none."""
-        if self.ran.role == "negative_control":
-            return f"negative control of {self.correction.removesuffix(NEGATIVE_CONTROL)}"
-        if self.ran.paper:
-            return f"corrected as in the paper ({self.correction})"
-        return "" if self.correction == "none" else f"corrected ({self.correction})"
-
-    @property
-    def removed(self) -> str:
-        return listed([*self.ran.confounds, *filter(None, [self.ran.harmonised])])
+    def removed(self) -> list[str]:
+        return [*self.ran.confounds, *filter(None, [self.ran.harmonised])]
 
     @property
     def null(self) -> NullRecord:
@@ -78,15 +73,19 @@ class ReportedAnalysis(NamedTuple):
 
 
 class Run:
-    def __init__(self, results: xr.DataTree) -> None:
-        self.results, self.root = results, results.to_dataset()
+    def __init__(self, results: xr.DataTree, *, is_shared: bool = False) -> None:
+        """`is_shared` for an export, whose `results` are from `shareable_results`."""
+        self.results, self.root, self.is_shared = results, results.to_dataset(), is_shared
         self.study = Study.model_validate_json(results.attrs["study"])
         self.record = Record.model_validate_json(results.attrs["record"])
+        self.names = Names(self.study)
         columns = [self.root[name].values.tolist() for name in ("analysis", *LABELS)]
         silent = (self.root["constant_share"].values >= MOSTLY_CONSTANT).tolist()
         ran = [self.record.analyses[name] for name in columns[0]]
         self.analyses = list(map(ReportedAnalysis._make, zip(*columns, silent, ran, strict=True)))
-        self.targets = list(dict.fromkeys(analysis.target for analysis in self.analyses))
+        first = filter(None, [self.study.analysis.primary.target])
+        self.targets = list(dict.fromkeys([*first, *(own.target for own in self.analyses)]))
+        self._tables: dict[str, pd.DataFrame] = {}
         self._metrics = {
             tuple(row[key] for key in (*LABELS, "group", "metric")): row
             for row in metric_table(results).to_dict("records")
@@ -104,13 +103,35 @@ class Run:
         """For each feature set, the first tested model: chosen by the study file, not by result."""
         fitted = self.fitted(target=target, subset="all", correction=correction)
         joined = {a.ran.model.name for a in self.where(target=target) if a.ran.role == "joint"}
+        primary = self.study.analysis.primary
+
+        def rank(own: ReportedAnalysis) -> tuple[bool, ...]:
+            is_tested = own.ran.bootstraps or own.null.planned
+            return own.model != primary.model, not is_tested, own.model not in joined
+
+        sets = dict.fromkeys(analysis.features for analysis in fitted)
         return [
-            min(
-                (analysis for analysis in fitted if analysis.features == features),
-                key=lambda a: (not (a.ran.bootstraps or a.null.planned), a.model not in joined),
-            )
-            for features in dict.fromkeys(analysis.features for analysis in fitted)
+            min((analysis for analysis in fitted if analysis.features == features), key=rank)
+            for features in sorted(sets, key=lambda name: name != primary.features)
         ]
+
+    def main(self, target: str) -> ReportedAnalysis:
+        """The analysis that stands for a target. A correction may have been skipped for it."""
+        return (self.leads(target, self.study.analysis.primary.correction) or self.leads(target))[0]
+
+    @property
+    def primary(self) -> ReportedAnalysis:
+        return self.main(self.targets[0])
+
+    def baseline_of(self, joint: ReportedAnalysis) -> ReportedAnalysis:
+        named = self.where(target=joint.target, subset="all", model=joint.ran.adds_to or "")
+        return next(analysis for analysis in named if analysis.is_baseline)
+
+    def compared(self, target: str) -> list[ReportedAnalysis]:
+        """The main analysis; and the same beside the baseline, and that alone, if there is one."""
+        joint = self.with_baseline(main := self.main(target))
+        found = [main, joint, self.baseline_of(joint)] if joint else [main]
+        return [own for own in dict.fromkeys(found) if not own.silent]
 
     def with_baseline(self, lead: ReportedAnalysis) -> ReportedAnalysis | None:
         """The same model beside the fullest baseline: features that only tell sites add nothing."""
@@ -144,11 +165,16 @@ class Run:
     def failed_its_test(self, analysis: ReportedAnalysis) -> bool:
         return analysis.null.permutations > 0 and not self.beats_chance(analysis)
 
+    def people(self, analysis: ReportedAnalysis, group: str = "all") -> int:
+        return int(self.array("n", analysis).sel(group=group).item())
+
     def array(self, name: str, analysis: ReportedAnalysis) -> xr.DataArray:
         return self.root[name].sel(analysis=analysis.name)
 
     def table(self, name: str, analysis: ReportedAnalysis | None = None) -> pd.DataFrame:
-        table = child_table(self.results, name)
+        if name not in self._tables:
+            self._tables[name] = child_table(self.results, name)
+        table = self._tables[name]
         if analysis is None or table.empty:
             return table
         return table[(table[list(LABELS)] == list(analysis.labels)).all(axis=1)]
@@ -171,26 +197,50 @@ class Run:
         return next((target for target in self.targets if self.outcome(target).classes), None)
 
     def observed_labels(self, target: str) -> pd.Series:
-        return self.observed(target).map(dict(enumerate(self.outcome(target).classes)))
+        shown = (self.names.alone(target, label) for label in self.outcome(target).classes)
+        return categories(self.observed(target), dict(enumerate(shown)))
 
     def groups(self, role: str) -> pd.Series | None:
-        """Each row's label. A number alone says little, so it gets its column's name."""
+        """Each row's label as it is shown, in the order of a clinical table."""
         if role not in self.participants:
             return None
-        column = self.study.participants.roles[role]
-        labels = self.participants[role].fillna("").replace("", "not given")
-        return labels.where(~labels.str.fullmatch(r"[\d.-]+"), f"{column} " + labels)
+        column, labels = self.study.described_columns[role], self.participants[role].fillna("")
+        shown = {own: self.names.alone(column, own) for own in by_severity(set(labels) - {""})}
+        shown |= {"": "not given"} if (labels == "").any() else {}
+        return categories(labels, shown)
 
     def label(self, analysis: ReportedAnalysis) -> str:
         """What tells an analysis from the others of its target."""
         parts = [analysis.model_name]
         if not analysis.is_baseline and len({a.features for a in self.fitted()}) > 1:
-            parts.insert(0, analysis.features)
-        if analysis.correction != "none":
-            parts.append(analysis.correction_name)
+            parts.insert(0, self.names.of(analysis.features))
+        correction = self.names.of(analysis.correction.removesuffix(NEGATIVE_CONTROL))
+        if analysis.ran.role == "negative_control":
+            parts.append(f"negative control of {correction}")
+        elif analysis.correction != "none":
+            parts.append(f"corrected{' as in the paper' * analysis.ran.paper} ({correction})")
         if analysis.subset != "all":
-            parts.append(f"in {analysis.subset}")
+            parts.append(f"in {self.names.of(analysis.subset)}")
         return ", ".join(parts)
+
+    def count(self, count: float) -> str:
+        """A number of people or rows. An export tells none that is small."""
+        is_hidden = self.is_shared and 0 < count < FEWEST_SHARED
+        return f"fewer than {FEWEST_SHARED}" if is_hidden else f"{count:,.0f}"
+
+    def counted(self, count: float, one: str, many: str = "") -> str:
+        text = self.count(count)
+        return f"{text} {one if text == '1' else many or one + 's'}"
+
+    def stem(self, *parts: str, of: ReportedAnalysis, response: str) -> str:
+        """Of a file about one response, such as a class."""
+        shown = self.names.value(of.target, response) if self.is_shared else response
+        return file_stem(*parts, response=shown)
+
+
+def categories(values: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+    """In the order of `labels`. A value without one is missing."""
+    return values.map(labels).astype(pd.CategoricalDtype(list(dict.fromkeys(labels.values()))))
 
 
 def _spaced(model: str) -> str:

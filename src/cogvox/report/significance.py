@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cogvox.inference.intervals import narrowed
-from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels, short
+from cogvox.report.figures import BLUE, ORANGE, PALE, drawn, panels
 from cogvox.report.page import Block, Heading, ReportFigure, Table
 from cogvox.report.performance import OPEN_ROWS
 from cogvox.report.run import ALPHA, DRAWN_TARGETS, ReportedAnalysis, Run
@@ -21,7 +21,7 @@ _MOST_ROWS = 3
 def significance_blocks(run: Run) -> Iterator[Block]:
     for place, target in enumerate(run.targets):
         if len(run.targets) > 1:
-            yield Heading(target)
+            yield Heading(run.names.of(target))
         if place < DRAWN_TARGETS:
             yield from _distributions(run, target)
         yield from _requested(run, target)
@@ -50,7 +50,7 @@ def _distributions(run: Run, target: str) -> Iterator[ReportFigure]:
         yield ReportFigure(
             f"distributions__{shown[0].target_stem}",
             _histograms(run, drawable),
-            f"Chance and uncertainty for {target}",
+            f"Chance and uncertainty for {run.names.of(target)}",
             f"The orange line is the estimate. {caption}",
         )
 
@@ -73,7 +73,10 @@ def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray
         found, place = run.metric(analysis), ""
         if name == "null":
             null = analysis.null
-            found, place = run.test(analysis, null), f" {null.group}" if null.within else ""
+            found, place = (
+                run.test(analysis, null),
+                f" {run.names.group(null.group)}" if null.within else "",
+            )
             error = f" ± {measure(found['p_error'])}"
             title = f"{counted(len(values), 'permutation')}: {p_phrase(found['p_value'])}{error}"
             _histogram(panel, values)
@@ -83,8 +86,8 @@ def _histograms(run: Run, drawable: list[tuple[ReportedAnalysis, str, np.ndarray
             limits = found["ci_low"], found["ci_high"]
             panel.plot(limits, [0, 0], color=BLUE, linewidth=3, clip_on=False, zorder=3)
         panel.axvline(found["value"], color=ORANGE)
-        panel.set_title(f"{short(run.label(analysis), 48)}\n{title}")
-        panel.set(xlabel=analysis.outcome.headline.title + short(place), ylabel="Count")
+        panel.set_title(f"{run.label(analysis)}\n{title}")
+        panel.set(xlabel=analysis.outcome.headline.title + place, ylabel="Count")
     return figure
 
 
@@ -99,7 +102,7 @@ def _requested(run: Run, target: str) -> Iterator[Table]:
     rows = [
         {
             "Model": run.label(analysis),
-            "Shuffled": null.group if null.within else "over everyone",
+            "Shuffled": run.names.group(null.group) if null.within else "over everyone",
             "n": f"{found['n']:.0f}",
             "Added": f"{null.requested:,}",
             "In all": f"{null.permutations:,}",
@@ -112,8 +115,9 @@ def _requested(run: Run, target: str) -> Iterator[Table]:
         for found in [run.test(analysis, null)]
     ]
     if rows:
-        title = f"Permutations of {target} that were added on request"
-        yield Table(pd.DataFrame(rows), title, "They are beyond those of the study file.", labels=2)
+        title = f"Permutations of {run.names.of(target)} that were added on request"
+        caption = "They are beyond those of the study file."
+        yield Table(pd.DataFrame(rows), title, caption, labels=2, sources=("metrics",))
 
 
 def _beside(ours: float, paper: str) -> str:
@@ -138,7 +142,9 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
             {
                 "Model": run.label(by_labels[tuple(row[label] for label in LABELS)]),
                 "Against": run.label(by_labels[reference]._replace(subset="all")),
-                "Compared": "" if row["compared_group"] == "all" else row["compared_group"],
+                "Compared": ""
+                if row["compared_group"] == "all"
+                else run.names.group(row["compared_group"]),
                 "Verdict": verdict,
                 f"{metric.title} difference": estimate(row, value="difference"),
                 "Holm's p": p_text(row["p_holm"]),
@@ -151,17 +157,24 @@ def _comparisons(run: Run, target: str) -> Iterator[Table]:
     variant = f" The paper's variant of p, {paper}, is overconfident and only for comparison."
     yield Table(
         pd.DataFrame(everyone),
-        f"Paired comparisons for {target}",
+        f"Paired comparisons for {run.names.of(target)}",
         "Both models saw the same people, folds and resamples. Holm's p allows for the number of "
         "comparisons, of which a model's gains over a baseline are counted apart; the 95% interval "
         "does not. “Unclear” does not mean equal."
         + (variant if any(row["Paper's p"] for row in everyone) else ""),
         labels=_labels(everyone),
         folded=len(everyone) > OPEN_ROWS,
+        sources=("comparisons",),
     )
     if within:
-        title = f"Paired comparisons for {target} within subsets"
-        yield Table(pd.DataFrame(within), title, labels=_labels(within), folded=True)
+        title = f"Paired comparisons for {run.names.of(target)} within subsets"
+        yield Table(
+            pd.DataFrame(within),
+            title,
+            labels=_labels(within),
+            folded=True,
+            sources=("comparisons",),
+        )
 
 
 def _labels(rows: list[dict[str, str]]) -> int:
@@ -191,9 +204,10 @@ def _paper_variants(run: Run, target: str) -> Iterator[Table]:
     if rows:
         yield Table(
             pd.DataFrame(rows),
-            f"The papers' variants for {target}",
+            f"The papers' variants for {run.names.of(target)}",
             "Moradi et al. (2017) resample and shuffle against one run's fixed predictions, which "
             "is overconfident. The SD over repeats is noise from the folds, not uncertainty. Use "
             "these only to compare with published tables. Each is shown only beside ours.",
             folded=True,
+            sources=("metrics",),
         )

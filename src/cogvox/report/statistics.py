@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from cogvox.crossval.resampling import BLOCK
+from cogvox.report.names import Names
 from cogvox.report.run import ReportedAnalysis, Run
 from cogvox.report.wording import counted, listed
 from cogvox.results.record import AnalysisRecord, NullRecord
@@ -11,14 +12,14 @@ from cogvox.results.record import AnalysisRecord, NullRecord
 def baseline_methods(run: Run) -> Iterator[str]:
     def compared(peers: list[ReportedAnalysis]) -> str:
         baselines = [a.ran for a in peers if a.ran.role == "baseline"]
-        columns = "; on ".join(listed(ran.baseline) for ran in baselines)
+        columns = "; on ".join(run.names.listed(ran.baseline) for ran in baselines)
         curved = list(dict.fromkeys(name for ran in baselines for name in ran.curved))
         is_cox = peers[0].outcome.models_baseline
         fit = "a Cox model of" if is_cox else "least squares on"
         return (
             f"models were compared with the training {'incidence' if is_cox else 'mean'}"
             + (f", and with {fit} {columns}" if columns else "")
-            + (f", with natural splines for {listed(curved)}" if curved else "")
+            + (f", with natural splines for {run.names.listed(curved)}" if curved else "")
         )
 
     yield from _for_each_population(run, compared)
@@ -34,26 +35,30 @@ def correction_methods(run: Run) -> Iterator[str]:
 
         def corrected(peers: list[ReportedAnalysis], name: str = name) -> str:
             own = [analysis.ran for analysis in peers if analysis.correction == name]
-            return f"the correction {name}, in each training fold, {_steps(own[0])}" if own else ""
+            done = _steps(own[0], run.names) if own else ""
+            return done and f"the correction {run.names.of(name)}, in each training fold, {done}"
 
         yield from _for_each_population(run, corrected)
 
 
-def _steps(ran: AnalysisRecord) -> str:
+def _steps(ran: AnalysisRecord, names: Names) -> str:
     steps, groups = [], ["being a control"] if ran.on_controls else []
     if ran.harmonised:
-        preserving = f", preserving {listed(ran.preserved)}" if ran.preserved else ""
-        steps.append(f"harmonised {ran.harmonised} by ComBat (Johnson et al. 2007){preserving}")
+        preserving = f", preserving {names.listed(ran.preserved)}" if ran.preserved else ""
+        steps.append(
+            f"harmonised {names.of(ran.harmonised)} by ComBat (Johnson et al. 2007){preserving}"
+        )
     if ran.paper:
         whom = " in controls" if ran.on_controls else ""
         steps.append(
-            f"subtracted from each feature its linear slope on {listed(ran.confounds)}{whom} "
+            f"subtracted from each feature its linear slope on {names.listed(ran.confounds)}{whom} "
             "(Moradi et al. 2017), and was run again on features dealt to the wrong people"
         )
     else:
         removed = [*ran.confounds, *filter(None, [ran.harmonised])]
-        terms = listed([f"{n} (a natural spline)" if n in ran.curved else n for n in removed])
-        beside = f" and on {listed([*groups, *ran.preserved])}" if groups or ran.preserved else ""
+        terms = listed([names.of(n) + " (a natural spline)" * (n in ran.curved) for n in removed])
+        others = names.listed([*groups, *ran.preserved])
+        beside = others and f" and on {others}"
         steps.append(
             f"fitted the weights with unpenalised terms for {terms}, regressed the inner "
             f"out-of-fold scores on those terms{beside}, subtracted the terms' part from every "
@@ -107,7 +112,7 @@ def validation_methods(run: Run) -> Iterator[str]:
 def _permutations(run: Run) -> Iterator[str]:
     tests = [(a, null) for a in run.fitted() for null in a.ran.nulls if null.permutations]
     if planned := [(analysis, null) for analysis, null in tests if null.planned]:
-        ways = dict.fromkeys(_shuffled(null) for _, null in planned if not null.alike)
+        ways = dict.fromkeys(_shuffled(run, null) for _, null in planned if not null.alike)
         yield (
             f"Significance was tested{_for(run, [analysis for analysis, _ in planned])} by "
             f"{counted(planned[0][1].planned, 'permutation')} of the target {listed(list(ways))}, "
@@ -116,27 +121,28 @@ def _permutations(run: Run) -> Iterator[str]:
         if any(null.within for _, null in planned):
             yield "A test within groups took its statistic within them too."
             baselines = [a for a in run.analyses if a.ran.role == "baseline" and a.null.planned]
-            for way in dict.fromkeys(_shuffled(analysis.null) for analysis in baselines):
+            for way in dict.fromkeys(_shuffled(run, analysis.null) for analysis in baselines):
                 if way not in ways:
                     yield f"For models without features, scores were shuffled {way}."
     for analysis, null in planned:
         if null.alike:
             yield (
-                f"After the correction {analysis.correction}, scores were shuffled only among "
-                f"people alike in {listed(null.alike)} (for numbers, blocks of about {BLOCK})."
+                f"After the correction {run.names.of(analysis.correction)}, scores were shuffled "
+                f"only among people alike in {run.names.listed(null.alike)} (for numbers, blocks "
+                f"of about {BLOCK})."
             )
     for joint in run.analyses:
         if joint.ran.role == "joint" and joint.null.planned:
             yield (
-                f"Beside the baseline of {joint.target}, p-values are of what the features add: "
-                f"outcomes were shuffled only within blocks of about {BLOCK} people at a like "
-                "baseline risk."
+                f"Beside the baseline of {run.names.of(joint.target)}, p-values are of what the "
+                f"features add: outcomes were shuffled only within blocks of about {BLOCK} people "
+                "at a like baseline risk."
             )
     for analysis, null in tests:
         if null.requested:
             yield (
-                f"For {analysis.target} ({run.label(analysis)}), "
-                f"{counted(null.requested, 'permutation')} {_shuffled(null)} "
+                f"For {run.names.of(analysis.target)} ({run.label(analysis)}), "
+                f"{counted(null.requested, 'permutation')} {_shuffled(run, null)} "
                 f"{'was' if null.requested == 1 else 'were'} added on request."
             )
 
@@ -152,8 +158,8 @@ def _for(run: Run, some: list[ReportedAnalysis]) -> str:
     )
 
 
-def _shuffled(null: NullRecord) -> str:
-    return null.group if null.within else "between people"
+def _shuffled(run: Run, null: NullRecord) -> str:
+    return run.names.group(null.group) if null.within else "between people"
 
 
 def _for_each_population(
@@ -162,7 +168,7 @@ def _for_each_population(
     """One sentence if it holds for every target and subset; else each with those it holds for."""
     whose: dict[str, list[str]] = {}
     for target, subset in dict.fromkeys((a.target, a.subset) for a in run.analyses):
-        name = target if subset == "all" else f"{target} in {subset}"
+        name = run.names.of(target) + ("" if subset == "all" else f" in {run.names.of(subset)}")
         whose.setdefault(clause(run.where(target=target, subset=subset)), []).append(name)
     return [
         f"{text[0].upper()}{text[1:]}." if len(whose) == 1 else f"For {listed(names)}, {text}."

@@ -8,12 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from cogvox.report.gap import gap_answer
-from cogvox.report.outcomes import view_of
+from cogvox.report.outcomes import run_view
+from cogvox.report.page import Table
 from cogvox.report.run import ALPHA, ReportedAnalysis, Run
 from cogvox.report.wording import (
     counted,
     estimate,
-    listed,
     number,
     p_phrase,
     p_text,
@@ -53,18 +53,18 @@ def score_cells(
     main, *rest = analysis.outcome.metrics
     found = run.metric(analysis, group=group)
     cells = {
-        "n": f"{run.array('n', analysis).sel(group=group).item():.0f}",
+        "n": str(run.people(analysis, group)),
         f"{main.title} [95% CI]": "no signal" if analysis.silent else estimate(found),
         "p": "",
     }
     if group == "all" and not analysis.silent:
         for null in (analysis.null, *(null for null in analysis.ran.nulls[1:] if null.requested)):
-            tested = run.test(analysis, null)
+            tested, place = run.test(analysis, null), run.names.group(null.group)
             if null.within:
                 shown = tested if intervals else tested | {"ci_low": np.nan}
-                cells[f"{main.title} {null.group}"] = estimate(shown)
+                cells[f"{main.title} {place}"] = estimate(shown)
             size = f" ({counted(null.permutations, 'permutation')})" if null.requested else ""
-            cells[f"p {null.group}" if null.within else "p"] = p_text(tested["p_value"]) + size
+            cells[f"p {place}" if null.within else "p"] = p_text(tested["p_value"]) + size
     for metric in rest:
         if metric.meaning:
             row = run.metric(analysis, metric.name, group)
@@ -78,18 +78,70 @@ def plain_answers(results: xr.DataTree) -> list[str]:
 
 
 def answers(run: Run) -> Iterator[tuple[str, str]]:
-    """For each target and feature set: how well, how sure, what it adds, and each correction."""
+    """The primary one first. Each says how well, how sure, and what the features add."""
+    for lead in _answering(run):
+        told = _answer if lead.correction == "none" else _corrected_answer
+        yield _question(run, lead), f"{told(run, lead)} {gap_answer(run, lead)}".strip()
+    for target in run.targets:
+        yield from _requested_answers(run, target)
+
+
+def other_answers(run: Run) -> Iterator[Table]:
+    """All but the primary one: in brief, and then in words."""
+    if others := _answering(run)[1:]:
+        yield Table(
+            pd.DataFrame(_brief(run, lead) for lead in others).fillna(""),
+            "The other analyses",
+            "Each is of the first tested model, and not of the one that did best. Tests against "
+            "chance are not adjusted for their number.",
+            labels=3,
+            sources=("metrics", "comparisons"),
+        )
+    if in_words := list(answers(run))[1:]:
+        cells = pd.DataFrame(in_words, columns=["Question", "Answer"])
+        yield Table(
+            cells, "The other answers, in words", labels=2, folded=True, sources=("metrics",)
+        )
+
+
+def _answering(run: Run) -> list[ReportedAnalysis]:
+    """One for each target, feature set and correction."""
+    found = [run.primary]
     for target in run.targets:
         corrected = [lead for name in run.study.corrections for lead in run.leads(target, name)]
         for lead in run.leads(target):
-            yield _question(run, lead), f"{_answer(run, lead)} {gap_answer(run, lead)}".strip()
-            for own in corrected:
-                if own.features == lead.features:
-                    yield (
-                        _question(run, own),
-                        f"{_corrected_answer(run, own)} {gap_answer(run, own)}".strip(),
-                    )
-        yield from _requested_answers(run, target)
+            found += [lead, *(own for own in corrected if own.features == lead.features)]
+    return list(dict.fromkeys(found))
+
+
+def _brief(run: Run, lead: ReportedAnalysis) -> dict[str, str]:
+    null, names = lead.null, run.names
+    place = f" {names.group(null.group)}" if null.within and not lead.silent else ""
+    p = np.nan if lead.silent or lead.ran.paper else run.test(lead, null)["p_value"]
+    verdicts = ["Better than chance" if run.beats_chance(lead) else "Not shown to beat chance"]
+    if lead.ran.paper:
+        control = _score(run, _negative_control(run, lead), null.group)
+        verdicts = [f"The paper's variant, whose negative control gives {control}"]
+    elif not (lead.silent or _is_testable(lead)):
+        verdicts = ["Not tested against chance"]
+    if lead.correction == "none" and (joint := run.with_baseline(lead)):
+        gain = _gain(run, joint)
+        known = "demographics" if gain["reference_model"] == "demographics" else "the baseline"
+        if not np.isnan(gain["p_holm"]):
+            verdicts.append(f"{'adds' if _adds(gain) else 'not shown to add'} to {known}")
+    removed = f", with {names.listed(lead.removed)} removed" if lead.removed else ""
+    return {
+        "Target": names.of(lead.target),
+        "From": names.of(lead.features) + removed,
+        "Verdict": "; ".join(verdicts),
+        "n": str(run.people(lead)),
+        "Result [95% CI]": _score(run, lead, null.group) + place.replace(" ", "\n", 1),
+        "p": p_text(p),
+    }
+
+
+def _is_testable(lead: ReportedAnalysis) -> bool:
+    return 1 / (lead.null.permutations + 1) <= ALPHA
 
 
 def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
@@ -97,13 +149,13 @@ def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
         for null in analysis.ran.nulls:
             if null.requested:
                 found = run.test(analysis, null)
-                place = null.group if null.within else "over everyone"
+                place = run.names.group(null.group) if null.within else "over everyone"
                 result = (
                     f"{_score(run, analysis, null.group)} {place} ({found['n']:.0f} people), "
                     f"{p_phrase(found['p_value'])}"
                 )
                 yield (
-                    f"{target} shuffled {place}, on request ({run.label(analysis)})",
+                    f"{run.names.of(target)} shuffled {place}, on request ({run.label(analysis)})",
                     f"{NO_SIGNAL if analysis.silent else result}, from "
                     f"{counted(null.permutations, 'permutation')}, of which "
                     f"{null.requested:,} on request.",
@@ -111,22 +163,25 @@ def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
 
 
 def _question(run: Run, lead: ReportedAnalysis) -> str:
-    removed = f", with {lead.removed} removed" if lead.removed else ""
-    details = [lead.model_name, f"{run.array('n', lead).sel(group='all').item():.0f} people"]
+    removed = f", with {run.names.listed(lead.removed)} removed" if lead.removed else ""
+    details = [lead.model_name, f"{run.people(lead)} people"]
     if lead.ran.candidates:
-        details[0] += f", which also had {listed(lead.ran.candidates)}"
+        details[0] += f", which also had {run.names.listed(lead.ran.candidates)}"
     if removed:
-        details.insert(0, f"correction {lead.correction}")
-    return f"{lead.target} from {lead.features}{removed} ({', '.join(details)})"
+        details.insert(0, f"correction {run.names.of(lead.correction)}")
+    target, features = map(run.names.of, (lead.target, lead.features))
+    return f"{target} from {features}{removed} ({', '.join(details)})"
 
 
 def _answer(run: Run, lead: ReportedAnalysis) -> str:
     added = _beyond_baseline(run, lead)
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
-    view = view_of(lead.outcome)
+    view = run_view(run, lead.target)
     if (useful := view.usefulness(run, lead)) and lead.null.within:
-        useful += f" That is over everyone, with all that {listed(lead.null.within)} can tell."
+        useful += (
+            f" That is over everyone, with all that {run.names.listed(lead.null.within)} can tell."
+        )
     if added and (joint := run.with_baseline(lead)):
         added = f"{added} {view.beside_baseline(run, joint)}".strip()
     parts = [_chance(run, lead), useful]
@@ -137,18 +192,23 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
 def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
     if not lead.ran.paper:
         return f"{NO_SIGNAL}." if lead.silent else _chance(run, lead)
-    labels = dict(zip(LABELS, lead.labels, strict=True))
-    [control] = run.where(**labels | {"correction": lead.correction + NEGATIVE_CONTROL})
-    found, dealt = ("no signal" if a.silent else _score(run, a) for a in (lead, control))
+    found, dealt = (_score(run, own) for own in (lead, _negative_control(run, lead)))
     return (
         f"The paper's variant gives {found}. Its negative control, the same correction on features "
         f"dealt to the wrong people, gives {dealt}. This correction can write "
-        f"{listed(lead.ran.confounds)} into the features, so use it only to compare with Moradi et "
-        "al. (2017)."
+        f"{run.names.listed(lead.ran.confounds)} into the features, so use it only to compare with "
+        "Moradi et al. (2017)."
     )
 
 
+def _negative_control(run: Run, lead: ReportedAnalysis) -> ReportedAnalysis:
+    labels = dict(zip(LABELS, lead.labels, strict=True))
+    return run.where(**labels | {"correction": lead.correction + NEGATIVE_CONTROL})[0]
+
+
 def _score(run: Run, analysis: ReportedAnalysis, group: str = "all") -> str:
+    if analysis.silent:
+        return "no signal"
     return f"{analysis.outcome.headline.title} = {estimate(run.metric(analysis, group=group))}"
 
 
@@ -157,11 +217,13 @@ def _chance(run: Run, lead: ReportedAnalysis) -> str:
     null, found = lead.null, run.test(lead, lead.null)
     score, place, context = _score(run, lead, null.group), "", ""
     if null.within:
-        place = f" {null.group}"
+        place = f" {run.names.group(null.group)}"
         context = f" Over everyone, {_score(run, lead)}{_site_alone(run, lead)}."
     if np.isnan(found["value"]):
-        return f"Not shown to beat chance: {lead.target} does not vary{place}.{context}"
-    if 1 / (null.permutations + 1) > ALPHA:
+        return (
+            f"Not shown to beat chance: {run.names.of(lead.target)} does not vary{place}.{context}"
+        )
+    if not _is_testable(lead):
         why = "with too few permutations to test it" if null.permutations else "not tested"
         return f"{score}{place}, {why} against chance.{context}"
     beats = run.beats_chance(lead)
@@ -173,31 +235,36 @@ def _site_alone(run: Run, lead: ReportedAnalysis) -> str:
     alone = run.where(target=lead.target, subset="all", model="site")
     if not alone or not alone[0].is_baseline or alone[0].silent or lead.removed:
         return ""
-    return f", where {alone[0].ran.baseline[0]} alone gives {_score(run, alone[0])}"
+    return f", where {run.names.of(alone[0].ran.baseline[0])} alone gives {_score(run, alone[0])}"
 
 
 def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
     if not (joint := run.with_baseline(lead)):
         return ""
-    everyone = run.where(target=lead.target, subset="all", model=joint.ran.adds_to or "")
-    [baseline] = (analysis for analysis in everyone if analysis.is_baseline)
-    metric = lead.outcome.compared[0]
-    rows = run.table("comparisons", joint)
-    is_wanted = (rows["reference_model"] == baseline.model) & (rows["metric"] == metric.name)
-    row = rows[is_wanted].iloc[0]
+    baseline, metric, row = run.baseline_of(joint), lead.outcome.compared[0], _gain(run, joint)
     group = row["compared_group"]
     before, after = (
         number(run.metric(analysis, metric.name, group)["value"]) for analysis in (baseline, joint)
     )
-    place = "" if group == "all" else f" {group}"
+    place = "" if group == "all" else f" {run.names.group(group)}"
     change = (
         f"{metric.title}{place} goes from {before} to {after}, a change of "
         f"{estimate(row, value='difference')}"
     )
     name = "demographics" if baseline.model == "demographics" else "the baseline"
-    known = f"{name} ({listed(baseline.ran.baseline)})"
+    known = f"{name} ({run.names.listed(baseline.ran.baseline)})"
     if np.isnan(row["p_holm"]):
         return f"Added to {known}, {change}, untested without bootstraps."
-    adds = row["p_holm"] <= ALPHA and row["difference"] > 0
-    verdict = "It adds to" if adds else "It was not shown to add to"
+    verdict = "It adds to" if _adds(row) else "It was not shown to add to"
     return f"{verdict} {known}: {change}, Holm's {p_phrase(row['p_holm'])}."
+
+
+def _gain(run: Run, joint: ReportedAnalysis) -> pd.Series:
+    """Its row of comparisons.csv against its baseline."""
+    rows = run.table("comparisons", joint)
+    is_wanted = rows["reference_model"] == run.baseline_of(joint).model
+    return rows[is_wanted & (rows["metric"] == joint.outcome.compared[0].name)].iloc[0]
+
+
+def _adds(gain: pd.Series) -> bool:
+    return bool(gain["p_holm"] <= ALPHA and gain["difference"] > 0)

@@ -7,7 +7,6 @@ import pandas as pd
 from cogvox.preprocessing.limits import CAP_RANGES, FAILED_SHARE, WILD_Z
 from cogvox.report.page import Block, Table
 from cogvox.report.run import Run
-from cogvox.report.wording import counted
 from cogvox.study.cohort import FAILED
 
 _MOST_SHOWN = 200
@@ -34,17 +33,17 @@ def table_quality_blocks(run: Run) -> Iterator[Block]:
 def table_quality_methods(run: Run, name: str) -> Iterator[str]:
     if failed := len(_failed(run, name)):
         yield (
-            f"We left out {counted(failed, 'row')} in which at least {FAILED_SHARE:.0%} of the "
-            f"measures of {name} were zero or far outside the other rows' range."
+            f"We left out {run.counted(failed, 'row')} in which at least {FAILED_SHARE:.0%} of the "
+            f"measures of {run.names.of(name)} were zero or far outside the other rows' range."
         )
     cells = _cells(run, name)
     wild = int((cells["treatment"] == "missing").sum()) if len(cells) else 0
     yield (
-        f"In {name}, limits were fitted to each column in each training fold: an isolated value "
-        f"beyond z = {WILD_Z} of a shifted log-normal, or far off a short scale, was replaced by "
-        f"the training mean, and others were capped {CAP_RANGES} ranges beyond the third most "
-        f"extreme values. Fitted to all rows, these limits replace {counted(wild, 'cell')} and "
-        f"cap {len(cells) - wild:,}."
+        f"In {run.names.of(name)}, limits were fitted to each column in each training fold: an "
+        f"isolated value beyond z = {WILD_Z} of a shifted log-normal, or far off a short scale, "
+        f"was replaced by the training mean, and others were capped {CAP_RANGES} ranges beyond the "
+        "third most extreme values. Fitted to all rows, these limits replace "
+        f"{run.counted(wild, 'cell')} and cap {run.count(len(cells) - wild)}."
     )
 
 

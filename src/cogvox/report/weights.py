@@ -7,21 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cogvox.imaging.regions import STRONG, UNLABELLED, is_sparse
+from cogvox.imaging.regions import CLUSTER_RADIUS, STRONG, STRONGEST_SHARE, UNLABELLED, is_sparse
 from cogvox.imaging.space import VoxelSpace
 from cogvox.inference.results import MapKey
 from cogvox.report.brains import Layer, slices, surface, viewer
-from cogvox.report.figures import BLUE, INK, ORANGE, drawn, panels, short
+from cogvox.report.figures import BLUE, INK, ORANGE, drawn, named_rows
+from cogvox.report.outcomes import run_view
 from cogvox.report.page import Block, Heading, ReportFigure, Table, Viewer
 from cogvox.report.run import ALPHA, DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.tables import MAPS
-from cogvox.report.wording import counted, listed, measure, p_text
-from cogvox.study.labels import file_stem
+from cogvox.report.wording import counted, measure, p_text
 
 _MOST_REGIONS = 10
 _MOST_NAMED = 15
-_SHOWN_SHARE = 0.1
-"""Of a dense map's voxels, or it would hide the anatomy."""
 _RARELY_SELECTED = 0.1
 
 
@@ -39,25 +37,30 @@ def weight_blocks(run: Run, spaces: Mapping[str, VoxelSpace]) -> Iterator[Block]
         for target in run.targets[:DRAWN_TARGETS]
         for name, response in product(run.study.features, run.outcome(target).response_names)
     ]
-    has_viewer = False
+    viewed = set()
     for target, key in drawn_maps:
-        for block in _of_map(run, target, key, spaces.get(key.feature_set), viewed=has_viewer):
-            has_viewer |= isinstance(block, Viewer)
+        space = spaces.get(key.feature_set)
+        for block in _of_map(run, target, key, space, viewed=target in viewed):
+            if isinstance(block, Viewer):
+                viewed.add(target)
             yield block
-    yield "Weights that are not drawn here are in maps/ or importances.csv."
+    is_named = run.root["feature_name"].values != ""
+    places = {"the folder maps": (~is_named).any(), "importances.csv": is_named.any()}
+    if "weight" in run.root:
+        yield f"All weights are in {' and '.join(name for name in places if places[name])}."
 
 
 def _of_map(
     run: Run, target: str, key: MapKey, space: VoxelSpace | None, *, viewed: bool
 ) -> Iterator[Block]:
-    """One feature set's part in one response. A viewer is large, so only the first map has one."""
+    """One feature set's part in one response. A viewer is large, so a target has only one."""
     name, response = key
     analyses = run.fitted(target=target, subset="all", features=name, correction="none")
     found = {analysis: _importances(run, analysis, key) for analysis in analyses}
     lead = analyses[0]
     weighted = {a: table for a, table in found.items() if "magnitude" in table and not a.silent}
     weighted = {a: table for a, table in weighted.items() if table["magnitude"].any()}
-    yield Heading(f"{_subject(lead, response)} from {name}")
+    yield Heading(f"{_subject(run, lead, response)} from {run.names.of(name)}")
     if components := run.record.features[name].components:
         yield (
             f"No weights are given for its {counted(components, 'independent component')}: "
@@ -73,24 +76,24 @@ def _of_map(
     for analysis, table in _dense_and_sparse(run, weighted).items():
         layers = _layers(table)
         yield ReportFigure(
-            file_stem("weights", analysis.name, response=response),
+            run.stem("weights", analysis.name, of=analysis, response=response),
             slices(space, anatomy, layers),
-            f"The voxels used{_for(response)}: {analysis.model_name}",
-            f"{_explained(analysis, response, table)} {ground}{_doubt(run, analysis)}",
+            f"The voxels used{_for(run, analysis, response)}: {analysis.model_name}",
+            f"{_explained(run, analysis, response, table)} {ground}{_doubt(run, analysis)}",
         )
         if not viewed:
             viewed = True
             yield viewer(space, anatomy, layers[0])
         yield from _regions(run, analysis, response)
-    yield from _association(lead, response, found[lead], space, anatomy, ground)
+    yield from _association(run, lead, response, found[lead], space, anatomy, ground)
 
 
-def _subject(analysis: ReportedAnalysis, response: str) -> str:
-    return f"{analysis.target} ('{response}' against the rest)" if response else analysis.target
+def _subject(run: Run, analysis: ReportedAnalysis, response: str) -> str:
+    return run_view(run, analysis.target).subject(response)
 
 
-def _for(response: str) -> str:
-    return f" for '{response}'" if response else ""
+def _for(run: Run, analysis: ReportedAnalysis, response: str) -> str:
+    return f" for {run.names.quoted(analysis.target, response)}" if response else ""
 
 
 def _importances(run: Run, analysis: ReportedAnalysis, key: MapKey) -> pd.DataFrame:
@@ -143,11 +146,11 @@ def _layers(table: pd.DataFrame) -> list[Layer]:
 
 
 def _largest(values: pd.Series) -> np.ndarray:
-    return values.where(values.abs() >= values.abs().quantile(1 - _SHOWN_SHARE)).to_numpy()
+    return values.where(values.abs() >= values.abs().quantile(1 - STRONGEST_SHARE)).to_numpy()
 
 
-def _explained(analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -> str:
-    higher = analysis.outcome.direction(analysis.target, response)
+def _explained(run: Run, analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -> str:
+    higher = run_view(run, analysis.target).direction(response)
     weights = f"Weights are in SDs of the target per SD of the voxel; red goes with {higher}."
     weights = f"{weights} {analysis.ran.model.about_weights}".strip()
     if not _is_signed(table):
@@ -159,7 +162,7 @@ def _explained(analysis: ReportedAnalysis, response: str, table: pd.DataFrame) -
         )
     if "pattern" in table:
         weights += " The pattern, a voxel's covariance with the prediction, is easier to interpret."
-    return f"{weights} The strongest {_SHOWN_SHARE:.0%} of voxels are shown."
+    return f"{weights} The strongest {STRONGEST_SHARE:.0%} of voxels are shown."
 
 
 def _doubt(run: Run, analysis: ReportedAnalysis) -> str:
@@ -175,6 +178,7 @@ def _regions(run: Run, analysis: ReportedAnalysis, response: str) -> Iterator[Ta
     if table.empty:
         return
     ranked_by = table["ranked_by"].iloc[0]
+    outside = table.loc[table["region"] == UNLABELLED, "voxels"].sum() / table["voxels"].sum()
     table = table[table["x"].notna() & (table["region"] != UNLABELLED)][:_MOST_REGIONS]
     digits = 3 if table["magnitude"].max() >= STRONG else 5
     rows = [
@@ -191,20 +195,31 @@ def _regions(run: Run, analysis: ReportedAnalysis, response: str) -> Iterator[Ta
         for row in table.to_dict("records")
     ]
     if rows:
-        unnamed = (
-            "" if run.study.analysis.atlas else " Name an atlas in the study file for regions."
+        atlas = run.study.analysis.atlas
+        strong = f"have a mean absolute weight (magnitude) of at least {STRONG}"
+        if ranked_by == "pattern":
+            strong = f"are the {STRONGEST_SHARE:.0%} with the largest pattern"
+        remark = (
+            f"A cluster is the strong voxels of one sign within {CLUSTER_RADIUS} mm of a peak. "
         )
+        remark += 'For named regions, set atlas = "aal" in the study file.'
+        if atlas:
+            remark = f"{outside:.0%} of the voxels lie outside the atlas."
+            remark += " Check that the maps are in its space." * bool(outside > 0.5)
+        what = ("regions" if atlas else "clusters") + _for(run, analysis, response)
         yield Table(
-            pd.DataFrame(rows),
-            f"Leading {'clusters' if unnamed else 'regions'}{_for(response)}: "
-            f"{run.label(analysis)}",
-            f"Ranked by {ranked_by}. Strong voxels have a mean absolute weight (magnitude) of at "
-            f"least {STRONG}. Brackets hold 95% of fits, and are not confidence intervals. "
-            f"regions.csv has the rest.{unnamed}",
+            pd.DataFrame(rows).drop(
+                columns=[] if atlas or ranked_by != "pattern" else "Strong voxels"
+            ),
+            f"Leading {what}: {run.label(analysis)}",
+            f"Ranked by {ranked_by}. Strong voxels {strong}. Brackets hold 95% of fits, and are "
+            f"not confidence intervals. {remark}",
+            sources=("regions",),
         )
 
 
 def _association(
+    run: Run,
     analysis: ReportedAnalysis,
     response: str,
     table: pd.DataFrame,
@@ -214,18 +229,20 @@ def _association(
 ) -> Iterator[Block]:
     if "association_p" not in table:
         return
-    significant = table["association_p"] <= ALPHA
-    found = f"associated with {_subject(analysis, response)} at a family-wise p of {ALPHA} or less"
+    significant, subject = table["association_p"] <= ALPHA, _subject(run, analysis, response)
+    found = f"associated with {subject} at a family-wise p of {ALPHA} or less"
     if not significant.any():
-        yield f"No single voxel is {found}, {_given(analysis)}."
+        yield f"No single voxel is {found}, {_given(run, analysis)}."
         return
     values = table["association"].where(significant).to_numpy()
     yield ReportFigure(
-        file_stem("association", analysis.target_stem, analysis.features, response=response),
+        run.stem(
+            "association", analysis.target_stem, analysis.features, of=analysis, response=response
+        ),
         slices(space, anatomy, [Layer("Association: correlation with the target", values)]),
         "Association, not model weights",
         f"{counted(significant.sum(), 'voxel is', 'voxels are')} {found}, "
-        f"{_given(analysis)}. {ground}",
+        f"{_given(run, analysis)}. {ground}",
     )
 
 
@@ -238,13 +255,14 @@ def _named(
 ) -> Iterator[Block]:
     for analysis, table in weighted.items():
         top = table[table["magnitude"] > 0].nlargest(_MOST_NAMED, "magnitude")
+        top = top.rename(run.names.group)
         if len(top) < 2:
             yield f"Used by {analysis.model_name}: {''.join(top.index) or 'none of these'}."
             continue
         yield ReportFigure(
-            file_stem("importances", analysis.name, response=response),
+            run.stem("importances", analysis.name, of=analysis, response=response),
             _bars(top),
-            f"The features used most{_for(response)}: {analysis.model_name}",
+            f"The features used most{_for(run, analysis, response)}: {analysis.model_name}",
             "Bars are means over fits, and lines hold 95% of fits. "
             + ("Orange raises the prediction and blue lowers it. " if _is_signed(top) else "")
             + f"importances.csv has every feature.{_doubt(run, analysis)}",
@@ -252,31 +270,28 @@ def _named(
     if "association_p" in first:
         top = first.loc[first["association"].dropna().abs().nlargest(_MOST_NAMED).index]
         cells = {
-            "Feature": top.index,
+            "Feature": top.index.map(run.names.group),
             "Correlation": top["association"].map(measure),
             "Family-wise p": top["association_p"].map(p_text),
         }
-        title = f"Association of single features{_for(response)}, not model weights"
-        higher = lead.outcome.direction(lead.target, response)
-        caption = f"Correlations {_given(lead)}. A positive one goes with {higher}."
-        yield Table(pd.DataFrame(cells), title, caption, folded=True)
+        title = f"Association of single features{_for(run, lead, response)}, not model weights"
+        higher = run_view(run, lead.target).direction(response)
+        caption = f"Correlations {_given(run, lead)}. A positive one goes with {higher}."
+        yield Table(pd.DataFrame(cells), title, caption, folded=True, sources=("importances",))
 
 
-def _given(analysis: ReportedAnalysis) -> str:
+def _given(run: Run, analysis: ReportedAnalysis) -> str:
     columns = analysis.ran.association_given
-    return f"allowing for {listed(columns)}" if columns else "with no confound removed"
+    return f"allowing for {run.names.listed(columns)}" if columns else "with no confound removed"
 
 
 @drawn
 def _bars(top: pd.DataFrame) -> Figure:
-    figure, [panel] = panels(1, height=0.17 * max(len(top), 3), left=2.6, above=0.05)
-    rows = np.arange(len(top))
+    figure, [panel], rows = named_rows(top.index.tolist())
     signed = _is_signed(top)
     colours = np.where(top["weight"] > 0, ORANGE, BLUE) if signed else "#9aa7b4"
-    panel.barh(rows, top["magnitude"], color=colours, alpha=0.75)
+    panel.barh(rows, top["magnitude"], 0.135, color=colours, alpha=0.75)
     panel.hlines(rows, top["magnitude_low"], top["magnitude_high"], color=INK, linewidth=0.7)
-    panel.set_yticks(rows, [short(name, 44) for name in top.index])
-    panel.invert_yaxis()
     panel.set_xlabel("Mean absolute standardised weight" if signed else "Mean importance")
     return figure
 
@@ -293,9 +308,11 @@ def _component(
     name = associations.abs().idxmax()
     loadings = components["loading"].sel(component=name)
     yield ReportFigure(
-        file_stem("component", analysis.target_stem, analysis.features, response=response),
+        run.stem(
+            "component", analysis.target_stem, analysis.features, of=analysis, response=response
+        ),
         surface({side: loadings.sel(side=side).values for side in loadings["side"].values}),
-        f"The thickness component most associated with {_subject(analysis, response)}",
+        f"The thickness component most associated with {_subject(run, analysis, response)}",
         f"Loadings of {name} (r = {measure(associations[name])}) on fsaverage. It was fitted on "
         "everyone for this picture; each model fitted its own components in its training fold.",
     )

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cogvox.study.analysis import Cut, Sensitivity
 
@@ -61,16 +60,3 @@ def cut_rule(rule: Cut) -> str:
 
 def counted(count: float, one: str, many: str = "") -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
-
-
-def mean_and_range(values: pd.Series) -> str:
-    if values.count() < 2:
-        return measure(values.mean())
-    mean, sd = (
-        f"{v:.1f}" if values.std() >= 1 else measure(v) for v in values.agg(["mean", "std"])
-    )
-    return f"{mean} ({sd})\n{values.min():.4g} to {values.max():.4g}"
-
-
-def count_and_share(holds: pd.Series) -> str:
-    return f"{holds.sum():,} ({holds.mean():.0%})" if len(holds) else ""

@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-STORED_AS = {"id": "row_id", "metric": "row_metric", "response": "row_response"}
+STORED_AS = {name: f"row_{name}" for name in ("id", "metric", "response", "group")}
 """A child of the results would inherit the root's coordinates of these names."""
 
 

@@ -11,7 +11,7 @@ from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.engine import Units
 from cogvox.crossval.learner import OutcomeFit
 from cogvox.crossval.nulls import NullSize
-from cogvox.crossval.resampling import series_name
+from cogvox.crossval.resampling import Kind
 from cogvox.inference.performance import null_metrics
 from cogvox.prediction.final_model import fit_on_everyone, margins_of
 from cogvox.prediction.schema import Margins
@@ -20,7 +20,7 @@ from cogvox.preprocessing.training_fold import TrainingFold
 
 
 class UnitSeries(Protocol):
-    """The repeats, the bootstraps or one null's permutations. `count` takes the first so many."""
+    """The units of one kind, or one null's permutations. `count` takes the first so many."""
 
     def blocks(self, count: int) -> Iterator[Units]:
         """All but the maps, a few units at a time."""
@@ -44,11 +44,18 @@ class FinishedAnalysis:
 
     @cached_property
     def repeats(self) -> Units:
-        return _joined(self.series("repeat").blocks(self.analysis.rows.repeats))
+        return self.units("repeat")
 
     @cached_property
     def bootstraps(self) -> Units:
-        return _joined(self.series("bootstrap").blocks(self.analysis.bootstraps))
+        return self.units("bootstrap")
+
+    def units(self, kind: Kind) -> Units:
+        """Empty if there are none."""
+        if not (count := self.analysis.counts[kind]):
+            return {}
+        parts = list(self.series(self.analysis.series_name(kind)).blocks(count))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     @cached_property
     def everyone(self) -> TrainingFold:
@@ -66,11 +73,6 @@ class FinishedAnalysis:
     def null_metrics(self, strata: str | None) -> np.ndarray:
         """(permutations, metrics), without ever holding all their predictions."""
         resampler, shuffle = self.analysis.rows.resampler, self.analysis.null(strata).shuffle
-        blocks = self.series(series_name("permutation", shuffle)).blocks(sum(self.nulls[strata]))
+        name = resampler.series_name("permutation", shuffle)
+        blocks = self.series(name).blocks(sum(self.nulls[strata]))
         return np.vstack([null_metrics(resampler, block, shuffle.strata) for block in blocks])
-
-
-def _joined(blocks: Iterator[Units]) -> Units:
-    """Empty if there are none."""
-    parts = list(blocks)
-    return {name: np.concatenate([part[name] for part in parts]) for name in (parts or [{}])[0]}

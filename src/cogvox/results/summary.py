@@ -11,8 +11,11 @@ from cogvox.clinical.prognosis import conversion_table
 from cogvox.clinical.reserve import cognitive_reserve
 from cogvox.crossval.analyses import Analysis
 from cogvox.crossval.engine import Units
+from cogvox.inference.learning_curve import learning_curve
 from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.results import MapKey, assess_analysis
+from cogvox.inference.subgroups import subgroup_differences
+from cogvox.inference.usefulness import usefulness_tables
 from cogvox.prediction.widths import interval_table
 from cogvox.preprocessing.coding import Coding
 from cogvox.results.conversion import conversion_of
@@ -53,6 +56,15 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     coding = Coding.of(people.table, analysis.learner.adjustment.baseline)
     baseline = pd.DataFrame(coding.encode(people.table), columns=coding.names)
     summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
+    mean = repeats["predicted"].mean(axis=0)
+    if assessed["constant_share"] < 1:
+        summary.tables |= usefulness_tables(analysis.outcome, resampler.y, mean, resampler.weights)
+        roles = people.study.participants
+        columns = {name: people.groups_of(name) for name in people.usable([roles.sex, roles.site])}
+        if len(differences := subgroup_differences(resampler, assessed, columns)):
+            summary.tables["subgroups"] = differences
+    if subsamples := finished.units("subsample"):
+        summary.tables["learning_curve"] = learning_curve(resampler, subsamples, repeats)
     if analysis.sets:
         summary.importances = importances(finished)
         summary.notes += filter(None, [analysis.learner.model.about_weights])

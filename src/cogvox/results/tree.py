@@ -77,13 +77,11 @@ def results_tree(
 
 def _participants(study: Study, cohort: Cohort) -> pd.DataFrame:
     """Columns are named for their roles, since users' names may be anything."""
-    roles = study.participants.roles
-    columns = {
-        role: cohort.table[column]
-        if role in ("age", "education") and column not in cohort.classes
-        else shown_labels(cohort, column)
-        for role, column in roles.items()
-    }
+    columns = {}
+    for role, column in study.described_columns.items():
+        is_measure = role in ("age", "education") or role not in study.participants.roles
+        is_plain = is_measure and column not in cohort.classes
+        columns[role] = cohort.table[column] if is_plain else shown_labels(cohort, column)
     return pd.DataFrame(columns, index=cohort.table.index).reset_index()
 
 

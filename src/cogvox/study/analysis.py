@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from cogvox.study.section import Section, Several, expecting
 
@@ -19,6 +19,21 @@ class Atlas(Section):
 
     image: str
     labels: str | None = None
+
+
+AnyAtlas = Annotated[
+    Literal["aal", "harvard_oxford"] | Atlas,
+    expecting('"aal", "harvard_oxford", or { image = "atlas.nii.gz", labels = "atlas.txt" }'),
+]
+
+
+class Primary(Section):
+    """The analysis that heads the report. What is not named is the first in the study file."""
+
+    target: str | None = None
+    features: str | None = None
+    correction: str = "none"
+    model: str | None = None
 
 
 class Correction(Section):
@@ -40,6 +55,13 @@ Cut = Annotated[
 """The probability from which a person is called positive, or how it is chosen."""
 
 
+Shares = Annotated[
+    Several[Annotated[float, Field(ge=0.05, le=1)]],
+    AfterValidator(lambda shares: tuple(sorted(set(shares) - {1}))),
+]
+"""Of the training people. All of them are the repeats, which are computed anyway."""
+
+
 class AnalysisSettings(Section):
     targets: Several[str] = Field(min_length=1)
     models: Several[str] = Field(DEFAULT_MODELS, min_length=1)
@@ -58,7 +80,9 @@ class AnalysisSettings(Section):
     baseline: Several[str] | None = Field(None, min_length=1)
     cut: Cut = "youden"
     train_on: Literal["all", "controls"] = "all"
-    atlas: Atlas | None = None
+    atlas: AnyAtlas | None = None
+    learning_curve: Shares = ()
+    primary: Primary = Primary()
 
     def quick(self) -> "AnalysisSettings":
         """A first look, whose units count towards the full run."""

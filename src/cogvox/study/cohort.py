@@ -12,6 +12,12 @@ UNUSED = "unused"
 """The `target`, in `Cohort.excluded`, of a file or ID that belongs to no participant."""
 FAILED = "failed measures in"
 """How the reason starts for a row that the quality control of a table left out."""
+INELIGIBLE, UNSEGMENTED, RATED_FAIL = (
+    "does not meet `where`",
+    "failed segmentation of",
+    "is Fail in",
+)
+"""Parts of other reasons, by which the flow diagram sorts them."""
 CELL_COLUMNS = ["features", "id", "column", "value", "treatment"]
 
 

@@ -1,6 +1,7 @@
 """A whole study file, and what its sections require of each other."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from pydantic import Field
@@ -29,6 +30,11 @@ class Study(Section):
     corrections: dict[str, Correction] = Field(default_factory=dict)
     conversion: Conversion | None = None
     targets: dict[str, DerivedTarget] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
+    """What reports call a column, a feature set, a subset or a correction."""
+    units: dict[str, str] = Field(default_factory=dict)
+    value_labels: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """By column, what reports call its groups."""
 
     @property
     def derived_targets(self) -> dict[str, DerivedTarget]:
@@ -62,6 +68,13 @@ class Study(Section):
         """The columns that a correction or the baseline names."""
         named = [n for c in self.corrections.values() for n in (*c.confounds, *c.preserve)]
         return list(dict.fromkeys([*named, *(self.analysis.baseline or ())]))
+
+    @property
+    def described_columns(self) -> dict[str, str]:
+        """The column of each role, then the other covariates as `covariate_1` and so on."""
+        roles = self.participants.roles
+        others = [name for name in self.covariates if name not in roles.values()]
+        return roles | {f"covariate_{n}": name for n, name in enumerate(others, start=1)}
 
     @property
     def columns(self) -> list[str]:
@@ -101,6 +114,7 @@ class Study(Section):
         yield from _bad_names("corrections", self.corrections, ("none", *controls))
         yield from self._unsound_corrections()
         yield from self._unsound_targets()
+        yield from self._unsound_labels()
         for name in _DIMENSIONS.intersection(self.features):
             if not self.features[name].is_measures:
                 yield f"features: the name '{name}' is reserved. Choose another."
@@ -136,6 +150,24 @@ class Study(Section):
         for name in self.targets.keys() - set(self.analysis.targets):
             if close := suggest(name, set(self.analysis.targets) - self.targets.keys()):
                 yield f"[targets.{name}] is not among analysis.targets.{close}"
+
+    def _unsound_labels(self) -> Iterator[str]:
+        """A name that is like none of the study's may be that of a feature."""
+        analysis = self.analysis
+        known = [*self.columns, *self.features, *analysis.combine]
+        known += [*analysis.subsets, *self.corrections]
+        keys = set(map(column_key, known))
+        for section in ("units", "value_labels"):
+            names = [name for name in getattr(self, section) if column_key(name) not in keys]
+            yield from _unknown(f"[{section}]", names, list(dict.fromkeys(known)))
+        for name in self.labels:
+            if column_key(name) not in keys and (close := suggest(name, known, likeness=0.85)):
+                yield f"[labels] names '{name}', which the study does not use.{close}"
+        sections = {f"value_labels.{name}": own for name, own in self.value_labels.items()}
+        for section, given in (sections | {"labels": self.labels}).items():
+            for text, count in Counter(given.values()).items():
+                if count > 1:
+                    yield f"[{section}] gives '{text}' to several names. Let each have its own."
 
     def _unsound_corrections(self) -> Iterator[str]:
         for name, correction in self.corrections.items():
@@ -196,6 +228,14 @@ class Study(Section):
                 yield f"analysis.subsets.{name} is empty. List the diagnoses that it holds."
         models = [*analysis.models, *estimators, *BASELINES, "baseline", "site"]
         yield from _unknown("analysis.inference", analysis.inference or (), models)
+        choices = {
+            "target": [*analysis.targets],
+            "features": [*self.features, *analysis.combine],
+            "correction": ["none", *self.corrections],
+            "model": [*analysis.models, *estimators],
+        }
+        for key, name in analysis.primary:
+            yield from _unknown(f"analysis.primary.{key}", filter(None, [name]), choices[key])
 
 
 def _unknown(setting: str, names: Iterable[str], known: list[str]) -> Iterator[str]:

@@ -6,61 +6,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cogvox.outcomes import TimeToEvent, risk_tables
+from cogvox.outcomes import Outcome, TimeToEvent, risk_tables
+from cogvox.outcomes.calibration import EndpointName
 from cogvox.outcomes.risk_metrics import FIRST_RISK
 from cogvox.prediction.schema import Card
 from cogvox.report import risk_figures
 from cogvox.report.outcomes.view import MOST_PANELS, View, first_of
 from cogvox.report.page import ReportFigure, Table
-from cogvox.report.run import ReportedAnalysis, Run
+from cogvox.report.run import ReportedAnalysis, Run, categories
 from cogvox.report.wording import (
-    count_and_share,
     estimate,
     listed,
-    mean_and_range,
     measure,
     p_phrase,
     p_text,
 )
-from cogvox.study.targets import COMPETING, EVENT
-
-_CALIBRATION = (
-    "People are grouped by predicted risk, and each group's observed incidence allows for "
-    "censoring. Calibrated risks lie on the dashed line; a group with few events can stray from it "
-    "by chance."
-)
+from cogvox.study.targets import CENSORED, COMPETING, EVENT
 
 
 class TimeToEventView(View[TimeToEvent]):
-    @property
-    def validated(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(
-            own.name for own in (*self.outcome.metrics[1:-1], *self.outcome.external_metrics)
-        )
+    @staticmethod
+    def validated(outcome: Outcome) -> tuple[str, ...]:
+        return tuple(own.name for own in (*outcome.compared[1:], *outcome.external_metrics))
 
     @property
     def _time(self) -> str:
         unit = self.outcome.follow_up.unit
         return f"{unit.capitalize()} since the scan" if unit else "Time since the scan"
 
-    def figures(self, run: Run, target: str) -> Iterator[ReportFigure]:
-        follow_up, everyone = self.outcome.follow_up, run.where(target=target, subset="all")
-        leads = run.leads(target)
+    def figures(self, run: Run) -> Iterator[ReportFigure]:
+        follow_up, everyone = self.outcome.follow_up, run.where(target=self.target, subset="all")
+        leads = run.leads(self.target)
         fullest = run.with_baseline(leads[0]) or leads[0]
         if not fullest.silent:
-            competing = f", with {follow_up.competing} competing" if follow_up.competing else ""
+            event, rival = map(self.names.event, (follow_up.event, follow_up.competing or ""))
+            competing = f", with {rival} competing" if rival else ""
             yield ReportFigure(
                 f"incidence__{fullest.target_stem}",
                 risk_figures.incidence_curves(run.table("incidence", fullest), self._time),
                 f"Incidence by third of predicted risk: {run.label(fullest)}",
-                f"The share who have had the event ({follow_up.event}){competing}. Thirds are of "
+                f"The share who have had the event ({event}){competing}. Thirds are of "
                 f"the out-of-fold risk by {follow_up.duration(follow_up.horizons[-1])}.",
-            )
-            yield ReportFigure(
-                f"calibration__{fullest.target_stem}",
-                risk_figures.calibration_plots(run.table("calibration", fullest), follow_up),
-                f"Calibration: {run.label(fullest)}",
-                _CALIBRATION,
             )
         baselines = [own for own in everyone if own.is_baseline]
         ordered = list(dict.fromkeys([fullest, *leads, *baselines]))
@@ -68,17 +54,17 @@ class TimeToEventView(View[TimeToEvent]):
         yield ReportFigure(
             f"over_time__{fullest.target_stem}",
             risk_figures.accuracy_over_time(curves, self._time),
-            f"AUC and Brier score over time for {target}",
+            f"AUC and Brier score over time for {self.name}",
             f"Means over repeats. A lower Brier score is better.{first_of(len(ordered))}",
         )
 
-    def tables(self, run: Run, target: str) -> Iterator[Table]:
-        everyone = run.where(target=target, subset="all")
+    def tables(self, run: Run) -> Iterator[Table]:
+        everyone = run.where(target=self.target, subset="all")
         rows = [
             {"Model": run.label(own)}
             | {
                 metric.title: estimate(run.metric(own, metric.name), in_units=metric.in_units)
-                for metric in self.outcome.metrics[1:-1]
+                for metric in self.outcome.compared[1:]
             }
             for own in everyone
         ]
@@ -89,8 +75,9 @@ class TimeToEventView(View[TimeToEvent]):
             "AUC is the chance that someone who has the event by then was given a higher risk than "
             "someone who does not. Brier is the mean squared error of the risk. Both allow for "
             "censoring.",
+            sources=("metrics",),
         )
-        for lead in run.leads(target):
+        for lead in run.leads(self.target):
             yield self._hazard_ratios(run, run.with_baseline(lead) or lead)
 
     def _hazard_ratios(self, run: Run, analysis: ReportedAnalysis) -> Table:
@@ -100,10 +87,10 @@ class TimeToEventView(View[TimeToEvent]):
             or len(run.observed(analysis.target).dropna()) > run.metric(analysis)["n"]
         ):
             rows = [row | dict.fromkeys(("ci_low", "ci_high", "p_value"), np.nan) for row in rows]
-        own: dict[str, Any] = {"term": f"The score from {analysis.features}, per SD"}
+        own: dict[str, Any] = {"term": f"The score from {self.names.of(analysis.features)}, per SD"}
         cells = [
             {
-                "Term": str(row["term"]).replace("=", ": ", 1),
+                "Term": self.names.group(str(row["term"])),
                 "Hazard ratio [95% CI]": estimate(row, value="hazard_ratio"),
                 "p": p_text(row["p_value"]),
             }
@@ -119,6 +106,7 @@ class TimeToEventView(View[TimeToEvent]):
             f"Hazard ratios: {run.label(analysis)}",
             f"{baseline if rows else ''}The score is out of fold. Its interval is from refitted "
             "bootstraps, and its p from permutations.",
+            sources=("hazard_ratios", "metrics"),
         )
 
     def beside_baseline(self, run: Run, joint: ReportedAnalysis) -> str:
@@ -135,14 +123,15 @@ class TimeToEventView(View[TimeToEvent]):
             return ""
         return (
             f"By {follow_up.duration(follow_up.horizons[-1])}, {high:.0%} of the third that "
-            f"{lead.features} alone put at the highest risk had the event, and {low:.0%} of the "
-            "third at the lowest."
+            f"{self.names.of(lead.features)} alone put at the highest risk had the event, and "
+            f"{low:.0%} of the third at the lowest."
         )
 
-    def methods(self, target: str) -> Iterator[str]:
+    def methods(self, whose: str) -> Iterator[str]:
         follow_up = self.outcome.follow_up
+        event, rival = map(self.names.event, (follow_up.event, follow_up.competing or ""))
         yield (
-            f"For {target}, time ran from the scan to {follow_up.event}. Each model was fitted to "
+            f"For {whose}, time ran from the scan to {event}. Each model was fitted to "
             "the deviance residuals of a Cox model of its clinical terms, if it had any (a "
             "classifier, to their sign); its inner out-of-fold score then entered a Cox model "
             "beside the baseline (pre-validation; Tibshirani and Efron 2002), with Efron's rule "
@@ -151,7 +140,7 @@ class TimeToEventView(View[TimeToEvent]):
         )
         if follow_up.competing:
             yield (
-                f"For {target}, the competing event ({follow_up.competing}) had a Cox model of its "
+                f"For {whose}, the competing event ({rival}) had a Cox model of its "
                 "own, on the same terms and score, and risks are cumulative incidences."
             )
         yield (
@@ -160,14 +149,18 @@ class TimeToEventView(View[TimeToEvent]):
             "were weighted by the inverse chance of remaining uncensored."
         )
 
-    def cohort_cells(self, run: Run, target: str, ids: pd.Index) -> Iterator[tuple[str, str]]:
-        follow_up, first = self.outcome.follow_up, run.where(target=target, subset="all")[0]
-        status = run.array("estimates", first).sel(quantity="status").to_series()[ids].dropna()
-        time = f"{target}: {follow_up.unit or 'time'} followed"
-        yield time, mean_and_range(run.observed(target)[ids].dropna())
-        yield f"{target}: events", count_and_share(status == EVENT)
-        if follow_up.competing:
-            yield f"{target}: competing events", count_and_share(status == COMPETING)
+    def endpoint(self, name: EndpointName) -> str:
+        return f"{self.name} by {self.outcome.follow_up.duration(name.horizon or 0)}"
+
+    def direction(self, response: str) -> str:
+        return "a higher risk"
+
+    def characteristics(self, run: Run) -> Iterator[tuple[str, pd.Series]]:
+        follow_up, first = self.outcome.follow_up, run.where(target=self.target, subset="all")[0]
+        status = run.array("estimates", first).sel(quantity="status").to_series()
+        yield f"{self.name}: {follow_up.unit or 'time'} followed", run.observed(self.target)
+        ends = {EVENT: "events", COMPETING: "competing events", CENSORED: "censored"}
+        yield self.name, categories(status, ends).cat.remove_unused_categories()
 
     def prediction_cells(self, table: pd.DataFrame) -> dict[str, pd.Series]:
         return {
@@ -176,16 +169,13 @@ class TimeToEventView(View[TimeToEvent]):
         }
 
     def validation_figures(
-        self, card: Card, predictions: pd.DataFrame, groups: np.ndarray | None
+        self, card: Card, predictions: pd.DataFrame, groups: pd.Categorical | None
     ) -> Iterator[ReportFigure]:
         y, horizons = predictions[["observed", "status"]].to_numpy(), self.outcome.horizons
         risks, weights = self.outcome.from_columns(predictions)[:, FIRST_RISK:], np.ones(len(y))
         incidence = risk_tables.incidence_table(y, risks[:, -1], weights, horizons)
         svg = risk_figures.incidence_curves(incidence, self._time)
         yield ReportFigure("incidence", svg, "Incidence by third of risk", "Every scan counts.")
-        calibration = risk_tables.calibration_table(y, risks, weights, horizons)
-        svg = risk_figures.calibration_plots(calibration, self.outcome.follow_up)
-        yield ReportFigure("calibration", svg, "Calibration", _CALIBRATION)
 
     def validation_caption(self, card: Card) -> str:
         unit = self.outcome.follow_up.unit or "the unit of the training times"

@@ -1,0 +1,240 @@
+"""Results cut down to what may leave the lab: no person, no small group, no telling label."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from cogvox.errors import InputError
+from cogvox.report.names import Names
+from cogvox.report.run import FEWEST_SHARED, ReportedAnalysis, Run
+from cogvox.report.small_groups import hidden_groups, is_small
+from cogvox.results.children import as_child
+from cogvox.study.analysis import LABELS
+from cogvox.study.labels import DEMENTIA, MCI, NORMAL, NUMBER, SITE_NAMES, canonical, column_key
+from cogvox.study.targets import EVENT
+
+_COMMON = re.compile(
+    "|".join([*NORMAL, *MCI, *DEMENTIA, NUMBER.pattern])
+    + r"|[mfyn]|male|female|man|woman|yes|no|true|false|controls|patients?|cases?|healthy|impaired"
+    r"|(non-?)?(demented|converter|carrier)|converted|stable|progressive|[sp]mci|death|dead|died"
+    r"|censored|young|older|left|right|positive|negative|e?[234]/?e?[234]",
+    re.IGNORECASE,
+)
+"""Labels that any cohort in the field might have."""
+_PATH = re.compile(r"(?<![^\s(])(?:[A-Za-z]:|~|\.{1,2}|(?!http)\w+:/)?[/\\][^\s)]*[^\s).,;]")
+_GROUP_COLUMNS = (
+    "group",
+    "reference",
+    "compared_group",
+    "tested_group",
+    "by",
+    "term",
+    "feature_name",
+)
+_CLASS_COLUMNS = ("class", "observed_class", "called", "response")
+
+
+class Shareable(NamedTuple):
+    run: Run
+    renamed: dict[str, dict[str, str]]
+    """By column, the labels that were replaced. It is for the user alone."""
+
+
+def shareable_run(results: xr.DataTree) -> Shareable:
+    run = Run(results)
+    _refuse_small_classes(run)
+    renamed = {
+        column: own for column, labels in _labels(run) if (own := _renamed(run, column, labels))
+    }
+    given = {column_key(column): own for column, own in run.study.value_labels.items()}
+    for column, own in renamed.items():
+        given[column_key(column)] = given.get(column_key(column), {}) | own
+    texts = {
+        key: _scrubbed(getattr(run.study, key) or "", run, renamed) for key in ("title", "note")
+    }
+    study = run.study.model_copy(update=texts | {"value_labels": given})
+    departures = [_vague(own, renamed) for own in run.record.departures]
+
+    hidden = {own.labels: set(_hidden(run, own)) for own in run.analyses}
+    groups = run.root["group"].values
+    is_hidden = [np.isin(groups, list(hidden[own.labels])) for own in run.analyses]
+    shown = ~xr.DataArray(is_hidden, dims=("analysis", "group"))
+    by_group = {name: own.where(shown) for name, own in run.root.items() if "group" in own.dims}
+    shared = results.copy()
+    shared.dataset = run.root.assign(by_group).assign_attrs(
+        study=study.model_dump_json(),
+        record=run.record.model_copy(update={"departures": departures}).model_dump_json(),
+        notes=[],
+    )
+    for name, table in _tables(run, hidden):
+        shared[name] = as_child(table)
+    for name, conversion in run.children("conversion").items():
+        course = conversion[["trajectory_mean", "trajectory_sd"]].where(
+            conversion["trajectory_n"] >= FEWEST_SHARED
+        )
+        shared[f"conversion/{name}"] = conversion.assign(course).assign_attrs(note="")
+    return Shareable(Run(shared, is_shared=True), renamed)
+
+
+def relabelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
+    """With the labels that the report shows, in place of the data's."""
+    names, diagnosis = run.names, run.study.participants.diagnosis or ""
+
+    def group(name: object) -> object:
+        parts = names.split(name) if isinstance(name, str) else None
+        return f"{parts[0]}={names.value(*parts)}" if parts else name
+
+    def label(column: str, text: object) -> object:
+        return names.value(column, text) if isinstance(text, str) and text else text
+
+    columns = {name: table[name].map(group) for name in _GROUP_COLUMNS if name in table}
+    for name in filter(table.__contains__, _CLASS_COLUMNS):
+        columns[name] = list(map(label, table["target"], table[name]))
+    if "diagnosis" in table:
+        columns["diagnosis"] = [label(diagnosis, own) for own in table["diagnosis"]]
+    return table.assign(**columns)
+
+
+def _refuse_small_classes(run: Run) -> None:
+    """Every metric of such a target describes those few."""
+    people = run.participants.get("person", run.participants.index.to_series())
+    for analysis in run.where(model="mean"):
+        y = run.array("observed", analysis).to_series()
+        if analysis.outcome.horizons:
+            status = run.array("estimates", analysis).sel(quantity="status").to_series()
+            y = ((status == EVENT) & (y <= analysis.outcome.horizons[0])).where(y.notna())
+        if not analysis.outcome.is_quantity and is_small(people.groupby(y).nunique()).any():
+            where = "" if analysis.subset == "all" else f" in the subset {analysis.subset}"
+            raise InputError(
+                f"For {analysis.target}{where}, fewer than {FEWEST_SHARED} people are in one "
+                "class, or have the event by the first horizon, so its results cannot be shared. "
+                "Run the study without that class, horizon or analysis, and export again."
+            )
+
+
+def _labels(run: Run) -> Iterator[tuple[str, list[str]]]:
+    """Each column whose labels a report may show, with those labels, the commonest first."""
+    study, found = run.study, []
+    for role, column in study.described_columns.items():
+        if role not in ("person", "family") and run.participants[role].dtype.kind != "f":
+            found.append((column, run.participants[role].value_counts().index))
+    found += [(own.target, own.outcome.classes) for own in run.analyses]
+    if diagnosis := study.participants.diagnosis:
+        found += [(diagnosis, own) for own in study.analysis.subsets.values()]
+        found.append((diagnosis, run.table("gaps").get("diagnosis", ())))
+    found += [(t.status, (*t.event, *t.competing)) for t in study.targets.values() if t.status]
+    for column in dict.fromkeys(column for column, _ in found):
+        yield column, [own for name, labels in found if name == column for own in labels if own]
+
+
+def _renamed(run: Run, column: str, labels: Iterable[str]) -> dict[str, str]:
+    """A site is numbered whatever its label, since even its code may be known to others."""
+    is_site = column == run.study.participants.site or column_key(column) in SITE_NAMES
+    telling: dict[str, str] = {}
+    for label in labels:
+        is_common = not is_site and _COMMON.fullmatch(canonical(label))
+        if not (is_common or run.names.given(column, label)):
+            telling.setdefault(canonical(label), label)
+    word = "site" if is_site else "group"
+    return {label: f"{word} {n}" for n, label in enumerate(telling.values(), start=1)}
+
+
+def _scrubbed(text: str, run: Run, renamed: dict[str, dict[str, str]]) -> str:
+    """The author's own words, without any path, ID or replaced label that is in them."""
+    text, ids = _PATH.sub("[path]", text), [*run.participants.index, *run.table("excluded")["id"]]
+    for role in filter(run.participants.__contains__, ("person", "family")):
+        ids += run.participants[role].tolist()
+    words = dict.fromkeys(ids, "[ID]") | {k: v for own in renamed.values() for k, v in own.items()}
+    for word in sorted(words, key=len, reverse=True):
+        if len(word) > 2 and word.casefold() in text.casefold():
+            pattern = rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
+            text = re.sub(pattern, words[word], text, flags=re.IGNORECASE)
+    return text
+
+
+def _vague(departure: str, renamed: dict[str, dict[str, str]]) -> str:
+    """cogvox's own sentences quote their labels, and count rows as "3 of 170"."""
+    for labels in renamed.values():
+        for label, shown in labels.items():
+            departure = departure.replace(f"'{label}'", f"'{shown}'")
+    return re.sub(r"(?<![\d,.])[1-4](?= of \d+ rows)", f"fewer than {FEWEST_SHARED}", departure)
+
+
+def _hidden(run: Run, analysis: ReportedAnalysis) -> Iterator[str]:
+    sizes = run.array("n", analysis).to_series().dropna()
+    yield from sizes.index[is_small(sizes)]
+    columns = sizes.index.map(lambda group: (run.names.split(group) or ("",))[0])
+    for column, own in sizes.groupby(columns):
+        yield from hidden_groups(own, sizes["all"]) if column else ()
+
+
+def _tables(run: Run, hidden: dict[tuple, set[str]]) -> Iterator[tuple[str, pd.DataFrame]]:
+    def names_hidden(table: pd.DataFrame, *columns: str) -> pd.Series:
+        rows = table[[*LABELS, *columns]].itertuples(index=False, name=None)
+        count = len(LABELS)
+        return pd.Series([not hidden[r[:count]].isdisjoint(r[count:]) for r in rows], table.index)
+
+    def few_on_one_side(table: pd.DataFrame) -> pd.Series:
+        people = {own.labels: run.people(own) for own in run.analyses}
+        everyone = [people[row] for row in table[list(LABELS)].itertuples(index=False, name=None)]
+        return is_small(table["people"]) | is_small((everyone - table["people"]).round(6))
+
+    rare = _columns_with_a_rare_label(run)
+    cuts = {
+        "subgroups": lambda t: t[~names_hidden(t, "group", "reference")],
+        "intervals": lambda t: t[~names_hidden(t, "by") & ~is_small(t["n"])].assign(
+            diagnosis_low=np.nan,
+            diagnosis_high=np.nan,  # quantiles may be one person's scores
+        ),
+        "calibration": lambda t: t[~is_small(t["people"])],
+        "net_benefit": lambda t: t.assign(
+            net_benefit=t["net_benefit"].mask(few_on_one_side(t))
+        ).drop(columns="people"),
+        "confusion": lambda t: t.drop(columns="people"),
+        "incidence": _without_the_last_few,
+        "over_time": lambda t: t[t["time"] >= t["target"].map(cache(partial(_fifth_event, run)))],
+        "hazard_ratios": lambda t: t[[_column(run.names, own) not in rare for own in t["term"]]],
+        "gap": lambda t: t[~is_small(t["n"])],
+        "findings": lambda t: t[
+            ~(is_small(t["n"]) | t["measure"].str.startswith("people_") & is_small(t["value"]))
+        ],
+    }
+    for name, cut in cuts.items():
+        if len(table := run.table(name)):
+            yield name, cut(table)
+
+
+def _without_the_last_few(incidence: pd.DataFrame) -> pd.DataFrame:
+    is_followed = incidence["at_risk"] >= FEWEST_SHARED
+    return incidence.assign(**incidence[["incidence", "at_risk"]].where(is_followed))
+
+
+def _fifth_event(run: Run, target: str) -> float:
+    """Its time, in whichever subset has it last."""
+
+    def time_in(analysis: ReportedAnalysis) -> float:
+        status = run.array("estimates", analysis).sel(quantity="status")
+        return np.sort(run.array("observed", analysis)[status == EVENT])[FEWEST_SHARED - 1]
+
+    return max(map(time_in, run.where(target=target, model="mean")))
+
+
+def _column(names: Names, term: str) -> str:
+    return (names.split(term) or (term,))[0]
+
+
+def _columns_with_a_rare_label(run: Run) -> set[str]:
+    """Numbers count too if they take two values, as a carrier's 0 and 1 do."""
+    people = run.participants.get("person", run.participants.index.to_series())
+    rare = set()
+    for role, column in run.study.described_columns.items():
+        values = run.participants[role]
+        has_labels = values.dtype.kind != "f" or values.nunique() == 2
+        if has_labels and is_small(people[values != ""].groupby(values).nunique()).any():
+            rare.add(column)
+    return rare
