@@ -72,7 +72,10 @@ def _six_products(_: Any, voxels: Any, own: Any, ahead: Any, vectors: Any, first
                     for start in (0, 1)
                 )
                 code.store(code.add(code.load(total), code.add(even, odd)), total)
-        sums = [call("llvm.vector.reduce.add.v8i32", whole, code.load(own)) for own in totals]
+        sums = [
+            call(f"llvm.vector.reduce.add.v{LANES // 2}i32", whole, code.load(own))
+            for own in totals
+        ]
         return context.make_tuple(code, signature.return_type, sums)
 
     matrix, number = types.int16[:, ::1], types.intp

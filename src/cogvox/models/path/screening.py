@@ -20,6 +20,8 @@ from cogvox.models.path.working_set import Fit, measure
 
 _ANCHOR_AFTER = 0.25
 """A new anchor is due when doubts since the last add up to this share of all voxels."""
+_RUN = 64
+"""Gradients are tested this many at once, since most runs hold none that matters."""
 _LEAST_SD = 0.25
 """Of its SD over all rows. A voxel with less in a fit's own rows is too coarse to go by."""
 
@@ -83,7 +85,7 @@ def _first_pass(
         for first in range(0, fits + 1, AT_ONCE):
             sums = six_products(coarse, j, j + 2, vectors, first)
             for f in range(first, min(first + AT_ONCE, fits + 1)):
-                product[f, j] = sums[f - first] * steps[f]
+                product[f, j] = np.float32(sums[f - first]) * steps[f]
         bits = np.int16(1)
         for i in range(rows):
             bits = np.int16(bits | abs(coarse[j, i]))
@@ -91,10 +93,11 @@ def _first_pass(
         gain = np.int16(0x7FFF // bits)
         for i in range(rows):
             squares[0, i] = np.int16(coarse[j, i] * gain) * coarse[j, i] >> 16
+        scale = np.float32(2**16) / np.float32(gain)
         for first in range(0, fits, AT_ONCE):
             sums = six_products(squares, 0, 0, shares, first)
             for f in range(first, min(first + AT_ONCE, fits)):
-                square[f, j] = sums[f - first] * steps[fits + f] * (2**16 / gain)
+                square[f, j] = np.float32(sums[f - first]) * steps[fits + f] * scale
 
 
 @compiled_within
@@ -131,7 +134,11 @@ def doubts(
         for start in range(0, fits, AT_ONCE):
             sums = six_products(screen.coarse, j, ahead, vectors, start)
             for f in range(start, min(start + AT_ONCE, fits)):
-                gradients[f, k] = sums[f - start] * steps[f] * screen.inverse_sd[f, j]
+                gradients[f, k] = sums[f - start]
+    for f in range(fits):  # apart, since waiting for each SD would stall the products
+        own, inverse_sd = gradients[f], screen.inverse_sd[f]
+        for k in range(count):
+            own[k] *= steps[f] * inverse_sd[np.uint32(chosen[k])]
     return chosen[:count], gradients
 
 
@@ -161,11 +168,15 @@ def violators(
     """Those of the chosen voxels whose gradient exceeds `l1`. Only those above `safe` are read."""
     found, count = np.empty(len(chosen), np.int64), 0
     limit = np.float32(safe)
-    for k in range(len(chosen)):
-        if not abs(gradients[k]) <= limit and not is_member[chosen[k]]:
-            found[count] = chosen[k]
-            if abs(measure(fit.voxels[chosen[k]], fit.weights, residuals)[2]) > l1:
-                count += 1
+    for start in range(0, len(chosen), _RUN):
+        run, above = gradients[start : min(start + _RUN, len(chosen))], np.int32(0)
+        for k in range(len(run)):
+            above |= not abs(run[k]) <= limit
+        for k in range(len(run) if above else 0):
+            j = chosen[start + k]
+            if not abs(run[k]) <= limit and not is_member[j]:
+                found[count] = j
+                count += abs(measure(fit.voxels[j], fit.weights, residuals)[2]) > l1
     return found[:count]
 
 
