@@ -8,7 +8,7 @@ kind: Kustomization
 resources: [database.yaml, prefect.yaml, dask.yaml, runner.yaml]
 
 images:
-  - {name: cogvox, newName: registry.example.org/cogvox, newTag: 0.5.0}
+  - {name: cogvox, newName: registry.example.org/cogvox, newTag: 0.6.0}
 
 configMapGenerator:
   - name: study
