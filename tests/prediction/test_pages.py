@@ -15,7 +15,6 @@ from cogvox.cli.app import app
 from cogvox.errors import InputError
 from cogvox.prediction.contributions import explain
 from cogvox.prediction.norms import Norms
-from cogvox.prediction.schema import shown_columns
 from cogvox.storage.models import load_model, write_model
 from cogvox.storage.prediction.new_people import people_of_study
 from cogvox.storage.study.file import read_study
@@ -34,7 +33,7 @@ def assert_contributions_add_up(model, study):
     applied = apply_model(model, people, keeps=True)
     for number, background in enumerate(model.backgrounds(people.covariates)[:3]):
         measures = {name: values[number] for name, values in applied.measures.items()}
-        for column in shown_columns(model.card.outcome):
+        for column in model.card.outcome.shown_columns:
             found = explain(model, measures, background, column)
             total = found.average + sum(own.value for own in found.contributions) + found.clipped
             assert total == pytest.approx(applied.table[column][number], abs=1e-6)

@@ -98,9 +98,9 @@ class Course:
     def ends_nearer(self, score: np.ndarray) -> bool:
         """Whether the score goes more closely with the last value than with the baseline's."""
         own, first, last = _complete(score, self.baseline, _least(self.later, -self.months)).T
-        return len(own) >= FEWEST_TO_CORRELATE and _correlation(own, last) > _correlation(
-            own, first
-        )
+        if len(own) < FEWEST_TO_CORRELATE:
+            return False
+        return _correlation(own, last) > _correlation(own, first)
 
     def _agrees(self, score: np.ndarray) -> bool:
         own, first = _complete(score, self.baseline).T

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from cogvox.clinical.reserve import last_slope
+from cogvox.inference.intervals import difference_test
 
 FEWEST_IN_GROUP = 5
 
@@ -54,6 +54,5 @@ def _difference(
     freedom = min(freedom, *(len(set(cluster[own])) - 1 for own in (is_case, ~is_case)))
     if freedom < 1 or not error > 0:
         return {}
-    margin = stats.t.ppf(0.975, freedom) * error
-    p_value = 2 * stats.t.sf(abs(value) / error, freedom)
-    return dict(difference=value, ci_low=value - margin, ci_high=value + margin, p_value=p_value)
+    low, high, p_value = difference_test(value, error, freedom)
+    return dict(difference=value, ci_low=low, ci_high=high, p_value=p_value)

@@ -8,6 +8,7 @@ import numpy as np
 from cogvox.crossval.joint import Adjustment
 from cogvox.crossval.rows import AnalysisRows
 from cogvox.preprocessing.coding import Coding
+from cogvox.preprocessing.combat import FEWEST_PEOPLE
 from cogvox.preprocessing.corrections import Covariates
 
 
@@ -111,10 +112,10 @@ def _unharmonised(people: AnalysisRows, column: str) -> int:
     """In the first repeat, the rows whose site is held out with them, or nearly so."""
     resampler, site = people.resampler, people.labels(column)
     folds = resampler.plan("repeat", 0).folds
-    return sum(
-        int(tested.sum())
-        for name in np.unique(site)
-        for fold in np.unique(folds[site == name])
-        for tested in [(site == name) & (folds == fold)]
-        if len(set(resampler.person[(site == name) & ~tested])) < 2
-    )
+    count = 0
+    for name in np.unique(site):
+        own = site == name
+        for fold in np.unique(folds[own]):
+            if len(set(resampler.person[own & (folds != fold)])) < FEWEST_PEOPLE:
+                count += int(np.sum(own & (folds == fold)))
+    return count

@@ -48,7 +48,7 @@ def out_of_fold(
     folds: np.ndarray,
     weights: np.ndarray,
     fit_fold: Callable[[int, np.ndarray], Iterable[FoldResult]],
-    is_enough: Callable[[], bool] = bool,
+    is_enough: Callable[[], bool] = lambda: False,
 ) -> list[Unit]:
     """Hold out each fold in turn, and pool what was predicted for it.
 
@@ -73,7 +73,7 @@ def cross_validate(
     kind: Kind,
     indices: Sequence[int],
     shuffle: Shuffle = FREELY,
-    is_enough: Callable[[], bool] = bool,
+    is_enough: Callable[[], bool] = lambda: False,
 ) -> list[Units]:
     """The units of each learner. No unit's numbers depend on what it is computed with.
 

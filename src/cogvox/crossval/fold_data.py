@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from cogvox.outcomes import Outcome
 from cogvox.preprocessing.training_fold import TrainingFold
 
 INNER_FOLDS = 10
-T = TypeVar("T")
 
 
 class KernelScore(NamedTuple):
@@ -88,12 +87,8 @@ class Batch:
 
     responses: np.ndarray
     """(rows, any), erased for the held-out rows, and 0 for a permutation that is not asked for."""
-    _fits: dict[Hashable, Any] = field(default_factory=dict)
-
-    def fits(self, key: Hashable, fit_all: Callable[[], list[T]]) -> list[T]:
-        if key not in self._fits:
-            self._fits[key] = fit_all()
-        return self._fits[key]
+    fits: dict[Hashable, list[Any]] = field(default_factory=dict)
+    """Those of every column, by whatever tells one model from another."""
 
 
 @dataclass(frozen=True)

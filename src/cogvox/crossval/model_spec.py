@@ -12,6 +12,7 @@ from cogvox.crossval.estimators import estimator_scores, gives_probabilities, sc
 from cogvox.crossval.fold_data import INNER_FOLDS, FoldData, FoldFit
 from cogvox.models.fixed_effects import Contrasts, FixedEffects
 from cogvox.models.linear import Linear, placed, reciprocal
+from cogvox.models.once import once
 from cogvox.preprocessing.training_fold import TrainingFold
 
 
@@ -95,9 +96,7 @@ def fit_model(model: ModelSpec, data: FoldData) -> FoldFit:
         return _on_contrasts(model, data)
     if model.estimator is not None:
         return model.fit(data)
-    if model.name not in data.fits:
-        data.fits[model.name] = model.fit(data)
-    return data.fits[model.name]
+    return once(data.fits, model.name, partial(model.fit, data))
 
 
 def _on_contrasts(model: ModelSpec, data: FoldData) -> FoldFit:

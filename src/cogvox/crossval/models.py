@@ -221,8 +221,13 @@ CLARK_ENSEMBLE = replace(
 MODELS = {
     model.name: model
     for model in (
-        *(GAUSSIAN_PROCESS, GAUSSIAN_PROCESS_RBF, ELASTIC_NET),
-        *(KERNEL_RVR, RVR, STACK, CLARK_ENSEMBLE),
+        GAUSSIAN_PROCESS,
+        GAUSSIAN_PROCESS_RBF,
+        ELASTIC_NET,
+        KERNEL_RVR,
+        RVR,
+        STACK,
+        CLARK_ENSEMBLE,
     )
 }
 """Those that a study file can name."""

@@ -56,7 +56,7 @@ def repeats_with_others(
     analyses: list[Analysis],
     feature_set: Callable[[str, np.ndarray], FeatureSet],
     indices: Sequence[int],
-    is_enough: Callable[[], bool] = bool,
+    is_enough: Callable[[], bool] = lambda: False,
 ) -> list[Units]:
     """The controls' own units, with the predictions for the other rows as `OTHERS`."""
     controls: AnalysisRows = analyses[0].rows

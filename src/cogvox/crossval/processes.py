@@ -8,9 +8,11 @@ import numpy as np
 from cogvox.crossval.fold_data import FoldData, FoldFit, KernelScore
 from cogvox.models.cohort_kernels import CohortKernels, FoldKernels
 from cogvox.models.cohort_process import Process, ProcessFit, fit_processes
+from cogvox.models.expansion import unit_variance_metric
 from cogvox.models.gaussian_process import held_out_gaussian_process, solve_gaussian_process
 from cogvox.models.gram import Gram
-from cogvox.models.linear import Linear, combined, moments, placed, reciprocal
+from cogvox.models.linear import Linear, combined, moments, placed
+from cogvox.models.once import once
 from cogvox.preprocessing.training_fold import TrainingFold
 
 
@@ -39,7 +41,7 @@ def _fit(data: FoldData, *, is_linear: bool) -> FoldFit:
     def fit_batch() -> list[Process]:
         return fit_processes(kernels, terms, batch.responses, is_linear=is_linear)
 
-    process = batch.fits((fold, is_linear), fit_batch)[place]
+    process = once(batch.fits, (fold, is_linear), fit_batch)[place]
 
     def held_out() -> np.ndarray:
         fixed = None if terms is None else data.inner_fixed
@@ -94,8 +96,7 @@ def _kernels(fold: TrainingFold) -> tuple[FoldKernels, np.ndarray]:
 
 
 def _metrics(fold: TrainingFold) -> Iterator[np.ndarray]:
-    """For each set, multipliers that give it a total variance of 1 in the training rows."""
+    """One for each set, from the training rows."""
     for columns, gram in zip(fold.columns, fold.grams, strict=True):
         scale = np.concatenate([moments(block, fold.weights)[1] for block in columns()])
-        metric = np.ones(len(scale)) if gram else reciprocal(scale)
-        yield metric / (np.linalg.norm(metric * scale) or 1)
+        yield unit_variance_metric(scale, standardise=gram is None)

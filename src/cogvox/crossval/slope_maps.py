@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cogvox.models.linear import centre, placed, tiles
+from cogvox.models.linear import centre, placed, tiled
 
 
 def maps_of_slopes(
@@ -16,7 +16,7 @@ def maps_of_slopes(
     """
     flat = [own.astype(np.float32).reshape(len(own), -1, own.shape[-1]) for own in slopes]
     maps = [np.empty((*own.shape[:2], width), np.float32) for own in flat]
-    for part, tile in placed(block[:, columns] for block in blocks for columns in tiles(block)):
+    for part, tile in placed(tiled(blocks)):
         centred, _, scale = centre(tile, weights)
         centred *= scale.astype(centred.dtype)
         for own, out in zip(flat, maps, strict=True):

@@ -1,13 +1,13 @@
 """Which features a model leans on, and how steadily. This is stability, not significance."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from math import ceil
 
 import numpy as np
 from numba import njit
 
 from cogvox.models.fixed_effects import FixedEffects
-from cogvox.models.linear import centre, placed, reciprocal, tiles
+from cogvox.models.linear import centre, placed, reciprocal, tiled
 
 TAIL = 0.025
 
@@ -83,17 +83,13 @@ def haufe_pattern(
     A weight may only cancel noise in its neighbours; the pattern shows where the signal is. The
     covariance is that given the `terms` of a joint fit.
     """
-
-    def each_tile() -> Iterator[np.ndarray]:
-        return (block[:, columns] for block in blocks() for columns in tiles(block))
-
     predicted, inverse_sds = np.zeros(len(weights)), []
-    for columns, tile in placed(each_tile()):
+    for columns, tile in placed(tiled(blocks())):
         centred, _, scale = centre(tile, weights)
         inverse_sds.append(reciprocal(scale))
         slopes = standardised[columns] * inverse_sds[-1]
         predicted += centred @ slopes.astype(centred.dtype)
     # The shares sum to zero, so any origin gives the same product as the mean.
     shares = FixedEffects.of(terms, weights).residuals(predicted) * weights / weights.sum()
-    products = [shares.astype(tile.dtype) @ (tile - tile[0]) for tile in each_tile()]
+    products = [shares.astype(tile.dtype) @ (tile - tile[0]) for tile in tiled(blocks())]
     return np.concatenate(products) * np.concatenate(inverse_sds)

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from cogvox.models.expansion import gaussian
-from cogvox.models.gram import Gram, among
+from cogvox.models.gram import Gram, among, total_variance
+from cogvox.models.once import once
 from cogvox.models.person_groups import PersonGroups
 from cogvox.models.precision import MANY_ROWS, Decomposition, Precision
 
@@ -86,14 +87,14 @@ class FoldKernels:
 
     def variance(self, width: float) -> float:
         """The mean of the diagonal, were the kernel centred on the training people."""
-        if width not in self._variances:
+
+        def make() -> float:
             cohort, shares = self.cohort, np.zeros(len(self.weights))
             shares[cohort.rows] = cohort.people.spread(self.is_trained / self.is_trained.sum())
             kernel = cohort.kernel(width)
-            square = shares @ kernel.diagonal()
-            variance = square - shares @ kernel @ shares
-            self._variances[width] = variance if variance > 1e-12 * square else 0.0
-        return self._variances[width]
+            return total_variance(kernel, shares, shares @ kernel)
+
+        return once(self._variances, width, make)
 
     def of_people(self, width: float) -> Precision:
         return self._precision(self.cohort.of_people(width), ~self.is_trained)
@@ -102,9 +103,10 @@ class FoldKernels:
         return self._precision(self.cohort.of_rows(width, ratio), self._is_held)
 
     def _precision(self, decomposition: Decomposition, is_held: np.ndarray) -> Precision:
-        if decomposition not in self._precisions:
-            self._precisions[decomposition] = Precision(decomposition, np.flatnonzero(is_held))
-        return self._precisions[decomposition]
+        def make() -> Precision:
+            return Precision(decomposition, np.flatnonzero(is_held))
+
+        return once(self._precisions, decomposition, make)
 
 
 def kernels_of_matrix(X: np.ndarray, weights: np.ndarray, person: np.ndarray | None) -> FoldKernels:

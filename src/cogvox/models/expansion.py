@@ -5,9 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
+from cogvox.models.linear import reciprocal
+
 
 def gaussian(squared_distances: np.ndarray, width: float) -> np.ndarray:
     return np.exp(squared_distances / -width)
+
+
+def unit_variance_metric(scale: np.ndarray, *, standardise: bool) -> np.ndarray:
+    """Multipliers that give features with these SDs a total variance of 1."""
+    metric = reciprocal(scale) if standardise else np.ones(len(scale))
+    return metric / (np.linalg.norm(metric * scale) or 1)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Dealing people into folds. All rows of a person always land together."""
 
+from math import ceil
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,7 +30,7 @@ def stratified_folds(
     people = len(score)
     count = min(count, people)
     order = np.lexsort((rng.random(people), score))
-    hands = rng.random((-(-people // count), count)).argsort(axis=1)
+    hands = rng.random((ceil(people / count), count)).argsort(axis=1)
     fold_of = np.empty(people, dtype=np.int64)
     fold_of[order] = hands.ravel()[:people]
     return fold_of[person]

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cogvox.models.cohort_kernels import kernels_of_matrix
 from cogvox.models.cohort_process import fit_processes
-from cogvox.models.expansion import KernelExpansion
-from cogvox.models.linear import moments, reciprocal
+from cogvox.models.expansion import KernelExpansion, unit_variance_metric
+from cogvox.models.linear import moments
 from cogvox.models.regressor import FLOATS, Regressor
 
 
@@ -49,8 +49,7 @@ class GaussianProcessRBF(Regressor):
         features, target, weights, persons = self._validate(X, y, sample_weight, groups)
         metric = np.ones(features.shape[1])
         if self.standardise:
-            scale = moments(features, weights)[1]
-            metric = reciprocal(scale) / np.sqrt(np.count_nonzero(scale) or 1)
+            metric = unit_variance_metric(moments(features, weights)[1], standardise=True)
         kernels = kernels_of_matrix(features * metric, weights, persons)
         [process] = fit_processes(kernels, None, target[:, None], is_linear=False)
         duals = process.duals()[None, :, weights > 0]

@@ -8,7 +8,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy.linalg import blas
 
-from cogvox.models.linear import tiles
+from cogvox.models.linear import tiled
+from cogvox.models.once import once
 
 T = TypeVar("T")
 Columns = Callable[[], Iterable[np.ndarray]]
@@ -57,10 +58,7 @@ class Gram:
         """`make()`, for every fold, unit and target that has these rows."""
         if not np.array_equal(self.rows, self.kept.rows):
             self.kept.rows, self.kept.work = self.rows, {}
-        made = self.kept.work
-        if key not in made:
-            made[key] = make()
-        return made[key]
+        return once(self.kept.work, key, make)
 
 
 def among(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -68,14 +66,20 @@ def among(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return matrix if np.array_equal(rows, np.arange(len(matrix))) else matrix[np.ix_(rows, rows)]
 
 
+def total_variance(gram: np.ndarray, shares: np.ndarray, means: np.ndarray) -> float:
+    """Of the features behind `gram`, or 0 if it is only rounding. `means` is `gram @ shares`."""
+    square = shares @ gram.diagonal()
+    variance = square - shares @ means
+    return variance if variance > 1e-12 * square else 0.0
+
+
 def _inner_products(columns: Columns, rows: int) -> np.ndarray:
     """In double precision, so that not even rounding carries one row's values to another's fit."""
     products = np.zeros((rows, rows), order="F")
-    for block in columns():
-        for part in tiles(block):
-            tile = block[:, part].astype(np.float64, order="C")
-            tile -= tile.mean(axis=0)
-            products = blas.dsyrk(1, tile.T, beta=1, c=products, trans=True, overwrite_c=True)
+    for tile in tiled(columns()):
+        centred = tile.astype(np.float64, order="C")
+        centred -= centred.mean(axis=0)
+        products = blas.dsyrk(1, centred.T, beta=1, c=products, trans=True, overwrite_c=True)
     mirror(products)
     return products.T
 

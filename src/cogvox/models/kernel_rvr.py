@@ -17,7 +17,7 @@ def solve_kernel_rvr(kernels: Kernels, y: np.ndarray) -> KernelFit:
     The relevance vectors are chosen with each person counted once, and fitted with the weights.
     """
     people = kernels.people
-    centred, mean = kernels.people.centred(y[kernels.train])
+    centred, mean = people.centred(y[kernels.train])
     at_rows, at_people = kernels.shared(_basis)
     relevance = find_relevance(at_people, people.average(centred), tolerance=TOLERANCE)
     dual = np.zeros(people.count)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy.linalg import get_blas_funcs
 
-from cogvox.models.gram import Columns, Gram
+from cogvox.models.gram import Columns, Gram, total_variance
 from cogvox.models.linear import Linear, centre, combined, reciprocal, tiles
 from cogvox.models.person_groups import PersonGroups
 from cogvox.models.regressor import LinearRegressor
@@ -88,9 +88,11 @@ class Kernels:
             sizes[feature_set] += int(np.count_nonzero(scale))
             means.append(mean)
             scales.append(scale)
-            if (width := width + len(scale)) <= FEW_FEATURES * len(self.train):
+            width += len(scale)
+            if width <= FEW_FEATURES * len(self.train):
                 narrow.append((feature_set, standardised[self.train].astype(np.float64)))
         self._narrow = narrow if width <= FEW_FEATURES * len(self.train) and not unscaled else None
+        self._width = width + sum(own.width for own in unscaled.values())
         self._moments = list(zip(means, scales, strict=True))
 
         grams = {i: _mirrored(triangles.pop(i)).take(self.train, axis=1) for i in sizes}
@@ -151,6 +153,8 @@ class Kernels:
 
     def linear(self, fit: KernelFit) -> Linear:
         """The same model as a weight for each feature."""
+        if fit.constant:
+            return Linear(np.zeros(self._width), np.zeros(self._width), float(fit.intercept))
         shares = self._shares(fit.mixture)
         # Against coefficients that sum to zero, any origin gives the same product as the mean.
         dual = fit.dual - fit.dual.sum() * self.weights / self.weights.sum()
@@ -183,10 +187,9 @@ def _centred_gram(gram: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, fl
     """Its training columns about the training mean, and the features' total variance."""
     shares, train = weights / weights.sum(), weights > 0
     means = gram @ shares
-    square, overall = shares @ gram.diagonal(), shares @ means
-    if square - overall <= 1e-12 * square:
+    if not (variance := total_variance(gram, shares, means)):
         return np.zeros((len(gram), train.sum())), 0.0
-    return gram[:, train] - means[:, None] - (means[train] - overall), square - overall
+    return gram[:, train] - means[:, None] - (means[train] - shares @ means), variance
 
 
 def _upper_gram(tile: np.ndarray) -> np.ndarray:

@@ -20,6 +20,11 @@ def tiles(X: np.ndarray, *, narrowest: int = 0) -> Iterator[slice]:
     return (slice(start, min(start + width, columns)) for start in range(0, columns, width))
 
 
+def tiled(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The same columns, in cache-sized pieces."""
+    return (block[:, columns] for block in blocks for columns in tiles(block))
+
+
 def placed(blocks: Iterable[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
     """Each block of columns, after its place among all the columns."""
     start = 0
@@ -53,7 +58,7 @@ def combined(
 ) -> np.ndarray:
     """(3, p): the centred rows, summed with `coefficients` (n,); each column's mean; its SD."""
     parts = []
-    for tile in (block[:, columns] for block in blocks for columns in tiles(block)):
+    for tile in tiled(blocks):
         centred, mean, scale = centre(tile, weights)
         parts.append([coefficients.astype(centred.dtype) @ centred, mean, scale])
     return np.hstack(parts)

@@ -193,6 +193,11 @@ class Outcome(BaseModel):
         """`predicted`, and any further numbers that users get for each row."""
         return {"predicted": predicted}
 
+    @property
+    def shown_columns(self) -> list[str]:
+        """Those of `columns` that are a score, a probability or a risk."""
+        return ["predicted"]
+
     def from_columns(self, table: pd.DataFrame) -> np.ndarray:
         """The predictions that `columns` was given."""
         return table["predicted"].to_numpy()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from cogvox.models.cox import fit_cox
 from cogvox.outcomes.follow_up import cumulative_incidence, has_event_by, numbers_at_risk
@@ -73,12 +73,13 @@ def hazard_ratio_table(
     coef, error = fit.coef[:-1], fit.standard_error[:-1]
     # A group without any event has no finite estimate.
     coef = np.where((error > 0) & (error * X[:, :-1].std(axis=0) < 10), coef, np.nan)
+    margin = ndtri(0.975) * error
     return pd.DataFrame(
         {
             "term": baseline.columns,
             "hazard_ratio": np.exp(coef),
-            "ci_low": np.exp(coef - 1.959964 * error),
-            "ci_high": np.exp(coef + 1.959964 * error),
+            "ci_low": np.exp(coef - margin),
+            "ci_high": np.exp(coef + margin),
             "p_value": 2 * ndtr(-np.abs(coef) / error),
         }
     )

@@ -141,6 +141,10 @@ class SeveralClasses(Classes):
     def probability_columns(self) -> list[str]:
         return [f"probability_{label}" for label in self.classes]
 
+    @property
+    def shown_columns(self) -> list[str]:
+        return self.probability_columns
+
     def responses(self, y: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
         return self._indicators(y)
 

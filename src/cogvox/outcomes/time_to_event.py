@@ -64,7 +64,7 @@ class TimeToEvent(Outcome):
         return partial(RiskPredictions, horizons=self.horizons)
 
     @property
-    def risk_columns(self) -> list[str]:
+    def shown_columns(self) -> list[str]:
         return [f"risk_at_{horizon:g}" for horizon in self.horizons]
 
     @property
@@ -170,7 +170,7 @@ class TimeToEvent(Outcome):
 
     def columns(self, predicted: np.ndarray, cuts: np.ndarray) -> dict[str, np.ndarray]:
         columns = {"predicted": predicted[..., 0], "score": predicted[..., 1]}
-        for place, name in enumerate(self.risk_columns):
+        for place, name in enumerate(self.shown_columns):
             columns[name] = risk = predicted[..., FIRST_RISK + place]
             if self.spreads:
                 arm = ndtri(0.95) * np.interp(_cloglog(risk), *self.spreads[place])
@@ -179,7 +179,7 @@ class TimeToEvent(Outcome):
         return columns
 
     def from_columns(self, table: pd.DataFrame) -> np.ndarray:
-        return table[["predicted", "score", *self.risk_columns]].to_numpy()
+        return table[["predicted", "score", *self.shown_columns]].to_numpy()
 
     def tables(
         self, y: np.ndarray, repeats: Unit, weights: np.ndarray, baseline: pd.DataFrame

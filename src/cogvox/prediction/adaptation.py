@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from cogvox.crossval.resampling import Resampler
-from cogvox.models.folds import stratified_folds
+from cogvox.models.folds import person_numbers, stratified_folds
 from cogvox.outcomes.metrics import measured
 from cogvox.prediction.cohort_check import comparisons, diagnosed_as_control
 from cogvox.prediction.conformal import TAIL, conformal_margins, limits
@@ -163,10 +163,7 @@ class Clinic:
 
     def _calibration(self, model: SavedModel, weights: np.ndarray) -> Recalibration:
         card, rows = model.card, np.flatnonzero(weights > 0)
-        y, person = (
-            self.resampler.y[rows],
-            np.unique(self.resampler.person[rows], return_inverse=True)[1],
-        )
+        y, person = self.resampler.y[rows], person_numbers(self.resampler.person[rows], len(rows))
         scores = np.array(
             [model.score_person(self._of_row(n), self._backgrounds[n])[0] for n in rows]
         )

@@ -52,7 +52,9 @@ class CohortCheck:
         self._squares = {name: np.zeros((len(table), 2)) for name in self._sets}
 
     def add(self, number: int, measures: Mapping[str, np.ndarray]) -> None:
-        for name, comparison in self._sets.items() if self._is_counted[number] else ():
+        if not self._is_counted[number]:
+            return
+        for name, comparison in self._sets.items():
             values = self.model.sets[name].unshifted(measures[name])
             residual = tamed(comparison.residual(number, values))
             with self._lock:  # a cube is predicted on several threads

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import stdtrit
 
+from cogvox.models.folds import person_numbers, visit_weights
 from cogvox.outcomes.ranking import auc
 from cogvox.prediction.schema import GroupMargins, Margins
 
@@ -50,7 +51,7 @@ def conformal_margins(
     Each repeat is taken by itself: the mean over repeats is a better model than the one that is
     saved, and its errors would be too small.
     """
-    weights, errors = 1 / np.bincount(person)[person], y - predicted
+    weights, errors = visit_weights(person), y - predicted
     ends, scales = _error_scale(predicted, errors, weights)
     scaled = errors / np.interp(predicted, ends, scales)
     low, high = _between_signed_and_unsigned(scaled, weights, len(set(person)))
@@ -58,8 +59,8 @@ def conformal_margins(
     is_cut = len(groups) > 1 and _is_cut_from(y, list(groups.values()))
 
     def of_group(rows: np.ndarray) -> GroupMargins:
-        own = np.unique(person[rows], return_inverse=True)[1]
-        shares, people = 1 / np.bincount(own)[own], int(own.max()) + 1
+        own = person_numbers(person[rows], rows.sum())
+        shares, people = visit_weights(own), int(own.max()) + 1
         return GroupMargins(
             people=people,
             errors=limits(errors[:, rows], shares, people),

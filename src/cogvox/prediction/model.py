@@ -277,7 +277,8 @@ class SavedModel:
                 low, high = card.ranges[column]
                 if not low <= value <= high:
                     yield f"{column} is {value:g}, but training had {low:g} to {high:g}"
-        for column, (low, high) in card.adaptation.ranges.items() if card.adaptation else ():
+        local_ranges = card.adaptation.ranges if card.adaptation else {}
+        for column, (low, high) in local_ranges.items():
             if pd.notna(value := row.get(column, np.nan)) and not low <= value <= high:
                 local = f"{low:g} to {high:g}"
                 yield f"{column} is {value:g}, but the model was adapted to people of {local}"

@@ -6,7 +6,7 @@ its predictive SD follows Student's t, which allows for how few the controls are
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri, stdtr
@@ -24,14 +24,8 @@ _EVIDENCE = 2.5
 """The gain in log likelihood for which a measure is transformed."""
 _MOST_TO_CHOOSE_BY = 200
 
-
-class _Fit(NamedTuple):
-    mean: np.ndarray
-    scale: np.ndarray
-    power: np.ndarray
-    coef: np.ndarray
-    sd: np.ndarray
-    freedom: np.ndarray
+_Fit = dict[str, np.ndarray]
+"""For some measures, those fields of `Norms` whose last axis is the measure."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +48,12 @@ class Norms:
     def of(cls, blocks: Iterable[np.ndarray], terms: np.ndarray) -> Self:
         """From (controls, any) blocks in column order, with NaN where a value is missing."""
         design = np.column_stack([np.ones(len(terms)), np.nan_to_num(terms)])
-        fits = zip(*(_fit_with_gaps(block, design) for block in blocks), strict=True)
-        joined = _Fit(*(np.concatenate(own, axis=-1, dtype=np.float32) for own in fits))
-        return cls(*joined, design.T @ design)
+        fits = [_fit_with_gaps(block, design) for block in blocks]
+        joined = {
+            name: np.concatenate([fit[name] for fit in fits], axis=-1, dtype=np.float32)
+            for name in fits[0]
+        }
+        return cls(**joined, moments=design.T @ design)
 
     def deviations(self, row: np.ndarray, terms: np.ndarray, *, is_own: bool = False) -> np.ndarray:
         """In SDs, or NaN. A row that `is_own`, one of the controls, is scored without itself."""
@@ -120,15 +117,15 @@ def _fit_with_gaps(block: np.ndarray, design: np.ndarray) -> _Fit:
     patterns, pattern_of = np.unique(known, axis=1, return_inverse=True)
     for number, rows in enumerate(patterns.T):
         columns = pattern_of.ravel() == number
-        for whole, part in zip(fit, _fit(block[rows][:, columns], design[rows]), strict=True):
-            whole[..., columns] = part
+        for name, part in _fit(block[rows][:, columns], design[rows]).items():
+            fit[name][..., columns] = part
     return fit
 
 
 def _without_norms(width: int, design: np.ndarray) -> _Fit:
-    mean, scale, power, freedom = np.full((4, width), 1.0)
-    coef = np.zeros((design.shape[1], width))
-    return _Fit(mean, scale, power, coef, np.full(width, np.nan), FEWEST_FREEDOM * freedom)
+    values = dict(mean=1, scale=1, power=1, sd=np.nan, freedom=FEWEST_FREEDOM)
+    fit = {name: np.full(width, value, float) for name, value in values.items()}
+    return fit | {"coef": np.zeros((design.shape[1], width))}
 
 
 def _fit(values: np.ndarray, design: np.ndarray) -> _Fit:
@@ -150,7 +147,9 @@ def _fit(values: np.ndarray, design: np.ndarray) -> _Fit:
     ordered, half = np.sort(values, axis=0), people // 2
     is_tied = (ordered[half:] == ordered[: people - half]).any(axis=0)
     sd[is_tied | (sd < 1e-5)] = np.nan
-    return _Fit(mean, scale, power, coef, sd, np.full(width, freedom))
+    return dict(
+        mean=mean, scale=scale, power=power, coef=coef, sd=sd, freedom=np.full(width, freedom)
+    )
 
 
 def _likeliest_powers(

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cogvox.digest import digest
+from cogvox.models.linear import placed
 
 DISTANCE_SDS = 4
 MAP_RATIO, MEASURES_RATIO = 1.6, 2.5
@@ -63,7 +64,7 @@ class Typical:
             yield f"{gaps.sum():,} of {len(row):,} values are missing, and were taken as average"
         if self.reach.size and (beyond := np.abs(deviations) > self.reach).any():
             worst = int(np.argmax(np.abs(deviations) / self.reach))
-            more = f", as are {beyond.sum() - 1} more" * int(beyond.sum() > 1)
+            more = f", as are {beyond.sum() - 1} more" if beyond.sum() > 1 else ""
             yield f"{names[worst]} is {row[worst]:.4g}, far outside the training range{more}"
             return
         distance = np.linalg.norm(deviations / self.unit)
@@ -99,9 +100,9 @@ def content_hash(row: Any) -> str | None:
 
 def signatures(blocks: Iterable[np.ndarray], width: int) -> np.ndarray:
     """(rows, SLABS) means of consecutive voxels, which outlast a change of number format."""
-    total, start = np.zeros(SLABS), 0
-    for block in blocks:
-        slab = np.arange(start, start := start + block.shape[1]) * SLABS // width
+    total = np.zeros(SLABS)
+    for columns, block in placed(blocks):
+        slab = np.arange(columns.start, columns.stop) * SLABS // width
         present, first = np.unique(slab, return_index=True)
         sums = np.zeros((len(block), SLABS))
         sums[:, present] = np.add.reduceat(block, first, axis=1, dtype=float)

@@ -11,7 +11,6 @@ from cogvox.prediction.contributions import Explanation, explain
 from cogvox.prediction.demographics import Demographics, label_key
 from cogvox.prediction.model import Background, Prediction, SavedModel, SavedSet, under
 from cogvox.prediction.norms import Norms
-from cogvox.prediction.schema import shown_columns
 
 
 class Deviations(NamedTuple):
@@ -48,7 +47,7 @@ def describe_person(
     prediction: Prediction,
 ) -> Person:
     """`covariates` is their one row."""
-    card, columns = model.card, shown_columns(model.card.outcome)
+    card, columns = model.card, model.card.outcome.shown_columns
     column = max(columns, key=row.__getitem__)  # the likeliest class, or the last horizon
     given = {name: own.iloc[0] for name, own in covariates.items() if own.notna().all()}
     deviations, matched_by, doubts = {}, [], list(prediction.flags)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from cogvox.crossval.rows import AnalysisRows, shown_labels
-from cogvox.models.linear import placed, tiles
+from cogvox.models.linear import placed, tiled
 from cogvox.outcomes.follow_up import has_event_by
 from cogvox.prediction.demographics import FEWEST_WITH_A_LABEL, Demographics, label_key
 from cogvox.prediction.norms import FEWEST_PEOPLE, Norms
 from cogvox.prediction.parts import Parts
-from cogvox.prediction.schema import CENTILES, Group, References, shown_columns
+from cogvox.prediction.schema import CENTILES, Group, References
 from cogvox.prediction.shift import Population
 from cogvox.preprocessing.coding import round_step
-from cogvox.preprocessing.predictors import Streamed
+from cogvox.preprocessing.predictors import Streamed, columns_of
 from cogvox.study.labels import NUMBER, by_severity, column_key
 
 HEAD_SIZES = ("etiv", "tiv", "icv", "estimatedtotalintracranialvol", "intracranialvolume")
@@ -137,14 +137,13 @@ class TrainingPeople:
         outcome = self.people.outcome
         columns = outcome.columns(out_of_fold, np.ones(len(outcome.classes)))
         groups = {}
-        for place, name in enumerate(shown_columns(outcome)):
+        for place, name in enumerate(outcome.shown_columns):
             members = ((label, self._one_each(own)) for label, own in self._members(place))
             usable = [(label, rows) for label, rows in members if len(rows) >= FEWEST_PEOPLE]
             step = round_step(np.ptp(columns[name]) or 1) / 10
             groups[name] = [
-                Group(label=label, people=len(rows), centiles=np.round(centiles / step) * step)
+                _group(label, columns[name][:, rows], step)
                 for label, rows in usable or [("Everyone", self._everyone)]
-                for centiles in [np.percentile(columns[name][:, rows], CENTILES, 1).mean(axis=1)]
             ]
         return groups
 
@@ -160,6 +159,11 @@ class TrainingPeople:
                 yield name, (labels == label).to_numpy()
 
 
+def _group(label: str, predicted: np.ndarray, step: float) -> Group:
+    """From (repeats, people), with centiles that are rounded to `step`."""
+    centiles = np.percentile(predicted, CENTILES, axis=1).mean(axis=1)
+    return Group(label=label, people=predicted.shape[1], centiles=np.round(centiles / step) * step)
+
+
 def _blocks(values: np.ndarray | Streamed) -> Iterator[np.ndarray]:
-    for block in values if isinstance(values, Streamed) else [values]:
-        yield from (np.asarray(block[:, own], np.float32) for own in tiles(block))
+    return (np.asarray(tile, np.float32) for tile in tiled(columns_of(values)()))

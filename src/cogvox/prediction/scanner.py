@@ -37,8 +37,8 @@ def for_scanner(
             continue
         saved, (shift, shifts[name]) = model.sets[name], found
         arrays[f"sets/{number}/shift"], values = shift, measures[name][controls] - shift
-        for kind in ("norms", "part_norms") if len(controls) else ():
-            if stored := under(kind, saved.arrays):
+        for kind in ("norms", "part_norms"):
+            if len(controls) and (stored := under(kind, saved.arrays)):
                 own = values if kind == "norms" else saved.parts.means(values)
                 arrays[f"sets/{number}/{kind}/sd"] = Norms(**stored).with_spread_of(own, terms).sd
     return replace(model, arrays=arrays), shifts

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from cogvox.outcomes import AnyOutcome, Outcome
+from cogvox.outcomes import AnyOutcome
 from cogvox.outcomes.outcome import AnyLink
 
 FORMAT = 4
@@ -115,7 +115,7 @@ class References(_Record):
     has_every_row: bool
     """Whether the norms have all their people's rows. Of several visits, only one counts."""
     groups: dict[str, list[Group]]
-    """For each of `shown_columns`."""
+    """For each of the outcome's `shown_columns`."""
 
 
 class Adaptation(_Record):
@@ -133,12 +133,6 @@ class Adaptation(_Record):
     """Of the local people's ages and numeric covariates, if the link was fitted to them."""
     score_range: tuple[float, float] | None = None
     """Likewise of what the link of a score took for them, with room for others like them."""
-
-
-def shown_columns(outcome: Outcome) -> list[str]:
-    """Those of the predictions that are a score, a probability or a risk."""
-    own = getattr(outcome, "risk_columns", None) or getattr(outcome, "probability_columns", None)
-    return own or ["predicted"]
 
 
 class Card(_Record):

@@ -11,6 +11,7 @@ from cogvox.models.fixed_effects import Contrasts, FixedEffects
 from cogvox.models.gram import Columns, Gram
 from cogvox.models.kernels import Kernels, Unscaled
 from cogvox.models.linear import moments, placed
+from cogvox.models.once import once
 from cogvox.models.path.design import Design
 from cogvox.preprocessing.coding import fill_values, filled, head_count
 from cogvox.preprocessing.corrections import fit_correction
@@ -78,7 +79,7 @@ class TrainingFold:
             columns = [self.predictors.clinical[name] for name in names]
             return Terms.with_values(columns, self.weights, curved=curved)
 
-        return _once(self._own, ("terms", names, curved), make)
+        return once(self._own, ("terms", names, curved), make)
 
     def given(self, names: tuple[str, ...]) -> "TrainingFold":
         """This fold for a joint fit with some clinical columns, on the rows that have them all.
@@ -97,7 +98,7 @@ class TrainingFold:
                 joint.weights, joint.cohort_weights = complete, self.cohort_weights * is_complete
             return joint
 
-        return _once(self._own, ("given", names), make)
+        return once(self._own, ("given", names), make)
 
     def free_of_terms(self, contrasts: Contrasts) -> "TrainingFold":
         """A fold without terms, whose features are these contrasts of this fold's."""
@@ -119,19 +120,19 @@ class TrainingFold:
 
     def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
         """What no score enters, kept for the next permutation."""
-        return _once(self._own, key, make)
+        return once(self._own, key, make)
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """What no term enters either, kept for the joint fits too."""
-        return _once(self._of_features, key, make)
+        return once(self._of_features, key, make)
 
     @property
     def untrained(self) -> np.ndarray:
-        return _once(self._own, "untrained", lambda: np.flatnonzero(self.weights == 0))
+        return once(self._own, "untrained", lambda: np.flatnonzero(self.weights == 0))
 
     @property
     def fixed(self) -> FixedEffects:
-        return _once(self._own, "fixed", lambda: FixedEffects.of(self.terms, self.weights))
+        return once(self._own, "fixed", lambda: FixedEffects.of(self.terms, self.weights))
 
     @property
     def scale(self) -> np.ndarray:
@@ -140,7 +141,7 @@ class TrainingFold:
         def make() -> np.ndarray:
             return np.concatenate([moments(block, self.weights)[1] for block in self.blocks()])
 
-        return _once(self._own, "scale", make)
+        return once(self._own, "scale", make)
 
     @property
     def matrix(self) -> np.ndarray:
@@ -148,23 +149,23 @@ class TrainingFold:
             blocks = list(self.blocks())
             return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
-        return _once(self._of_features, "matrix", make)
+        return once(self._of_features, "matrix", make)
 
     @property
     def design(self) -> Design:
         if self._as_given:
             return self.predictors.design
         shape = len(self.weights), sum(self.widths)
-        return _once(self._of_features, "design", lambda: Design.joining(self.blocks(), *shape))
+        return once(self._of_features, "design", lambda: Design.joining(self.blocks(), *shape))
 
     @property
     def kernels(self) -> Kernels:
         def make() -> Kernels:
             key = "kernels", self.weights.tobytes()
-            plain = _once(self._of_features, key, lambda: self.kernels_of(self.weights))
+            plain = once(self._of_features, key, lambda: self.kernels_of(self.weights))
             return plain.given(self.terms) if self.terms.size else plain
 
-        return _once(self._own, "kernels", make)
+        return once(self._own, "kernels", make)
 
     def kernels_of(self, weights: np.ndarray) -> Kernels:
         # Nothing here may refer to `self`, or each fold would wait for the cycle collector.
@@ -202,9 +203,3 @@ class TrainingFold:
 
         columns = corrected if isinstance(values, Streamed) else columns_of(next(corrected()))
         return Preparation(extractor, limits, fill, correction), columns, values.shape[1]
-
-
-def _once(made: dict[Hashable, Any], key: Hashable, make: Callable[[], T]) -> T:
-    if key not in made:
-        made[key] = make()
-    return made[key]

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from cogvox.outcomes import TimeToEvent
 from cogvox.prediction.model import SavedModel, lack_of_references
 from cogvox.prediction.person import Person
-from cogvox.prediction.schema import Card, shown_columns
+from cogvox.prediction.schema import Card
 from cogvox.report.page import render
 from cogvox.report.person_norms import centile_text, comparisons, norms_caption
 from cogvox.report.wording import listed, measure
@@ -40,7 +41,7 @@ class Units(NamedTuple):
         return _signed(100 * value, 1) if self.is_share else _signed(value, self.digits + 1)
 
     def total(self, value: float) -> str:
-        return self.finely(value).removeprefix("+") + "%" * self.is_share
+        return self.finely(value).removeprefix("+") + ("%" if self.is_share else "")
 
 
 def person_page(model: SavedModel, person: Person, warnings: Sequence[str]) -> str:
@@ -73,8 +74,9 @@ def _signed(value: float, digits: int) -> str:
 
 def _what(card: Card, column: str) -> str:
     outcome, target = card.outcome, card.labels["target"]
-    place = shown_columns(outcome).index(column)
-    if follow_up := getattr(outcome, "follow_up", None):
+    place = outcome.shown_columns.index(column)
+    if isinstance(outcome, TimeToEvent):
+        follow_up = outcome.follow_up
         time = follow_up.duration(outcome.horizons[place])
         return f"Risk of {target} by {time if follow_up.unit else f'time {time}'}"
     if classes := outcome.classes:
@@ -95,7 +97,7 @@ def _interval_text(person: Person, column: str, units: Units) -> str:
 
 def _remarks(card: Card, person: Person, units: Units) -> Iterator[str]:
     row, outcome = person.row, card.outcome
-    for column in shown_columns(outcome):
+    for column in outcome.shown_columns:
         if column != person.column:
             interval = _interval_text(person, column, units)
             brackets = f" ({interval})" if interval else ""
