@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cogvox.models.gaussian_process import solve_gaussian_process
-from cogvox.models.kernel_rvr import solve_kernel_rvr
+from cogvox.models.gaussian_process import GaussianProcess, solve_gaussian_process
+from cogvox.models.kernel_rvr import KernelRVR, solve_kernel_rvr
 from cogvox.models.kernels import Kernels
 from cogvox.models.linear import moments
 from tests.models.cohorts import cohort, kernels_of, standardised
@@ -86,6 +86,12 @@ def test_memory_does_not_hold_the_features():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows * width * count * 4 / 4
+
+
+@pytest.mark.parametrize("kind", [GaussianProcess, KernelRVR])
+def test_an_estimator_saved_before_it_had_parameters_can_be_shown(kind):
+    loaded = kind.__new__(kind)  # as skops makes it, without `__init__`
+    assert loaded.get_params() == {"standardise": True} and repr(loaded) == repr(kind())
 
 
 def test_people_are_groups_joined_by_copied_scans():

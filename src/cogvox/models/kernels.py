@@ -207,6 +207,9 @@ def _mirrored(triangle: np.ndarray) -> np.ndarray:
 class KernelRegressor(LinearRegressor):
     """A linear model fitted through its kernel. Subclasses supply `_solve`."""
 
+    standardise = True
+    """For an estimator that 0.2.0 saved, which has no such attribute of its own."""
+
     def __init__(self, *, standardise: bool = True) -> None:
         self.standardise = standardise
 
