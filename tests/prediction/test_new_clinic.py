@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
+from upath import UPath
 
 from cogvox.cli.app import app
 from cogvox.errors import InputError
@@ -12,7 +13,7 @@ from cogvox.outcomes import TwoClasses
 from cogvox.outcomes.hazards import Hazards
 from cogvox.prediction.recalibration import recalibrate
 from cogvox.prediction.schema import Group
-from cogvox.storage.models import load_model
+from cogvox.storage.models import load_model, write_model
 from cogvox.tasks.adaptation import adapt
 from cogvox.tasks.external_validation import validate
 from cogvox.tasks.prediction import predict
@@ -87,6 +88,25 @@ def test_a_model_adapted_to_a_narrow_clinic_doubts_other_people():
 
     [before], [after] = (own.card.references.groups["predicted"] for own in (model, adapted))
     assert after.centiles == pytest.approx(adapted.card.link.apply(np.c_[[*before.centiles]])[:, 0])
+
+
+def test_a_narrow_clinic_does_not_flatten_a_model_but_a_wrong_slope_is_mended():
+    everyone = simulated.synthetic(700, np.random.default_rng(0), patients=0)
+    model, rest = simulated.trained(everyone[:200], "Age"), everyone[200:]
+    young = rest[np.argsort(rest.table["Age"].to_numpy())[:50]]
+    narrow = simulated.adapted(model, young).card
+    assert narrow.link.slopes == (1,) and "only people like these" in narrow.adaptation.changes[0]
+    [slope] = simulated.adapted(model, rest[:100].spread(2)).card.link.slopes
+    assert slope == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_model_adapted_to_people_of_one_age_opens_again(tmp_path):
+    people = simulated.synthetic(30, np.random.default_rng(7))
+    table = people.table.assign(Age=70.0, score=people.table["score"] + 10)
+    local = simulated.People(table, people.X)
+    home = simulated.trained(simulated.synthetic(60, np.random.default_rng(8)), "score")
+    write_model(UPath(tmp_path / "new.npz"), simulated.adapted(home, local))
+    assert load_model(tmp_path / "new.npz").card.adaptation.ranges == {"Age": (70, 70)}
 
 
 @pytest.mark.parametrize("gain", [0.6, 1.6])

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit, ndtri, softmax
 
 from cogvox.models.links import Link
 from cogvox.outcomes.hazards import Hazards
+from cogvox.prediction.conformal import TAIL
 from cogvox.prediction.schema import Card, Margins
 from cogvox.preprocessing.coding import round_range
 from cogvox.study.targets import COMPETING, EVENT
@@ -67,14 +68,25 @@ def _shrunk(change: float, variance: float) -> float:
     return change * max(1 - variance / change**2, 0) if change else 0.0
 
 
+def _is_narrow(card: Card, y: np.ndarray, shares: np.ndarray) -> bool:
+    """Whether these people differ by less than the model errs.
+
+    Among people of one age, even a perfect calibration of brain age shows a slope near 0.
+    """
+    if not card.margins:
+        return False
+    error_sd = card.margins.width / (2 * ndtri(1 - TAIL))
+    return bool(shares @ (y - shares @ y) ** 2 < error_sd**2)
+
+
 def _offset_and_slope(
     card: Card, y: np.ndarray, scores: np.ndarray, weights: np.ndarray
 ) -> Recalibration:
     people, shares, score = weights.sum(), weights / weights.sum(), scores[:, 0]
     centre, error = shares @ score, y - score
     spread, bias = score - centre, shares @ (y - score)
-    slope = 1.0
-    if (variance := shares @ spread**2) > 1e-12 * (shares @ error**2):
+    slope, variance, is_narrow = 1.0, shares @ spread**2, _is_narrow(card, y, shares)
+    if not is_narrow and variance > 1e-12 * (shares @ error**2):
         change = shares @ (spread * error) / variance
         left = error - bias - change * spread
         uncertainty = shares @ (spread * left) ** 2 / variance**2 / max(people - 4, 1)
@@ -84,11 +96,11 @@ def _offset_and_slope(
     changes = [f"predictions are moved by {offset:+.3g} on average"] if offset else []
     if slope != 1:
         changes.append(f"the spread of the predictions is multiplied by {slope:.2f}")
-    if slope < FLATTENED:
-        low, high = round_range(y)
-        changes[-1] += f", so the model suits only people like these, from {low:g} to {high:g}"
     if not changes:
         return Recalibration({}, [])
+    if is_narrow or slope < FLATTENED:
+        low, high = round_range(y)
+        changes[-1] += f", so the model suits only people like these, from {low:g} to {high:g}"
     link = Link((float(slope),), (float(centre + offset - slope * centre),))
     update = _relinked(card, link, lambda own: card.outcome.predict(own[:, None], link))
     room = BEYOND * np.ptp(score)

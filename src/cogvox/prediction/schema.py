@@ -78,6 +78,11 @@ class Margins(_Record):
     """By canonical label. They take the place of the above."""
     diagnosis_is_cut_from_score: bool = False
 
+    @property
+    def width(self) -> float:
+        """Of a typical interval."""
+        return (sum(self.high) - sum(self.low)) / len(self.predicted)
+
 
 class Matching(_Record):
     """The columns by which a person is matched with some of the training people."""

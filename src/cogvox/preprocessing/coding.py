@@ -63,7 +63,7 @@ def round_step(span: float) -> float:
 
 def round_range(values: np.ndarray) -> tuple[float, float]:
     """Widened to round numbers, so that nobody's exact age or score is kept."""
-    step = round_step(np.ptp(values))
+    step = round_step(np.ptp(values) or abs(values[0]) or 1)
     low, high = np.floor(values.min() / step), np.ceil(values.max() / step)
     return round(low * step, 12), round(high * step, 12)
 

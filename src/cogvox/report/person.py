@@ -29,7 +29,7 @@ class Units(NamedTuple):
     def of(cls, card: Card) -> "Units":
         if not card.outcome.is_quantity:
             return cls(True, 0)
-        width = np.mean(np.subtract(card.margins.high, card.margins.low)) if card.margins else 1
+        width = card.margins.width if card.margins else 1
         return cls(False, max(0, 1 - int(np.floor(np.log10((width or 1) / 3)))))
 
     def text(self, value: float) -> str:
