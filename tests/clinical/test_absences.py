@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.crossval.rows import AnalysisRows
-from cogvox.report.people import people_blocks
+from cogvox.report.flow import flow_rows
 from cogvox.results.conversion import conversion_of
 from cogvox.storage.study.file import read_study
 from tests.storage.lab import cohort, measures, people, reasons
@@ -88,16 +88,13 @@ def test_the_historys_own_where_is_named_as_the_reason(tmp_path):
 
 
 def test_the_report_counts_rows_that_lack_a_target_and_no_strays(tmp_path):
-    def opening(read):
-        tables = {"excluded": read.excluded, "gaps": pd.DataFrame()}
-        blocks = people_blocks(SimpleNamespace(table=tables.get, participants=read.table))
-        return next(blocks), blocks
+    def flow(read):
+        study = read_study(tmp_path / "study.toml")
+        sizes = {name: (int(read.table[name].count()),) * 2 for name in study.analysis.targets}
+        return flow_rows(study, read.excluded, sizes).query("step == 'left out'")
 
     table = people().assign(MMSE=lambda t: t["MMSE"].mask(t.index < 5))
     with_stray = measures([*table["ID"], "X1"])
-    text, rest = opening(cohort(tmp_path, table, targets='"MMSE", "Age"', measures=with_stray))
-    assert text.endswith(
-        "people. 5 rows that are in the study were left out of the analyses of MMSE."
-    )
-    assert list(next(rest).cells["Rows"]) == [5]
-    assert opening(cohort(tmp_path, measures=with_stray))[0].endswith("Nobody was left out.")
+    out = flow(cohort(tmp_path, table, targets='"MMSE", "Age"', measures=with_stray))
+    assert out[["target", "rows"]].to_numpy().tolist() == [["MMSE", 5]]
+    assert flow(cohort(tmp_path, measures=with_stray)).empty

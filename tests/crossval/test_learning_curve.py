@@ -12,22 +12,23 @@ from simulations.studies import learner_of, predictors_of
 FEW = dict(repeats=6, permutations=0, bootstraps=0, folds=5)
 
 
-def curve_of(signal):
-    X, people = synthetic_features(people=200, voxels=300, signal=signal)
+def curve_of(*, shuffled):
+    X, people = synthetic_features(people=200, voxels=300, signal=3)
+    X = np.random.default_rng(0).permutation(X) if shuffled else X
     results = cogvox.evaluate(X, people["RAVLT_immediate"], learning_curve=[0.5, 0.15], **FEW)
     own = "model == 'gaussian_process' and metric == 'q2'"
     return results.cogvox.table("learning_curve").query(own), results.cogvox.metrics.query(own)
 
 
 def test_it_rises_to_the_study_s_own_result():
-    curve, metrics = curve_of(signal=3)
+    curve, metrics = curve_of(shuffled=False)
     assert curve["share"].tolist() == [0.15, 0.5, 1] and curve["people"].tolist() == [24, 80, 160]
     assert curve["value"].is_monotonic_increasing and np.ptp(curve["value"]) > 0.05
     assert curve["value"].iloc[-1] == pytest.approx(metrics["value"].item())
 
 
 def test_without_signal_it_stays_at_nothing():
-    assert curve_of(signal=0)[0]["value"].max() < 0.01
+    assert curve_of(shuffled=True)[0]["value"].max() < 0.01
 
 
 def test_people_are_kept_whole_in_their_classes_shares_and_within_the_larger_share():

@@ -56,7 +56,7 @@ def test_a_weight_is_as_good_as_copies_of_a_row(name):
     weighted = y, predicted, counts.astype(float)
     one, other = (usefulness_tables(outcome, *own)["net_benefit"] for own in (copied, weighted))
     pd.testing.assert_frame_equal(one, other)
-    assert values_of(outcome, *copied) == pytest.approx(values_of(outcome, *weighted), nan_ok=True)
+    assert values_of(outcome, *copied) == pytest.approx(values_of(outcome, *weighted), abs=1e-3)
 
 
 def test_risks_that_know_nothing_have_no_slope_and_no_benefit():

@@ -28,6 +28,7 @@ def test_weighted_regression_metrics_equal_those_of_copied_rows():
             "rmse": rmse,
             "relative_rmse": rmse / y.std(),
             "slope": np.polyfit(predicted, y, 1)[0],
+            "intercept": np.mean(y - predicted),
         }
     )
 
@@ -68,7 +69,7 @@ def test_weighted_metrics_of_several_classes_equal_scikit_learns(count):
     found = metrics_of(outcome, y, probability, COUNTS.astype(float), cuts=base_rates)
     y, probability = y.repeat(COUNTS), probability.repeat(COUNTS, axis=0)
     called = (probability / base_rates).round(6).argmax(axis=1)
-    assert found == pytest.approx(
+    assert {name: found[name] for name in found if "_of_class_" not in name} == pytest.approx(
         {
             "auc": reference.roc_auc_score(y, probability, multi_class="ovo"),
             "balanced_accuracy": reference.balanced_accuracy_score(y, called),

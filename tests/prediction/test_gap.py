@@ -97,7 +97,9 @@ def test_a_study_of_brain_age(tmp_path):
     lead = "model == 'gaussian_process' and correction == 'none'"
     predictions, gap = (tables[n].query(lead) for n in ("predictions", "gap"))
     assert len(predictions) == 100 and gap["n"].sum() == 99
-    means = predictions.eval("predicted - observed").groupby(predictions["diagnosis"]).mean()
+    means = (
+        predictions.eval("predicted - observed").groupby(predictions["diagnosis"]).mean().drop("")
+    )
     assert gap.set_index("diagnosis")["mean_gap"].to_dict() == pytest.approx(means.to_dict())
     assert gap["ci_low"].iloc[1] > 0 and "in AD (p " in plain_answers(results)[0]
     assert len(list(gap_blocks(Run(results)))) == 2

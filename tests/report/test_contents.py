@@ -49,7 +49,7 @@ def test_the_page_opens_with_the_numbers_of_the_tables(finished, images):
     metrics = pd.read_csv(finished.images.folder / "metrics.csv")
     r = metrics.query("model == 'gaussian_process' and correction == 'none' and metric == 'r'")
     everyone, mci = (r[r["group"] == group].iloc[0] for group in ("all", "DX=MCI"))
-    opening, rest = words(images[0].partition("<main")[2]).split("Who took part")
+    opening, rest = words(images[0].partition("<main")[2]).split("Who took part", 1)
     assert "r = {value:.2f} [{ci_low:.2f}, {ci_high:.2f}]".format(**everyone) in opening
     assert "DX: MCI {n} {value:.2f}".format(**mci) in rest
     for expected in ("Synthetic cohort", "nothing about real", "Quick run", "not a medical device"):
@@ -173,7 +173,7 @@ def test_a_perfect_classifier_has_its_distributions_drawn(finished):
 
 def test_the_cohort_table_describes_the_participants(finished):
     table = finished.images.schedule.cohort.table
-    cells = list(people_blocks(Run(finished.images.results)))[1].cells.set_index("")
+    cells = list(people_blocks(Run(finished.images.results)))[2].cells.set_index("")
     mci = table[table["DX"] == "MCI"]
     assert cells.loc["n", "MCI"] == str(len(mci))
     assert cells.loc["Age", "MCI"].startswith(f"{mci['Age'].mean():.1f} ({mci['Age'].std():.1f})")

@@ -5,12 +5,13 @@ from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.image import imread
 
 from cogvox.imaging.grid import Grid
 from cogvox.imaging.space import VoxelSpace
 from cogvox.report.brains import Layer, slices
-from cogvox.report.figures import short
+from cogvox.report.figures import wrapped
 from cogvox.report.predictions import Scatter, observed_against_predicted
 from cogvox.report.wording import measure, p_text
 
@@ -20,7 +21,7 @@ def texts(svg):
 
 
 def test_any_label_is_drawn_as_it_is_written():
-    groups = np.array(["_a", "$\\bad{$", "</svg>", "認\x00知"], object)
+    groups = pd.Categorical(["_a", "$\\bad{$", "</svg>", "認\x00知"])
     scatter = Scatter("$x$", np.arange(4.0), np.arange(4.0), groups)
     with matplotlib.rc_context({"text.usetex": True}):
         svg = observed_against_predicted([scatter], score="cost in $ or $")
@@ -41,8 +42,10 @@ def test_slices_pass_through_the_peak_with_left_on_the_left():
     assert len(columns) and columns.max() < first_slice.shape[1] / 4
 
 
-def test_long_ids_stay_distinct():
-    assert short("sub-ADNI002S0295_ses-M00", 16) != short("sub-ADNI002S0295_ses-M12", 16)
+def test_a_long_name_is_wrapped_whole():
+    name = "sub-ADNI002S0295_ses-M00_" + "W" * 30
+    lines = wrapped(name, 1.5).split("\n")
+    assert "".join(lines) == name and lines[0].endswith("_") and len(lines) > 3
 
 
 def test_small_numbers_keep_their_digits():

@@ -50,9 +50,9 @@ def test_aal(cache):
 def test_harvard_oxford_has_the_cortex_and_the_hippocampus(cache):
     folder = cache / "fsl/data/atlases"
     parts = {
-        ("cortl", "Cortical-Lateralized"): ([1, 2, 2, 0], ["Left Insula", "Left Precuneus"]),
+        ("cortl", "Cortical-Lateralized"): ([1, 2, 2, 0, 0], ["Left Insula", "Left Precuneus"]),
         ("sub", "Subcortical"): (
-            [2, 2, 3, 1],
+            [2, 2, 3, 1, 0],
             ["Left Cerebral White Matter", "Left Cerebral Cortex", "Left Hippocampus"],
         ),
     }

@@ -56,6 +56,8 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     coding = Coding.of(people.table, analysis.learner.adjustment.baseline)
     baseline = pd.DataFrame(coding.encode(people.table), columns=coding.names)
     summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
+    if "hazard_ratios" in summary.tables and resampler.clusters < len(resampler.y):
+        summary.tables["hazard_ratios"][["ci_low", "ci_high", "p_value"]] = np.nan  # Wald's
     mean = repeats["predicted"].mean(axis=0)
     if assessed["constant_share"] < 1:
         summary.tables |= usefulness_tables(analysis.outcome, resampler.y, mean, resampler.weights)

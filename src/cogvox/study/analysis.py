@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from cogvox.study.section import Section, Several, expecting
 
@@ -24,6 +24,7 @@ class Atlas(Section):
 AnyAtlas = Annotated[
     Literal["aal", "harvard_oxford"] | Atlas,
     expecting('"aal", "harvard_oxford", or { image = "atlas.nii.gz", labels = "atlas.txt" }'),
+    BeforeValidator(lambda own: Atlas.model_validate(own) if isinstance(own, dict) else own),
 ]
 
 

@@ -176,7 +176,8 @@ def violators(
             j = chosen[start + k]
             if not abs(run[k]) <= limit and not is_member[j]:
                 found[count] = j
-                count += abs(measure(fit.voxels[j], fit.weights, residuals)[2]) > l1
+                if abs(measure(fit.voxels[j], fit.weights, residuals)[2]) > l1:
+                    count += 1
     return found[:count]
 
 

@@ -18,7 +18,6 @@ from cogvox.report.wording import (
     estimate,
     listed,
     measure,
-    p_phrase,
     p_text,
 )
 from cogvox.study.targets import CENSORED, COMPETING, EVENT
@@ -82,11 +81,6 @@ class TimeToEventView(View[TimeToEvent]):
 
     def _hazard_ratios(self, run: Run, analysis: ReportedAnalysis) -> Table:
         rows = run.table("hazard_ratios", analysis).to_dict("records")
-        if (
-            analysis.ran.families
-            or len(run.observed(analysis.target).dropna()) > run.metric(analysis)["n"]
-        ):
-            rows = [row | dict.fromkeys(("ci_low", "ci_high", "p_value"), np.nan) for row in rows]
         own: dict[str, Any] = {"term": f"The score from {self.names.of(analysis.features)}, per SD"}
         cells = [
             {
@@ -110,10 +104,9 @@ class TimeToEventView(View[TimeToEvent]):
         )
 
     def beside_baseline(self, run: Run, joint: ReportedAnalysis) -> str:
-        found = _score_ratio(run, joint)
-        p = "" if np.isnan(found["p_value"]) else f", {p_phrase(found['p_value'])}"
-        ratio = estimate(found, value="hazard_ratio")
-        return f"Beside the baseline, its score has a hazard ratio of {ratio} per SD{p}."
+        """Without its p, which would be a second verdict on the same question."""
+        ratio = estimate(_score_ratio(run, joint), value="hazard_ratio")
+        return f"Beside the baseline, its score has a hazard ratio of {ratio} per SD."
 
     def usefulness(self, run: Run, lead: ReportedAnalysis) -> str:
         follow_up, table = self.outcome.follow_up, run.table("incidence", lead)
