@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import openpyxl
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
@@ -160,6 +159,8 @@ def _worksheets(
     file: UPath, expect: Sequence[str], settings: FluencyFeatures, notes: list[str]
 ) -> dict[str, Rows]:
     """A workbook may give each task a sheet. Those without a column of IDs are notes."""
+    import openpyxl  # slow to import, and most lists are text
+
     book = openpyxl.load_workbook(io.BytesIO(read_bytes(file)), read_only=True, data_only=True)
     sheets, unread = {}, []
     for sheet in book.worksheets:

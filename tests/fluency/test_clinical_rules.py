@@ -5,9 +5,7 @@ from collections import Counter
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.fluency.dictionary import per_million
 from cogvox.fluency.entries import key
-from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import _rows, built_in
 from cogvox.storage.word_lists import prepare_word_lists
 from tests.fluency.lists import counts, says, settings
@@ -148,11 +146,6 @@ def test_a_short_list_in_another_language_is_refused_but_not_a_remark(read):
 def test_a_plural_is_no_misspelling():
     review = prepared({"vegetables": "potatoes, tomatoe, leeks"}).review()
     assert review["typed"].tolist() == ["tomatoe"]
-
-
-def test_the_dictionary_has_the_frequencies_of_wordfreq():
-    for word in ("the", "zebra", "wale", "okapi", "xqzzt"):
-        assert per_million(word) == pytest.approx(frequency(word), rel=0.01)
 
 
 def test_bad_typing_is_no_other_language():

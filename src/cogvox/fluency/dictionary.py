@@ -1,19 +1,16 @@
 """Which strings are English words or names, by the SCOWL dictionary that spylls packages."""
 
-import gzip
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
-from importlib.util import find_spec
-from itertools import groupby, repeat, takewhile
-from operator import itemgetter
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-import msgpack
+from cogvox.fluency.lexical import common_words, frequency
 
-from cogvox.fluency.lexical import FLOOR, frequency
+if TYPE_CHECKING:
+    from spylls.hunspell import Dictionary
 
 _BRITISH = [
     (re.compile(british), american)
@@ -40,17 +37,11 @@ def is_word(text: str) -> bool:
         return True
     forms = (british.sub(own, text) for british, own in _BRITISH if british.search(text))
     # `colour` is in use, but `gatour` is only a slip.
-    return any(map(_is_american, forms)) and per_million(text) >= _IN_USE
+    return any(map(_is_american, forms)) and frequency(text) >= _IN_USE
 
 
 def _is_american(text: str) -> bool:
-    if text in (stems := _stems()):
-        return True
-    for prefix, bare in [("", text), *_without_prefix(text)]:
-        for suffix, stem in [("", bare), *_without_suffix(bare)]:
-            if stem in stems and prefix in stems[stem] and suffix in stems[stem]:
-                return True
-    return False
+    return any(_scowl().lookuper.good_forms(text, capitalization=False, compound_forms=False))
 
 
 @lru_cache(maxsize=2**16)
@@ -71,7 +62,7 @@ def are_words(letters: str) -> bool:
 def is_verb(word: str) -> bool:
     if not is_word(word):
         return False
-    return _TAKES_ING in _stems().get(word, "") or any(
+    return _scowl().dic.has_flag(word, _TAKES_ING) or any(
         is_word(form) and word in base_forms(form)
         for form in (f"{word}ing", f"{word}{word[-1]}ing", f"{word[:-1]}ing")
     )
@@ -95,27 +86,6 @@ def base_forms(word: str) -> frozenset[str]:
     return frozenset({word, *(base for base in bases if len(base) > 2 and is_word(base))})
 
 
-def per_million(word: str, language: str = "en") -> float:
-    """`frequency`, but quicker to start for English. A phrase has that of its rarest word."""
-    if language != "en":
-        return frequency(word, language)
-    return min(_frequencies().get(part, FLOOR) for part in word.lower().split() or [""])
-
-
-# Importing wordfreq takes as long as counting a cohort's words, so its English file is read here.
-@cache
-def _frequencies() -> dict[str, float]:
-    """After its header, the file lists the words by frequency, in steps of a centibel."""
-    package = find_spec("wordfreq")
-    assert package and package.origin
-    file = Path(package.origin).with_name("data") / "large_en.msgpack.gz"
-    _, *steps = msgpack.unpackb(gzip.decompress(file.read_bytes()))
-    frequencies: dict[str, float] = {}
-    for step, words in enumerate(steps):
-        frequencies.update(zip(words, repeat(10 ** (6 - step / 100))))
-    return frequencies
-
-
 def words_starting(letter: str) -> list[str]:
     """Words and names in lower case, mostly without their endings."""
     return _stems_by_initial().get(letter, [])
@@ -128,50 +98,24 @@ def common_words_starting(letter: str) -> list[str]:
 
 @cache
 def _stems_by_initial() -> dict[str, list[str]]:
-    return _by_initial(dict.fromkeys(map(str.lower, _stems())))
+    return _by_initial(dict.fromkeys(word.stem.lower() for word in _scowl().dic.words))
 
 
 @cache
 def _common_by_initial() -> dict[str, list[str]]:
-    frequencies = _frequencies()
-    return _by_initial(takewhile(lambda word: frequencies[word] >= 1, frequencies))
+    return _by_initial(common_words("en", per_million=1))
 
 
 def _by_initial(words: Iterable[str]) -> dict[str, list[str]]:
-    initial = itemgetter(0)
-    return {letter: list(own) for letter, own in groupby(sorted(words, key=initial), key=initial)}
-
-
-def _without_prefix(text: str) -> Iterator[tuple[str, str]]:
-    for flag, _, added, _ in _affixes()["PFX", text[:1]]:
-        if text.startswith(added):
-            yield flag, text.removeprefix(added)
-
-
-def _without_suffix(text: str) -> Iterator[tuple[str, str]]:
-    for flag, removed, added, condition in _affixes()["SFX", text[-1:]]:
-        if text.endswith(added):
-            stem = text.removesuffix(added) + removed.strip("0")
-            if re.search(f"{condition}$", stem):
-                yield flag, stem
-
-
-# spylls's own reader takes longer than scoring a cohort does, so its two files are read here.
-@cache
-def _stems() -> dict[str, str]:
-    """The flags of the affixes that each stem takes."""
-    return {stem: flags for stem, _, flags in (line.partition("/") for line in _lines("dic")[1:])}
+    by_initial = defaultdict(list)
+    for word in words:
+        by_initial[word[0]].append(word)
+    return by_initial
 
 
 @cache
-def _affixes() -> dict[tuple[str, str], list[list[str]]]:
-    """The rules for prefixes by their first letter, and for suffixes by their last."""
-    rules = defaultdict(list)
-    for kind, *rule in filter(None, map(str.split, _lines("aff"))):
-        if len(rule) == 4:
-            rules[kind, rule[2][0 if kind == "PFX" else -1]].append(rule)
-    return rules
+def _scowl() -> "Dictionary":
+    from spylls.hunspell import Dictionary  # slow to import
 
-
-def _lines(suffix: str) -> list[str]:
-    return (files("spylls") / f"hunspell/data/en/en_US.{suffix}").read_text("utf-8").splitlines()
+    # By its bare name, spylls would prefer an `en_US` in the working directory.
+    return Dictionary.from_files(str(files("spylls") / "hunspell/data/en/en_US"))

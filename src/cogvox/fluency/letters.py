@@ -10,10 +10,9 @@ from cogvox.fluency.dictionary import (
     is_english,
     is_name,
     is_word,
-    per_million,
     words_starting,
 )
-from cogvox.fluency.lexical import FLOOR
+from cogvox.fluency.lexical import FLOOR, frequency
 from cogvox.fluency.typos import typo_cost, within
 
 NAME = "proper name"
@@ -65,7 +64,7 @@ def respelt(word: str) -> str:
     if not ranked or (ranked[1:] and costs[ranked[1]] - costs[ranked[0]] < 0.3):
         return word
     # A rare word that is in use is far commoner, beside its neighbour, than a misspelling is.
-    likely = per_million(word) <= max(FLOOR, per_million(ranked[0]) / 20)
+    likely = frequency(word) <= max(FLOOR, frequency(ranked[0]) / 20)
     return ranked[0] if costs[ranked[0]] <= 0.7 and likely else word
 
 
@@ -102,7 +101,7 @@ def _may_be_word(word: str) -> bool:
         return all(map(_may_be_word, word.split()))
     if not re.search("[aeiouy]", word):
         return False
-    return are_words(word) or per_million(word) > FLOOR or bool(_near(word))
+    return are_words(word) or frequency(word) > FLOOR or bool(_near(word))
 
 
 def _near(word: str) -> list[str]:

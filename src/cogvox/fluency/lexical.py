@@ -21,6 +21,15 @@ def frequency(word: str, language: str = "en") -> float:
     return max(1e6 * word_frequency(word, language), FLOOR)
 
 
+def common_words(language: str, *, per_million: float) -> list[str]:
+    """Those that occur at least so often, commonest first."""
+    from wordfreq import cB_to_freq, get_frequency_list  # slow to import
+
+    # The small lists end at one in a million. Each band is a centibel rarer than the last.
+    bands = enumerate(get_frequency_list(language, "small"))
+    return [word for n, band in bands if 1e6 * cB_to_freq(-n) >= per_million for word in band]
+
+
 def frequency_scores(frequencies: Sequence[float]) -> dict[str, float]:
     values = (
         mean(frequencies),

@@ -12,9 +12,9 @@ from cogvox.fluency.dictionary import (
     is_english,
     is_name,
     is_word,
-    per_million,
 )
 from cogvox.fluency.entries import accented, accented_key
+from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import CORRECTED, QUALIFIERS, Lexicon, Meaning, singulars
 from cogvox.fluency.typos import sound_key, typo_cost, within
 
@@ -49,12 +49,13 @@ _MALE = {"bull", "buck"}
 class Speller:
     """Reads the entries of one category. A correctly spelt word is never changed.
 
-    Examples
-    --------
-    >>> from cogvox.fluency.lexicon import built_in
-    >>> speller = Speller(built_in("animals"), "en")
-    >>> [[m.word for m in speller.read(typed)] for typed in ("baer", "catdog", "carrot")]
-    [['bear'], ['cat', 'dog'], []]
+        Examples
+        --------
+        >>> from cogvox.fluency.lexical import frequency
+    from cogvox.fluency.lexicon import built_in
+        >>> speller = Speller(built_in("animals"), "en")
+        >>> [[m.word for m in speller.read(typed)] for typed in ("baer", "catdog", "carrot")]
+        [['bear'], ['cat', 'dog'], []]
     """
 
     def __init__(self, lexicon: Lexicon, language: str, spelt: Container[str] = ()) -> None:
@@ -86,7 +87,7 @@ class Speller:
             word, cost = None, inf  # but `morning dove` is a slip, though both are words
         if compound:
             return self._in_place_of(compound, word, cost)
-        in_use = len(words) == 1 and per_million(letters, self.language) >= _IN_USE
+        in_use = len(words) == 1 and frequency(letters, self.language) >= _IN_USE
         if not in_use and cost > _ONE_SLIP and (parts := self._run_on(words)):
             return _as_said(parts)
         unexplained = not (spelt or in_use) and cost > _LARGE_SLIP
@@ -98,7 +99,7 @@ class Speller:
         """What may be a name, a brand or a compound is changed only by a small slip."""
         likely = not self.lexicon.typical or self._is_typical(word)
         if in_use:
-            abbreviation = len(letters) == 3 and per_million(letters, self.language) >= _COMMON
+            abbreviation = len(letters) == 3 and frequency(letters, self.language) >= _COMMON
             return _NEAR_KEY if likely and not abbreviation else 0
         if self.language != "en" or not are_words(letters):
             return inf
@@ -129,10 +130,10 @@ class Speller:
 
     def _is_spelt(self, word: str) -> bool:
         if self.language != "en":
-            return per_million(word, self.language) >= _COMMON
+            return frequency(word, self.language) >= _COMMON
         # Many a slip is somebody's surname.
         common = _COMMON if is_name(word) else _VERY_COMMON
-        return is_word(word) or word in self._spelt or per_million(word) >= common
+        return is_word(word) or word in self._spelt or frequency(word) >= common
 
     def _nearest(self, letters: str) -> tuple[Meaning | None, float]:
         costs: dict[Meaning, float] = {}
@@ -152,7 +153,7 @@ class Speller:
         if typical:
             limit *= _FURTHER if len(letters) > 3 else 1
         elif self.lexicon.typical and len(letters) <= _LONG:
-            obscure = per_million(best.word) < _OBSCURE
+            obscure = frequency(best.word) < _OBSCURE
             limit *= _NEAREST if obscure else _NEARER
         clear = costs[best] <= limit and second - ranks[best] >= _LEAD
         outsider = self._outsider_cost(letters) + _LEAD_OF_OUTSIDER + _TYPICAL * typical
@@ -163,7 +164,7 @@ class Speller:
     def _head_start(self, meaning: Meaning) -> float:
         word = meaning.word
         # A phrase's frequency is only estimated from its parts, and far too high.
-        tenfolds = min(log10(per_million(word, self.language)), 0 if " " in word else 1)
+        tenfolds = min(log10(frequency(word, self.language)), 0 if " " in word else 1)
         return _PER_TENFOLD * tenfolds + _TYPICAL * self._is_typical(meaning)
 
     def _outsider_cost(self, letters: str) -> float:
