@@ -37,6 +37,7 @@ def correct(text, task="animals", **changes):
         ("fpx, mere cat, kenguru, wilderbeat", "fox, meerkat, kangaroo, wildebeest"),
         ("emu, onkey", "emu"),  # a monkey, or a donkey
         ("zebra, zebar", "zebra"),
+        ("emu, gato, owl, perro, yak, Esel, elk", "emu, owl, yak, elk"),
     ],
 )
 def test_only_clear_misspellings_are_corrected(typed, meant):

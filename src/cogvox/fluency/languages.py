@@ -6,6 +6,7 @@ from functools import cache
 from cogvox.errors import InputError
 from cogvox.fluency.dictionary import is_english
 from cogvox.fluency.entries import accented_key
+from cogvox.fluency.lexical import common_words
 from cogvox.fluency.lexicon import Lexicon
 from cogvox.fluency.tasks import is_letter
 
@@ -15,6 +16,11 @@ _FEWEST_LETTER_WORDS = 8
 """More, since rare words and names are common in a letter task."""
 # wordfreq needs further packages to cut these into words.
 _UNSEGMENTED = {"ja", "ko", "zh"}
+# The most widely spoken in the Latin alphabet. Each further language, or a lower frequency, would
+# pass more typing errors as its words: `hores` is Catalan, and `snak` Danish.
+_WIDELY_SPOKEN = ("de", "es", "fil", "fr", "id", "it", "nl", "pl", "pt", "tr", "vi")
+_COMMON_ABROAD = 5.0
+"""Per million."""
 
 
 @cache
@@ -22,6 +28,13 @@ def languages_with_frequencies() -> frozenset[str]:
     import wordfreq  # slow to import
 
     return frozenset(wordfreq.available_languages()) - _UNSEGMENTED
+
+
+@cache
+def common_foreign_words() -> frozenset[str]:
+    """What a bilingual person may say in an English task."""
+    lists = (common_words(language, per_million=_COMMON_ABROAD) for language in _WIDELY_SPOKEN)
+    return frozenset(word for words in lists for word in words)
 
 
 def foreign_words(words: Collection[str], task: str, lexicon: Lexicon) -> list[str]:

@@ -14,6 +14,7 @@ from cogvox.fluency.dictionary import (
     is_word,
 )
 from cogvox.fluency.entries import accented, accented_key
+from cogvox.fluency.languages import common_foreign_words
 from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import CORRECTED, QUALIFIERS, Lexicon, Meaning, singulars
 from cogvox.fluency.typos import sound_key, typo_cost, within
@@ -49,13 +50,14 @@ _MALE = {"bull", "buck"}
 class Speller:
     """Reads the entries of one category. A correctly spelt word is never changed.
 
-        Examples
-        --------
-        >>> from cogvox.fluency.lexical import frequency
-    from cogvox.fluency.lexicon import built_in
-        >>> speller = Speller(built_in("animals"), "en")
-        >>> [[m.word for m in speller.read(typed)] for typed in ("baer", "catdog", "carrot")]
-        [['bear'], ['cat', 'dog'], []]
+            Examples
+            --------
+            >>> from cogvox.fluency.languages import common_foreign_words
+    from cogvox.fluency.lexical import frequency
+        from cogvox.fluency.lexicon import built_in
+            >>> speller = Speller(built_in("animals"), "en")
+            >>> [[m.word for m in speller.read(typed)] for typed in ("baer", "catdog", "carrot")]
+            [['bear'], ['cat', 'dog'], []]
     """
 
     def __init__(self, lexicon: Lexicon, language: str, spelt: Container[str] = ()) -> None:
@@ -75,6 +77,8 @@ class Speller:
         spelt = all(map(self._is_spelt, words))
         if spelt and len(words) == 1:
             return ()
+        if self.language == "en" and len(words) == 1 and letters in common_foreign_words():
+            return ()  # `gato` is no slip for `gator`
         compound = self.lexicon.find(letters)
         if (
             compound
