@@ -33,7 +33,8 @@ POSITIONS = [
 NUMBERED = re.compile(
     r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+|\d*[05](s|secs?|seconds)"
 )
-_COMMENT = re.compile(r"#(?!\d)")
+# A table that was copied from Markdown may still have its fences.
+_COMMENT = re.compile(r"#(?!\d)|```|~~~")
 
 
 def split_header(

@@ -33,6 +33,9 @@ def read(tmp_path):
     [
         "id,item / P1,dog / P1,polar bear / P1,cat / P2,cow / P2,pig",
         "P1\tdog / P1\tpolar bear / P1\tcat / P2\tcow / P2\tpig",
+        "```tsv / P1\tdog / P1\tpolar bear / P1\tcat / P2\tcow / P2\tpig / ```",
+        "```csv / id,word1,time1,word2,time2,word3,time3 / P1,dog,1,polar bear,2,cat,4"
+        " / P2,cow,1,pig,3,, / ```",
         "SID\tentry / P1\tdog / P1\tpolarbear / P1\tcat / P2\tcow / P2\tpig",
         "Word,Order,Subject / cat,10,P1 / pig,2,P2 / dog,1,P1 / cow,1,P2 / polar bear,2,P1",
         "id,task,item / P1,animals,dog / ,,polar bear / ,,cat / P2,Animal,cow / ,,pig",
