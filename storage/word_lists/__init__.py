@@ -12,7 +12,14 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
-from cogvox.fluency.columns import TOTAL, Wanted, lists_needed, usual_totals, wanted_scores
+from cogvox.fluency.columns import (
+    TOTAL,
+    Wanted,
+    lists_needed,
+    usual_totals,
+    wanted_scores,
+    without_language,
+)
 from cogvox.fluency.fillers import sift_lists
 from cogvox.fluency.labels import is_struck_out
 from cogvox.fluency.languages import languages_with_frequencies
@@ -24,7 +31,7 @@ from cogvox.fluency.timing import BIN_SCORES, TIME_SCORES
 from cogvox.storage.features.word_vectors import NoLanguageModel, word_vectors
 from cogvox.storage.files import Location, locate
 from cogvox.storage.input_log import some
-from cogvox.storage.word_lists.labelling import label_lists, require_english
+from cogvox.storage.word_lists.labelling import foreign_categories, label_lists, require_english
 from cogvox.storage.word_lists.notes import scoring_notes
 from cogvox.storage.word_lists.review import (
     as_overrules,
@@ -54,6 +61,8 @@ class WordLists:
     labelled: Labelled
     """The entries of every list that is scored."""
     lexicons: Mapping[str, Lexicon]
+    foreign: Sequence[str]
+    """The categories that are not in English, if no language is named."""
 
     def scores(self, scorer: FluencyScorer | None = None) -> pd.DataFrame:
         """One row a person. Without a fitted scorer, these people are their own reference."""
@@ -246,7 +255,9 @@ def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
     if not given:
         raise InputError(f"{settings.overrules} ignores every list. Leave some words to score.")
     _check_times(wanted, given, settings)
-    notes += _language_notes(settings)
+    foreign = foreign_categories(sifted.given, lexicons, settings)
+    wanted = without_language(wanted, foreign)
+    notes += _language_notes(settings, foreign)
     people = prepare_lists(given, wanted, lexicons, settings, embed)
     review = partial(
         review_table,
@@ -261,7 +272,7 @@ def _prepare(read: Transcripts, settings: FluencyFeatures) -> WordLists:
         notes.append(f"{stale} overrules match no entry by id, task, position and typed.")
     # Whoever has lists, but of other tasks alone, is no part of this table.
     ids = [id_ for id_ in read.everyone if id_ not in spoken or spoken[id_].keys() & wanted.keys()]
-    return WordLists(settings, people, review, tuple(notes), ids, given, lexicons)
+    return WordLists(settings, people, review, tuple(notes), ids, given, lexicons, foreign)
 
 
 def _check_times(wanted: Wanted, labelled: Labelled, settings: FluencyFeatures) -> None:
@@ -276,7 +287,12 @@ def _check_times(wanted: Wanted, labelled: Labelled, settings: FluencyFeatures) 
         raise InputError(f"Scores of time need times, which no list of {some(asked)} has. {fix}")
 
 
-def _language_notes(settings: FluencyFeatures) -> list[str]:
+def _language_notes(settings: FluencyFeatures, foreign: Sequence[str]) -> list[str]:
+    if foreign:
+        return [
+            f"The words for {some(foreign)} seem not to be English, so scores of frequency, sound "
+            "and meaning are left empty. Name the language with `language` (--language)."
+        ]
     if settings.is_english:
         return []
     lacking = "pronunciations, word vectors or letter rules"

@@ -89,3 +89,26 @@ def require_english(
             # One odd cell can fill a short list with another script.
             if code or (code is not None and len(suspects[what]) >= _SURE_OF_SCRIPT):
                 raise not_english(what, code)
+
+
+def foreign_categories(
+    lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
+) -> list[str]:
+    """Those that `require_english` lets pass, though their scheme or their words are not English."""
+    if settings.language or settings.as_before:
+        return []
+    own_schemes = set(map(task_name, settings.schemes))
+    samples = {}
+    for category, lexicon in lexicons.items():
+        if category in own_schemes:
+            texts = [meaning.word for meaning in lexicon.meanings.values()]
+        elif not is_checked(category, lexicon):
+            texts = [
+                c for (_, task), cells in lists.items() if cue(task) == category for c in cells
+            ]
+        else:
+            continue
+        if sample := foreign_words(set[str]().union(*map(_words, texts)), category, Lexicon({})):
+            samples[category] = sample
+    codes = likeliest_languages([*samples.values()]) if samples else []
+    return [category for category, code in zip(samples, codes, strict=True) if code is not None]

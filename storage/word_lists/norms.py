@@ -15,11 +15,10 @@ from cogvox.fluency.norms import (
     control_scores,
     published_scores,
 )
-from cogvox.fluency.tasks import cue, task_name, visit_of
+from cogvox.fluency.tasks import cue, visit_of
 from cogvox.fluency.timing import MINUTE
 from cogvox.storage.input_log import some
 from cogvox.storage.word_lists import WordLists
-from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import identifier
 
 _LAST_WORD = MINUTE + 5
@@ -73,12 +72,13 @@ def normed_scores(lists: WordLists, demographics: pd.DataFrame) -> Normed:
         needed = row[row.index.intersection([*given, *later_ages])]
         if lacking := " or ".join(needed.index[needed.isna()]):
             normed.flags[str(id_)].append(f"no {lacking.replace('female', 'sex')}")
-    if reason := _why_not_published(lists.settings, given, counts):
+    english = [task for task in counts if cue(task) not in lists.foreign]
+    if reason := _why_not_published(lists, given, english):
         if "control" not in people:
             raise InputError(f"{reason} To compare with your own controls, give --controls.")
         normed.notes.append(reason)
     else:
-        for task in (task for task in counts if cue(task) in PUBLISHED):
+        for task in (task for task in english if cue(task) in PUBLISHED):
             scores = published_scores(cue(task), counts[task], _at_visit(people, task))
             normed.published[task] = scores.assign(count=counts[task])
         _flag_published(normed, lists, people)
@@ -104,15 +104,15 @@ def _at_visit(people: pd.DataFrame, task: str) -> pd.DataFrame:
     return covariates.assign(age=people[f"age{visit_of(task)}"]) if "age" in people else covariates
 
 
-def _why_not_published(settings: FluencyFeatures, given: list[str], counts: pd.DataFrame) -> str:
-    if not settings.is_english:
+def _why_not_published(lists: WordLists, given: list[str], english: list[str]) -> str:
+    if not lists.settings.is_english or (lists.foreign and not english):
         return "The published norms are for English lists only."
     if len(given) < len(COVARIATES):
         return (
             "The published norms need age, sex and years of education. Name their columns with "
             "--age, --sex and --education."
         )
-    if not PUBLISHED.keys() & set(map(cue, counts)):
+    if not PUBLISHED.keys() & set(map(cue, english)):
         return "The published norms are only for animals, vegetables, F and L."
     return ""
 
@@ -126,8 +126,6 @@ def _flag_published(normed: Normed, lists: WordLists, people: pd.DataFrame) -> N
         for task in normed.published:
             if any(item.second > _LAST_WORD for item in own.get(task, ())):
                 normed.flags[id_].append(f"{task} took over the norms' one minute")
-    if schemes := normed.published.keys() & set(map(task_name, lists.settings.schemes)):
-        normed.notes.append(f"The norms of {some(sorted(schemes))} are for lists in English.")
 
 
 def _add_controls(

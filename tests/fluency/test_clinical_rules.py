@@ -8,6 +8,7 @@ from cogvox.errors import InputError
 from cogvox.fluency.entries import key
 from cogvox.fluency.lexicon import _rows, built_in
 from cogvox.storage.word_lists import prepare_word_lists
+from cogvox.storage.word_lists.demographics import read_norms
 from tests.fluency.lists import counts, says, settings
 
 SPANISH = "perro, gato, caballo, vaca, cerdo, oveja, tigre, jirafa, conejo, pato"
@@ -168,3 +169,17 @@ def test_another_language_with_a_scheme(tmp_path):
     assert scores["animals_frequency_mean"] > 10 and scores["p_orthographic_radius"] > 0
     assert scores.filter(regex="phonological|semantic|syllables").isna().all()
     assert says(lists, "there are no pronunciations")
+
+
+@pytest.mark.parametrize("task", ["animals", "animales"])
+def test_an_unnamed_language_gets_no_english_scores(tmp_path, task):
+    (tmp_path / "s.csv").write_text("".join(f"granja,{word}\n" for word in SPANISH.split(", ")))
+    schemes = {"animals": f"{tmp_path}/s.csv"} if task == "animals" else {}
+    lists = prepared({task: SPANISH}, schemes=schemes, scores="novel")
+    scores = lists.scores().loc["p"]
+    assert scores[f"{task}_raw"] == 10 and scores[f"{task}_orthographic_radius"] > 0
+    assert scores.filter(regex="frequency|phonological|semantic|syllables").isna().all()
+    assert says(lists, "seem not to be English")
+    (tmp_path / "people.csv").write_text("id,age,sex,education\np,70,F,16\n")
+    with pytest.raises(InputError, match="for English lists only"):
+        read_norms(lists, tmp_path / "people.csv")

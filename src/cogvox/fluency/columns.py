@@ -1,7 +1,7 @@
 """The names of the scores, and which of them a study asks for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from cogvox.errors import InputError, suggest
 from cogvox.fluency.categories import is_switching
@@ -74,6 +74,18 @@ def lists_needed(wanted: Wanted) -> Wanted:
     needed = {task: scores for task, scores in wanted.items() if TOTAL not in scores}
     letters = (own for task in wanted if task not in needed for own in letters_of(task))
     return needed | {letter: ("raw",) for letter in letters if letter not in needed}
+
+
+def without_language(wanted: Wanted, categories: Collection[str]) -> Wanted:
+    """Without the scores that need to know the language of these categories."""
+
+    def needs_language(score: str) -> bool:
+        return score.startswith(("frequency_", "syllables_", "phonological_", "semantic_"))
+
+    return {
+        task: tuple(s for s in scores if not (cue(task) in categories and needs_language(s)))
+        for task, scores in wanted.items()
+    }
 
 
 def usual_totals(tasks: Iterable[str]) -> list[str]:
