@@ -16,7 +16,7 @@ from benchmarks.measure import Row, cpu_seconds
 from cogvox.fluency import dictionary, entries, lexical, sounds, typos
 from cogvox.storage.files import locate
 from cogvox.storage.word_lists import prepare_word_lists, score_fluency
-from cogvox.storage.word_lists.transcripts import Spoken, read_spoken
+from cogvox.storage.word_lists.transcripts import Spoken, read_transcripts
 from cogvox.study.fluency import FluencyFeatures
 
 SHARED_SCORES = ("switching", "clustering", "intrusions", "repetitions")
@@ -42,7 +42,7 @@ def rows() -> Iterator[Row]:
         return snafu.load_fluency_data(sample, **options).labeledlists
 
     def our_read() -> Spoken:
-        return read_spoken([locate(sample)], settings)
+        return read_transcripts([locate(sample)], settings).spoken
 
     said, spoken = peer_read(), our_read()
 

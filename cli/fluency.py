@@ -100,6 +100,7 @@ def fluency(
 
     if language and not re.fullmatch("[a-z]{2,3}", language):
         raise InputError(f"--language is '{language}'; expected a code such as en, es or de.")
+    is_group = scores in ("raw", "novel", "time")
     settings = FluencyFeatures.model_validate(
         {
             "fluency": lists[0],
@@ -118,9 +119,7 @@ def fluency(
             "rules": rules.value,
             "accents": accents.value,
             "tasks": task or None,
-            "scores": scores
-            if scores in ("raw", "novel", "time")
-            else scores.replace(",", " ").split(),
+            "scores": scores if is_group else scores.replace(",", " ").split(),
             "overrules": overrules,
             "schemes": _by_task(scheme),
             "spellings": _by_task(spellings),
@@ -153,9 +152,8 @@ def fluency(
         cohort = read_word_lists(others, more=reference[1:], borrowed=True)
         notes += [f"In the reference: {note}" for note in cohort.notes]
         scorer = FluencyScorer(settings).fit(list(cohort.people.values()))
-        if lacking := set(next(iter(read.people.values())).lists) - set(
-            lists_needed(scorer.wanted_)
-        ):
+        tasks = {task for person in read.people.values() for task in person.lists}
+        if lacking := tasks - lists_needed(scorer.wanted_).keys():
             raise InputError(
                 f"The reference has no lists of {', '.join(sorted(lacking))}. "
                 "Add some, or choose the other tasks with --task."

@@ -141,7 +141,11 @@ def _embed(texts: Sequence[str], model: bytes, vocabulary: bytes) -> dict[str, n
         for start in range(0, len(alike), BATCH):
             batch = list(alike)[start : start + BATCH]
             ids = np.array([alike[text] for text in batch], dtype=np.int64)
-            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+            inputs = {
+                "input_ids": ids,
+                "attention_mask": np.ones_like(ids),
+                "token_type_ids": np.zeros_like(ids),
+            }
             states = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})[0]
             pooled = states.mean(axis=1)
             vectors |= dict(

@@ -91,6 +91,10 @@ def matching(header: Sequence[str], name: str) -> list[int]:
     return [at for at, own in enumerate(header) if own and pattern.fullmatch(own)]
 
 
+def numbers_in(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
 def named_columns(settings: FluencyFeatures) -> dict[str, tuple[str, ...]]:
     """The headings that each setting names."""
     return {

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from cogvox.fluency.categories import lexicon_of
-from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
+from cogvox.fluency.entries import accented, responses, split_entries
 from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import Item, Overrules, label_list
 from cogvox.fluency.languages import (
@@ -53,8 +53,7 @@ def label_lists(
 
 @lru_cache(maxsize=2**16)
 def _words(cell: str) -> frozenset[str]:
-    said = (e for e in split_entries([cell]) if not is_note(e) and not is_filler(e))
-    return frozenset(word for entry in said for word in accented(entry).split())
+    return frozenset(word for entry in responses([cell]) for word in accented(entry).split())
 
 
 def _may_be_remark(cells: Sequence[str], words: frozenset[str]) -> bool:

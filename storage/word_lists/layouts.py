@@ -1,6 +1,5 @@
 """Which columns of a file of word lists hold the IDs, the tasks and the words."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from cogvox.storage.word_lists.headings import (
     TASKS,
     matching,
     named_columns,
+    numbers_in,
 )
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import column_key
@@ -174,7 +174,7 @@ def _named_words(
 
 def _by_number(header: list[str], columns: list[int]) -> list[int]:
     """`word2` comes before `word10`, wherever an export has put it."""
-    numbers = {at: tuple(map(int, re.findall(r"\d+", header[at]))) for at in columns}
+    numbers = {at: numbers_in(header[at]) for at in columns}
     one_series = len({key(header[at]) for at in columns}) == 1 and all(numbers.values())
     distinct = len(set(numbers.values())) == len(columns)
     return sorted(columns, key=numbers.__getitem__) if one_series and distinct else columns

@@ -110,14 +110,13 @@ def read_sheet(
     read = {number for _, numbers in blocks for number in numbers}.difference(without_id)
     notes = list(_unread(source, rows, header, read, layout))
     if merged := [
-        str(number)
+        number
         for number in sorted(read)
         if not body[number][layout.id] and any(body[number][at] for at in layout.word_columns)
     ]:
         notes.append(
             f"{source}: rows without an ID, taken as the person's above ({len(merged)}): "
-            f"{', '.join(merged[:10])}{', ...' if merged[10:] else ''}. If any is somebody "
-            "else's, fill in its ID."
+            f"{_row_numbers(merged)}. If any is somebody else's, fill in its ID."
         )
     if any(piece.id != piece.person for piece in pieces):
         joined = some([header[at] for at in id_columns])
@@ -290,11 +289,15 @@ def _unread(
             f"{source}: columns not read ({len(columns)}): {some(columns, shown=20)}. If any holds "
             "words, name all that do with `word_columns` (--word-column)."
         )
-    if skipped := [str(n) for n, row in rows.items() if n not in read and row is not header]:
+    if skipped := [n for n, row in rows.items() if n not in read and row is not header]:
         yield (
             f"{source}: rows not read, as titles, comments or totals ({len(skipped)}): "
-            f"{', '.join(skipped[:10])}{', ...' if skipped[10:] else ''}."
+            f"{_row_numbers(skipped)}."
         )
     words = layout.word_columns
     if marks := [row[at] for row in lines for at in words if row[at] in _NO_VALUE]:
         yield f"{source}: cells marked as having no value ({len(marks)}): {some(sorted({*marks}))}."
+
+
+def _row_numbers(numbers: list[int]) -> str:
+    return ", ".join(map(str, numbers[:10])) + (", ..." if len(numbers) > 10 else "")

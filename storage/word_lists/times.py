@@ -13,7 +13,7 @@ from cogvox.fluency.fillers import Place
 from cogvox.fluency.tasks import HEADINGS, task_name
 from cogvox.fluency.timing import BIN, TimedCell
 from cogvox.storage.input_log import some
-from cogvox.storage.word_lists.headings import matching
+from cogvox.storage.word_lists.headings import matching, numbers_in
 from cogvox.storage.word_lists.layouts import ListLayout
 from cogvox.study.fluency import FluencyFeatures
 from cogvox.study.labels import column_key
@@ -58,10 +58,10 @@ def _paired(header: list[str], layout: ListLayout, times: list[int]) -> dict[int
     """`time2` belongs to the nearest column of words with its number, such as `word2`."""
     by_number = defaultdict(list)
     for at in sorted(layout.word_columns):
-        by_number[_numbers(header[at])].append(at)
+        by_number[numbers_in(header[at])].append(at)
     paired = {}
     for at in times:
-        if (numbers := _numbers(header[at])) and numbers in by_number:
+        if (numbers := numbers_in(header[at])) and numbers in by_number:
             paired[min(by_number[numbers], key=lambda words: abs(words - at))] = at
     return paired
 
@@ -73,10 +73,6 @@ def _kind_of_time(heading: str) -> str:
 
 def _may_name_time(word: str) -> bool:
     return word == "s" or not (word == "word" or len(word) == 1 or task_name(word) in HEADINGS)
-
-
-def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", text)))
 
 
 def timed_cells(
@@ -173,13 +169,13 @@ def _number(stamp: str) -> float:
 
 def _bin_start(label: str) -> float:
     """Of a bin named by its limits (`0-15`, `16-30`) or by its end (`30 s`)."""
-    *before, end = _numbers(label) or [1]
+    *before, end = numbers_in(label) or [1]
     fits = end > 0 and end % BIN == 0 and (not before or end - before[-1] in (BIN, BIN - 1))
     return end - BIN if fits else nan
 
 
 def _bin_starts(labels: set[str]) -> dict[str, float]:
-    numbers = {label: _numbers(label) for label in labels}
+    numbers = {label: numbers_in(label) for label in labels}
     if all(len(own) == 1 for own in numbers.values()):
         values = {label: own[0] for label, own in numbers.items()}
         if set(values.values()) <= {1, 2, 3, 4}:

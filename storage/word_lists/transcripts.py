@@ -44,11 +44,6 @@ class Transcripts:
     notes: list[str] = field(default_factory=list)
 
 
-def read_spoken(files: Sequence[UPath], settings: FluencyFeatures) -> Spoken:
-    """Everybody's lists. A person's second list of a task is named like `animals_2`."""
-    return read_transcripts(files, settings).spoken
-
-
 def read_transcripts(
     files: Sequence[UPath],
     settings: FluencyFeatures,
@@ -56,7 +51,7 @@ def read_transcripts(
     row_ids: Sequence[str] = (),
     borrowed: bool = False,
 ) -> Transcripts:
-    """Everybody's lists, and what was left unread.
+    """Everybody's lists, and what was left unread. A second list is named like `animals_2`.
 
     Parameters
     ----------

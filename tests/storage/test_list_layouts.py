@@ -4,7 +4,7 @@ import pytest
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key, split_entries
 from cogvox.storage.files import locate
-from cogvox.storage.word_lists.transcripts import read_spoken
+from cogvox.storage.word_lists.transcripts import read_transcripts
 from cogvox.study.fluency import FluencyFeatures
 
 ANIMALS = {"P1": {"animals": "dog polarbear cat"}, "P2": {"animals": "cow pig"}}
@@ -12,7 +12,7 @@ BOTH = {"P1": {"animals": "dog cat", "f": "fun false"}, "P2": {"f": "fig"}}
 
 
 def spoken(file, **settings):
-    people = read_spoken([locate(file)], FluencyFeatures(fluency="lists.csv", **settings))
+    people = read_transcripts([locate(file)], FluencyFeatures(fluency="-", **settings)).spoken
     return {
         person: {task: " ".join(map(key, split_entries(cells))) for task, cells in lists.items()}
         for person, lists in people.items()

@@ -29,6 +29,11 @@ def split_entries(cells: Sequence[str]) -> list[str]:
     return list(_entries("\n".join(cells)))
 
 
+def responses(cells: Sequence[str]) -> list[str]:
+    """The entries of some cells, without notes and fillers."""
+    return [entry for entry in split_entries(cells) if not is_note(entry) and not is_filler(entry)]
+
+
 @lru_cache(maxsize=2**14)
 def _entries(text: str) -> tuple[str, ...]:
     entries = []

@@ -80,34 +80,36 @@ def label_list(
     speller: Speller | None = None,
 ) -> list[Item]:
     """Label the entries in `cells`, which are in spoken order."""
+    overrules = overrules or {}
     if settings.snafu:
         entries = [cell for cell in cells if key(cell)]
     else:
         entries = entries_of(
-            cells, task, lexicon, lambda entry: is_overruled(entry, overrules or {}, person, task)
+            cells, task, lexicon, lambda entry: is_overruled(entry, overrules, person, task)
         )
     codes = set(map(accented_key, settings.missing))
-    capitals_tell = any(entry.islower() for entry in entries)
     in_english = is_letter(task) and not settings.as_before and _is_english(entries, settings)
-    has_rules = in_english and settings.letter_rules
+    has_rules = in_english and settings.has_letter_rules
     if has_rules and not settings.strict_letters:
         capitals_tell = capitals_mark_names(entries)
+    else:
+        capitals_tell = any(entry.islower() for entry in entries)
     items: list[Item] = []
     seen: set[str] = set()
     for position, typed in enumerate(entries, start=1):
-        rules = overrules.get(accented_key(typed)) if overrules else None
-        rule = _overrule(rules, person, task, position) if rules else _NO_RULE
+        rule = _overrule(overrules.get(accented_key(typed), ()), person, task, position)
         # Whoever gives an entry a label has decided that it is not to be corrected.
         as_typed = bool(rule.read_as) or rule.count_as in ("intrusion", "ignored")
         texts = split_entries([rule.read_as]) if rule.read_as else [typed]
         meant: Sequence[Meaning] = ()
-        if speller and not as_typed and _may_be_misspelt(typed, task, codes):
+        if speller and not (as_typed or _is_aside(typed, task) or accented_key(typed) in codes):
             meant = speller.read(typed)
         for part in meant or texts:
             if isinstance(part, Meaning):
                 text, meaning, fault = typed, part, ""
             else:
-                text, (meaning, fault) = part, _read(part, task, lexicon, seen, settings)
+                text = part
+                meaning, fault = _read(text, task, lexicon, seen, settings)
             if not fault and is_letter(task) and meaning.key:
                 capitalised = capitals_tell and position > 1 and text.istitle()
                 if in_english and not as_typed and rule.count_as is None:
@@ -116,17 +118,13 @@ def label_list(
                     fault = NAME if capitalised else _same_stem(meaning, seen)
                 if not fault and has_rules and meaning.key not in seen:
                     fault = broken_rule(meaning.word, seen, capitalised=capitalised)
-            label: Label = "intrusion" if fault and rule.count_as != "correct" else "correct"
-            aside = is_note(text) or is_filler(text) or means_nothing(text, task)
-            aside = aside or (is_letter(task) and not rule.read_as and is_phrase(text))
-            aside = (aside and not settings.snafu) or meaning.key in codes
-            if not meaning.key or (aside and not rule.count_as):
+            phrase = is_letter(task) and not rule.read_as and is_phrase(text)
+            aside = not settings.snafu and (phrase or _is_aside(text, task))
+            label: Label
+            if not meaning.key or ((aside or meaning.key in codes) and not rule.count_as):
                 label, fault = "ignored", NO_RESPONSE
-            elif label == "correct" and meaning.key in seen:
-                label = "repetition"
-            # Admitting an unknown word does not make its second mention correct too.
-            if rule.count_as and meaning.key and not (fault and rule.count_as == "correct"):
-                label = rule.count_as
+            else:
+                label = _label(rule, faulty=bool(fault), said_before=meaning.key in seen)
             if label == "correct":
                 seen.add(meaning.key)
             reason = OVERRULED if rule.read_as or rule.count_as else fault or meaning.remark
@@ -134,9 +132,19 @@ def label_list(
     return _with_doubts(items) if is_letter(task) else items
 
 
-def _may_be_misspelt(entry: str, task: str, codes: set[str]) -> bool:
-    aside = is_note(entry) or is_filler(entry) or means_nothing(entry, task)
-    return not aside and accented_key(entry) not in codes
+def _label(rule: Overrule, *, faulty: bool, said_before: bool) -> Label:
+    if faulty and rule.count_as == "correct":
+        # Admitting an unknown word does not make its second mention correct too.
+        return "repetition" if said_before else "correct"
+    if rule.count_as:
+        return rule.count_as
+    if faulty:
+        return "intrusion"
+    return "repetition" if said_before else "correct"
+
+
+def _is_aside(entry: str, task: str) -> bool:
+    return is_note(entry) or is_filler(entry) or means_nothing(entry, task)
 
 
 def _with_spelling(meaning: Meaning, settings: FluencyFeatures) -> Meaning:
@@ -186,6 +194,8 @@ def _applies(rule: Overrule, person: str, task: str) -> bool:
 
 def _overrule(rules: Sequence[Overrule], person: str, task: str, position: int) -> Overrule:
     """The most specific rule that applies."""
+    if not rules:
+        return _NO_RULE
     matching = [r for r in rules if _applies(r, person, task) and r.position in (0, position)]
     return max(matching, key=lambda r: (r.position, r.id, r.task), default=_NO_RULE)
 

@@ -129,16 +129,14 @@ class Lexicon:
     def _compound(self, letters: str) -> Meaning | None:
         for qualifier in QUALIFIERS:
             if letters.startswith(qualifier) and (head := self.name(letters[len(qualifier) :])):
-                word = f"{qualifier} {head.word}"
-                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+                return kind_of(head, f"{qualifier} {head.word}")
         for cut in range(3, len(letters) - 2):
             if head := self.name(letters[cut:]):
-                remark, kind = f"a kind of {head.word}", self.meanings.get(letters[:cut])
+                kind = self.meanings.get(letters[:cut])
                 if kind and head.word in normalise(kind.definition).split():
-                    return replace(kind, remark=remark)
+                    return replace(kind, remark=f"a kind of {head.word}")
                 if head.word in _FAMILIES:
-                    word = f"{letters[:cut]} {head.word}"
-                    return replace(head, word=word, key=key(word), remark=remark)
+                    return kind_of(head, f"{letters[:cut]} {head.word}")
         return None
 
     def _kind(self, letters: str) -> Meaning | None:
@@ -149,12 +147,10 @@ class Lexicon:
         halves = [(letters[:cut], letters[cut:]) for cut in range(3, len(letters) - 2)]
         for before, after in halves:
             if (head := self.name(after)) and (self.name(before) or are_words(before)):
-                word = f"{before} {head.word}"
-                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+                return kind_of(head, f"{before} {head.word}")
         for before, after in reversed(halves):
             if (head := self.name(before)) and is_word(after):
-                word = f"{head.word} {after}"
-                return replace(head, word=word, key=key(word), remark=f"a kind of {head.word}")
+                return kind_of(head, f"{head.word} {after}")
         return None
 
     def _verb(self, letters: str) -> Meaning | None:
@@ -175,6 +171,11 @@ class Lexicon:
             word, remark = f"{verb.word} {phrase[2]}", f"a phrase with {verb.word}"
             return replace(verb, word=word, key=verb.key + phrase[2], remark=remark)
         return None
+
+
+def kind_of(head: Meaning, name: str) -> Meaning:
+    """`spotted owl` has the subcategories of `owl`, but does not repeat it."""
+    return replace(head, word=name, key=accented_key(name), remark=f"a kind of {head.word}")
 
 
 @lru_cache(maxsize=2**16)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from cogvox.fluency.entries import accented_key, is_filler, is_note, split_entries
+from cogvox.fluency.entries import accented_key, is_note, responses, split_entries
 from cogvox.fluency.lexicon import Lexicon, singulars
 from cogvox.fluency.tasks import answers, is_letter
 
@@ -20,7 +20,7 @@ def entries_of(
     if not parts:
         return entries
     valid = {e: sum(answers(part, task, lexicon) for part in own) for e, own in parts.items()}
-    several = len(_responses(cells)) > 1
+    several = len(responses(cells)) > 1
     if several and _is_spaced(cells, parts, valid, task, lexicon):
         parts = {entry: list(_parts(entry, lexicon, most_names=1)) for entry in parts}
     elif several:  # no name is made of three valid words
@@ -36,8 +36,8 @@ def _is_spaced(
     lexicon: Lexicon,
 ) -> bool:
     """Whether spaces are this list's separator. `lion cub` among many single words is a name."""
-    said = _responses(cells)
-    if len(said) > sum(bool(_responses([cell])) for cell in cells):  # it has commas
+    said = responses(cells)
+    if len(said) > sum(bool(responses([cell])) for cell in cells):  # it has commas
         return False
     if not lexicon.meanings and not is_letter(task):
         lengths = [len(entry.split()) for entry in said]
@@ -45,10 +45,6 @@ def _is_spaced(
     runs = sum(valid[e] >= 2 and 2 * valid[e] > len(own) for e, own in parts.items())
     # `fast food` is a likelier name than `dog cat`, so a letter needs more such entries.
     return runs * (4 if lexicon.meanings else 2) >= len(said)
-
-
-def _responses(cells: Sequence[str]) -> list[str]:
-    return [entry for entry in split_entries(cells) if not is_note(entry) and not is_filler(entry)]
 
 
 def _parts(entry: str, lexicon: Lexicon, *, most_names: int = 2) -> Iterator[str]:

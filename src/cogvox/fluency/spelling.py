@@ -16,7 +16,7 @@ from cogvox.fluency.dictionary import (
 from cogvox.fluency.entries import accented, accented_key
 from cogvox.fluency.languages import common_foreign_words
 from cogvox.fluency.lexical import frequency
-from cogvox.fluency.lexicon import CORRECTED, QUALIFIERS, Lexicon, Meaning, singulars
+from cogvox.fluency.lexicon import CORRECTED, QUALIFIERS, Lexicon, Meaning, kind_of, singulars
 from cogvox.fluency.typos import sound_key, typo_cost, within
 
 RUN_ON = "run-on, split"
@@ -223,8 +223,7 @@ def _as_said(parts: list[Meaning]) -> tuple[Meaning, ...]:
         return ()
     if len(parts) == 2 and (parts[1].word in _YOUNG or parts[0].word in _MALE):
         head = parts[0] if parts[1].word in _YOUNG else parts[1]
-        word = " ".join(part.word for part in parts)
-        return (replace(head, word=word, key=accented_key(word), remark=f"a kind of {head.word}"),)
+        return (kind_of(head, " ".join(part.word for part in parts)),)
     return tuple(replace(part, remark=RUN_ON) for part in parts)
 
 

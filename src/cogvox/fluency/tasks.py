@@ -15,11 +15,12 @@ _ALIASES = {name.removesuffix("s"): name for name in CATEGORIES} | {
 }
 HEADINGS = (*CATEGORIES, "verbs", "fruitsandvegetables", "switching", "fruitfurniture")
 """The tasks that are known as headings of columns."""
-_FILLERS = [
+_GENERIC_WORDS = [
     "letter", "letters", "word", "words", "item", "items", "response", "responses", "fluency",
     "verbal", "category", "semantic", "phonemic", "phonological", "task", "list", "test", "trial",
     "naming", "sheet", "starting", "with",
 ]  # fmt: skip
+_FAS = {"f": 0, "a": 1, "s": 2}
 _NOTHING = {"missing", "na", "nan", "nil", "none", "null"}
 _SECONDS = re.compile(r"(?<=\d[05])(s|[ _]?sec(ond)?s?)$", re.IGNORECASE)
 
@@ -28,7 +29,7 @@ _SECONDS = re.compile(r"(?<=\d[05])(s|[ _]?sec(ond)?s?)$", re.IGNORECASE)
 def task_name(text: str) -> str:
     """`Letter F` is `f`, and `Animal fluency` is `animals`. Empty if the text names no task."""
     text = _SECONDS.sub("", text)
-    name = key("".join(word for word in normalise(text).split() if word not in _FILLERS))
+    name = key("".join(word for word in normalise(text).split() if word not in _GENERIC_WORDS))
     if len(name) == len("letterf"):
         name = name.removeprefix("letter")
     if len(name) == 1:  # Å is another task than A
@@ -64,7 +65,7 @@ def means_nothing(entry: str, task: str) -> bool:
 
 def in_order(tasks: Iterable[str]) -> tuple[str, ...]:
     """Categories, then F, A and S, then other letters."""
-    return tuple(sorted(set(tasks), key=lambda t: (is_letter(t), -"saf".find(cue(t)), t)))
+    return tuple(sorted(set(tasks), key=lambda t: (is_letter(t), _FAS.get(cue(t), 3), t)))
 
 
 def evident_task(entries: Sequence[str]) -> str | None:

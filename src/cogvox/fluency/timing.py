@@ -38,7 +38,7 @@ def with_times(items: Sequence[Item], cells: Sequence[str]) -> list[Item]:
         number = min(bisect_right(starts, at), len(cells)) - 1
         if isinstance(cell := cells[number], TimedCell):
             exact = cell.exact and first and at == starts[number]
-            item = Item(*item[:5], cell.second, exact)
+            item = item._replace(second=cell.second, exact=exact)
         timed.append(item)
     return timed
 
@@ -53,7 +53,7 @@ def time_scores(items: Sequence[Item], switches: Sequence[bool] | None) -> dict[
     if not any(map(isnan, correct)):
         for start, name in BIN_SCORES.items():
             scores[name] = sum(start <= second < start + BIN for second in correct)
-        scores[name] += correct.count(MINUTE)
+        scores[BIN_SCORES[MINUTE - BIN]] += correct.count(MINUTE)  # the last bin includes its end
     onsets = [item.second if item.exact else nan for item in items]
     gaps = [later - earlier for earlier, later in pairwise(onsets)]
     scores["first_latency"] = onsets[0] if onsets else nan
