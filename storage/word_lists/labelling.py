@@ -93,7 +93,7 @@ def require_english(
 def foreign_categories(
     lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
 ) -> list[str]:
-    """Those that `require_english` lets pass, though their scheme or their words are not English."""
+    """Those that `require_english` does not check, and whose scheme or words are not English."""
     if settings.language or settings.as_before:
         return []
     own_schemes = set(map(task_name, settings.schemes))

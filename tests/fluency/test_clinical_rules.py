@@ -71,7 +71,7 @@ def test_each_correction_is_listed_and_can_be_overruled(read, tmp_path):
         ("fruits", "apples, hammer, carrot, rasberry, apple", "apple, raspberry"),
         ("fruitsandvegetables", "pear, leek, bread", "pear, leek"),
         ("foods", "pear, leek, lentil soup, soap", "pear, leek, lentil soup"),
-        ("supermarket", "pear, bread, soap, giraffe", "pear, bread, soap"),
+        ("supermarket", "pear, bread, tissu, giraffe", "pear, bread, tissue"),
         ("tools", "hammer, tile saw, pear, knives, knife", "hammer, tile saw, knives"),
         ("verbs", "run, ran, running, to eat, ponder, pondered, sofa", "run, eat, ponder"),
         ("verbs", "sit down, sitting down, sit, carton, wake up", "sit down, sit, wake up"),

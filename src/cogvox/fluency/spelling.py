@@ -77,8 +77,8 @@ class Speller:
         spelt = all(map(self._is_spelt, words))
         if spelt and len(words) == 1:
             return ()
-        if self.language == "en" and len(words) == 1 and letters in common_foreign_words():
-            return ()  # `gato` is no slip for `gator`
+        if len(words) == 1 and self._is_foreign(letters):
+            return ()
         compound = self.lexicon.find(letters)
         if (
             compound
@@ -138,6 +138,12 @@ class Speller:
         # Many a slip is somebody's surname.
         common = _COMMON if is_name(word) else _VERY_COMMON
         return is_word(word) or word in self._spelt or frequency(word) >= common
+
+    def _is_foreign(self, word: str) -> bool:
+        """`gato` is no slip for `gator`. But `tissu` lacks only a silent e, though it is French."""
+        if self.language != "en" or self.lexicon.name(f"{word}e"):
+            return False
+        return word in common_foreign_words()
 
     def _nearest(self, letters: str) -> tuple[Meaning | None, float]:
         costs: dict[Meaning, float] = {}
