@@ -91,6 +91,7 @@ def fluency(
     """Score verbal-fluency word lists, one row a person."""
     from cogvox.fluency.columns import lists_needed
     from cogvox.fluency.scorer import FluencyScorer
+    from cogvox.report.wording import counted
     from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.own_files import is_own, refuse_others_files, set_aside, write_own_files
     from cogvox.storage.word_lists import read_word_lists
@@ -174,10 +175,11 @@ def fluency(
     write_own_files(table.parent, {name: csv_bytes(rows) for name, rows in tables.items()})
     for note in notes:
         typer.echo(note, err=True)
-    typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
+    people = "1 person" if len(result) == 1 else f"each of {len(result)} people"
+    typer.echo(f"{counted(result.shape[1], 'score')} for {people}: {table}")
     if pages:
-        typer.echo(f"{len(read.people)} pages: {locate(pages)}")
-    typer.echo(f"{len(doubts)} entries to review: {review}")
+        typer.echo(f"{counted(len(read.people), 'page')}: {locate(pages)}")
+    typer.echo(f"{counted(len(doubts), 'entry', 'entries')} to review: {review}")
     typer.echo("To overrule one, fill in its read_as or count_as, and add --overrules.")
 
 

@@ -87,7 +87,7 @@ def _entry_notes(labelled: Labelled) -> Iterator[str]:
             yield f"Intrusions by the letter rules, {rule} ({count}): {typed(rule)}."
     if count := reasons[UNKNOWN]:
         yield (
-            f"{count} entries are in no lexicon and count as intrusions. The review file of "
+            f"Intrusions that are in no lexicon ({count}): {typed(UNKNOWN)}. The review file of "
             "`cogvox fluency` lists them, with suggestions."
         )
 
