@@ -91,6 +91,7 @@ def fluency(
     """Score verbal-fluency word lists, one row a person."""
     from cogvox.fluency.columns import lists_needed
     from cogvox.fluency.scorer import FluencyScorer
+    from cogvox.report.wording import counted
     from cogvox.storage.files import csv_bytes, locate
     from cogvox.storage.own_files import is_own, refuse_others_files, set_aside, write_own_files
     from cogvox.storage.word_lists import read_word_lists
@@ -100,6 +101,7 @@ def fluency(
 
     if language and not re.fullmatch("[a-z]{2,3}", language):
         raise InputError(f"--language is '{language}'; expected a code such as en, es or de.")
+    is_group = scores in ("raw", "novel", "time")
     settings = FluencyFeatures.model_validate(
         {
             "fluency": lists[0],
@@ -118,9 +120,7 @@ def fluency(
             "rules": rules.value,
             "accents": accents.value,
             "tasks": task or None,
-            "scores": scores
-            if scores in ("raw", "novel", "time")
-            else scores.replace(",", " ").split(),
+            "scores": scores if is_group else scores.replace(",", " ").split(),
             "overrules": overrules,
             "schemes": _by_task(scheme),
             "spellings": _by_task(spellings),
@@ -153,9 +153,8 @@ def fluency(
         cohort = read_word_lists(others, more=reference[1:], borrowed=True)
         notes += [f"In the reference: {note}" for note in cohort.notes]
         scorer = FluencyScorer(settings).fit(list(cohort.people.values()))
-        if lacking := set(next(iter(read.people.values())).lists) - set(
-            lists_needed(scorer.wanted_)
-        ):
+        tasks = {task for person in read.people.values() for task in person.lists}
+        if lacking := tasks - lists_needed(scorer.wanted_).keys():
             raise InputError(
                 f"The reference has no lists of {', '.join(sorted(lacking))}. "
                 "Add some, or choose the other tasks with --task."
@@ -176,10 +175,11 @@ def fluency(
     write_own_files(table.parent, {name: csv_bytes(rows) for name, rows in tables.items()})
     for note in notes:
         typer.echo(note, err=True)
-    typer.echo(f"{result.shape[1]} scores for each of {len(result)} people: {table}")
+    people = "1 person" if len(result) == 1 else f"each of {len(result)} people"
+    typer.echo(f"{counted(result.shape[1], 'score')} for {people}: {table}")
     if pages:
-        typer.echo(f"{len(read.people)} pages: {locate(pages)}")
-    typer.echo(f"{len(doubts)} entries to review: {review}")
+        typer.echo(f"{counted(len(read.people), 'page')}: {locate(pages)}")
+    typer.echo(f"{counted(len(doubts), 'entry', 'entries')} to review: {review}")
     typer.echo("To overrule one, fill in its read_as or count_as, and add --overrules.")
 
 

@@ -33,7 +33,8 @@ POSITIONS = [
 NUMBERED = re.compile(
     r"(word|item|response|resp|answer|entry|col|column|unnamed|[a-z])?\d+|\d*[05](s|secs?|seconds)"
 )
-_COMMENT = re.compile(r"#(?!\d)")
+# A table that was copied from Markdown may still have its fences.
+_COMMENT = re.compile(r"#(?!\d)|```|~~~")
 
 
 def split_header(
@@ -88,6 +89,10 @@ def matching(header: Sequence[str], name: str) -> list[int]:
         return [at for at, own in enumerate(header) if own and column_key(own) == column_key(name)]
     pattern = re.compile(".*".join(map(re.escape, name.split("*"))), re.IGNORECASE)
     return [at for at, own in enumerate(header) if own and pattern.fullmatch(own)]
+
+
+def numbers_in(text: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", text)))
 
 
 def named_columns(settings: FluencyFeatures) -> dict[str, tuple[str, ...]]:

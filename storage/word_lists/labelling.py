@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from cogvox.fluency.categories import lexicon_of
-from cogvox.fluency.entries import accented, is_filler, is_note, split_entries
+from cogvox.fluency.entries import accented, responses, split_entries
 from cogvox.fluency.fillers import Place
 from cogvox.fluency.labels import Item, Overrules, label_list
 from cogvox.fluency.languages import (
@@ -53,8 +53,7 @@ def label_lists(
 
 @lru_cache(maxsize=2**16)
 def _words(cell: str) -> frozenset[str]:
-    said = (e for e in split_entries([cell]) if not is_note(e) and not is_filler(e))
-    return frozenset(word for entry in said for word in accented(entry).split())
+    return frozenset(word for entry in responses([cell]) for word in accented(entry).split())
 
 
 def _may_be_remark(cells: Sequence[str], words: frozenset[str]) -> bool:
@@ -89,3 +88,26 @@ def require_english(
             # One odd cell can fill a short list with another script.
             if code or (code is not None and len(suspects[what]) >= _SURE_OF_SCRIPT):
                 raise not_english(what, code)
+
+
+def foreign_categories(
+    lists: Lists, lexicons: Mapping[str, Lexicon], settings: FluencyFeatures
+) -> list[str]:
+    """Those that `require_english` does not check, and whose scheme or words are not English."""
+    if settings.language or settings.as_before:
+        return []
+    own_schemes = set(map(task_name, settings.schemes))
+    samples = {}
+    for category, lexicon in lexicons.items():
+        if category in own_schemes:
+            texts = [meaning.word for meaning in lexicon.meanings.values()]
+        elif not is_checked(category, lexicon):
+            texts = [
+                c for (_, task), cells in lists.items() if cue(task) == category for c in cells
+            ]
+        else:
+            continue
+        if sample := foreign_words(set[str]().union(*map(_words, texts)), category, Lexicon({})):
+            samples[category] = sample
+    codes = likeliest_languages([*samples.values()]) if samples else []
+    return [category for category, code in zip(samples, codes, strict=True) if code is not None]

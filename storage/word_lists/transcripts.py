@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-import openpyxl
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
@@ -45,11 +44,6 @@ class Transcripts:
     notes: list[str] = field(default_factory=list)
 
 
-def read_spoken(files: Sequence[UPath], settings: FluencyFeatures) -> Spoken:
-    """Everybody's lists. A person's second list of a task is named like `animals_2`."""
-    return read_transcripts(files, settings).spoken
-
-
 def read_transcripts(
     files: Sequence[UPath],
     settings: FluencyFeatures,
@@ -57,7 +51,7 @@ def read_transcripts(
     row_ids: Sequence[str] = (),
     borrowed: bool = False,
 ) -> Transcripts:
-    """Everybody's lists, and what was left unread.
+    """Everybody's lists, and what was left unread. A second list is named like `animals_2`.
 
     Parameters
     ----------
@@ -160,6 +154,8 @@ def _worksheets(
     file: UPath, expect: Sequence[str], settings: FluencyFeatures, notes: list[str]
 ) -> dict[str, Rows]:
     """A workbook may give each task a sheet. Those without a column of IDs are notes."""
+    import openpyxl  # slow to import, and most lists are text
+
     book = openpyxl.load_workbook(io.BytesIO(read_bytes(file)), read_only=True, data_only=True)
     sheets, unread = {}, []
     for sheet in book.worksheets:

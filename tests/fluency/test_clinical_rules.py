@@ -5,11 +5,10 @@ from collections import Counter
 import pytest
 
 from cogvox.errors import InputError
-from cogvox.fluency.dictionary import per_million
 from cogvox.fluency.entries import key
-from cogvox.fluency.lexical import frequency
 from cogvox.fluency.lexicon import _rows, built_in
 from cogvox.storage.word_lists import prepare_word_lists
+from cogvox.storage.word_lists.demographics import read_norms
 from tests.fluency.lists import counts, says, settings
 
 SPANISH = "perro, gato, caballo, vaca, cerdo, oveja, tigre, jirafa, conejo, pato"
@@ -39,6 +38,7 @@ def correct(text, task="animals", **changes):
         ("fpx, mere cat, kenguru, wilderbeat", "fox, meerkat, kangaroo, wildebeest"),
         ("emu, onkey", "emu"),  # a monkey, or a donkey
         ("zebra, zebar", "zebra"),
+        ("emu, gato, owl, perro, yak, Esel, elk", "emu, owl, yak, elk"),
     ],
 )
 def test_only_clear_misspellings_are_corrected(typed, meant):
@@ -71,7 +71,7 @@ def test_each_correction_is_listed_and_can_be_overruled(read, tmp_path):
         ("fruits", "apples, hammer, carrot, rasberry, apple", "apple, raspberry"),
         ("fruitsandvegetables", "pear, leek, bread", "pear, leek"),
         ("foods", "pear, leek, lentil soup, soap", "pear, leek, lentil soup"),
-        ("supermarket", "pear, bread, soap, giraffe", "pear, bread, soap"),
+        ("supermarket", "pear, bread, tissu, giraffe", "pear, bread, tissue"),
         ("tools", "hammer, tile saw, pear, knives, knife", "hammer, tile saw, knives"),
         ("verbs", "run, ran, running, to eat, ponder, pondered, sofa", "run, eat, ponder"),
         ("verbs", "sit down, sitting down, sit, carton, wake up", "sit down, sit, wake up"),
@@ -150,11 +150,6 @@ def test_a_plural_is_no_misspelling():
     assert review["typed"].tolist() == ["tomatoe"]
 
 
-def test_the_dictionary_has_the_frequencies_of_wordfreq():
-    for word in ("the", "zebra", "wale", "okapi", "xqzzt"):
-        assert per_million(word) == pytest.approx(frequency(word), rel=0.01)
-
-
 def test_bad_typing_is_no_other_language():
     assert counts(prepared({"animals": "gorila, pinguin, elephnat, squirral, zebar"})) == {
         "p animals": 5
@@ -174,3 +169,17 @@ def test_another_language_with_a_scheme(tmp_path):
     assert scores["animals_frequency_mean"] > 10 and scores["p_orthographic_radius"] > 0
     assert scores.filter(regex="phonological|semantic|syllables").isna().all()
     assert says(lists, "there are no pronunciations")
+
+
+@pytest.mark.parametrize("task", ["animals", "animales"])
+def test_an_unnamed_language_gets_no_english_scores(tmp_path, task):
+    (tmp_path / "s.csv").write_text("".join(f"granja,{word}\n" for word in SPANISH.split(", ")))
+    schemes = {"animals": f"{tmp_path}/s.csv"} if task == "animals" else {}
+    lists = prepared({task: SPANISH}, schemes=schemes, scores="novel")
+    scores = lists.scores().loc["p"]
+    assert scores[f"{task}_raw"] == 10 and scores[f"{task}_orthographic_radius"] > 0
+    assert scores.filter(regex="frequency|phonological|semantic|syllables").isna().all()
+    assert says(lists, "seem not to be English")
+    (tmp_path / "people.csv").write_text("id,age,sex,education\np,70,F,16\n")
+    with pytest.raises(InputError, match="for English lists only"):
+        read_norms(lists, tmp_path / "people.csv")

@@ -4,7 +4,7 @@ import pytest
 from cogvox.errors import InputError
 from cogvox.fluency.entries import key, split_entries
 from cogvox.storage.files import locate
-from cogvox.storage.word_lists.transcripts import read_spoken
+from cogvox.storage.word_lists.transcripts import read_transcripts
 from cogvox.study.fluency import FluencyFeatures
 
 ANIMALS = {"P1": {"animals": "dog polarbear cat"}, "P2": {"animals": "cow pig"}}
@@ -12,7 +12,7 @@ BOTH = {"P1": {"animals": "dog cat", "f": "fun false"}, "P2": {"f": "fig"}}
 
 
 def spoken(file, **settings):
-    people = read_spoken([locate(file)], FluencyFeatures(fluency="lists.csv", **settings))
+    people = read_transcripts([locate(file)], FluencyFeatures(fluency="-", **settings)).spoken
     return {
         person: {task: " ".join(map(key, split_entries(cells))) for task, cells in lists.items()}
         for person, lists in people.items()
@@ -33,6 +33,9 @@ def read(tmp_path):
     [
         "id,item / P1,dog / P1,polar bear / P1,cat / P2,cow / P2,pig",
         "P1\tdog / P1\tpolar bear / P1\tcat / P2\tcow / P2\tpig",
+        "```tsv / P1\tdog / P1\tpolar bear / P1\tcat / P2\tcow / P2\tpig / ```",
+        "```csv / id,word1,time1,word2,time2,word3,time3 / P1,dog,1,polar bear,2,cat,4"
+        " / P2,cow,1,pig,3,, / ```",
         "SID\tentry / P1\tdog / P1\tpolarbear / P1\tcat / P2\tcow / P2\tpig",
         "Word,Order,Subject / cat,10,P1 / pig,2,P2 / dog,1,P1 / cow,1,P2 / polar bear,2,P1",
         "id,task,item / P1,animals,dog / ,,polar bear / ,,cat / P2,Animal,cow / ,,pig",
