@@ -15,6 +15,7 @@ _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(2
 _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 999.9]
 CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
 """What a code looks like. Whether it is one depends on the other values of its column."""
+_ALSO_AGES = (77, 88, 96, 97, 98)
 _SHOWN_COLUMNS = 5
 _RARE_CLASS = 0.05
 _SWAYING_SHARE = 0.08
@@ -54,8 +55,21 @@ def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarra
         alike &= ~(cells & joins)
         least = np.where(joins, np.fmin(least, code), least)
         most = np.where(joins, np.fmax(most, code), most)
-    marked[:, columns] = alike
+    marked[:, columns] = alike & ~_lone_tail(values, alike, least, most)
     return marked
+
+
+def _lone_tail(
+    values: np.ndarray, apart: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> np.ndarray:
+    """One ordinary number a little beyond the rest, such as the oldest person's age of 96.
+
+    Codebooks give such codes only to scales that end well short of them. It does not widen the
+    range, so it cannot vouch for a 99, and beside any other code so near it is one too.
+    """
+    gap = np.maximum(least - values, values - most)
+    near = apart & (gap < (most - least) / 2) & (gap < values / 5)
+    return near & np.isin(values, _ALSO_AGES) & (near.sum(axis=0) == 1)
 
 
 def feature_code_problems(name: str, table: pd.DataFrame, real: RealValues) -> Iterator[str]:

@@ -115,6 +115,11 @@ def test_a_table_that_has_mostly_or_wholly_failed_is_refused(read, refusal):
         (np.geomspace(33, 300, 150).round(), [2040]),
         (np.resize(np.arange(35.0, 60), 150), [555] * 12),
         (np.resize(np.arange(35.0, 60), 150), [-9, -8, 470]),
+        (np.resize(np.arange(63.0, 90), 150), [99]),
+        (np.resize(np.arange(63.0, 90), 150), [999]),
+        (np.resize(np.arange(63.0, 90), 150), [96, 99]),
+        (np.resize(np.arange(63.0, 90), 150), [98] * 3),
+        (np.resize(np.arange(0.0, 71), 150), [96]),
         (np.resize([0.0, 1], 150), [9] * 20),
         (np.resize([0.0, 1], 150), [-1] * 5),
         (np.resize([0.0, 1], 150), [11]),
@@ -150,6 +155,13 @@ def test_what_looks_like_a_code_among_its_neighbours_is_a_value(read):
     features["correct"] = np.resize([50, 63, 75, 88, 75], 150)
     features["effect"] = np.resize([-1, 0, 1, 1], 150)
     assert len(read(people, features).table) == 150
+
+
+@pytest.mark.parametrize(("youngest", "oldest", "age"), [(63, 89, 96), (55, 80, 88), (84, 104, 77)])
+def test_one_age_a_little_beyond_the_others_is_no_code(read, youngest, oldest, age):
+    people, features = clean_study(0, columns=2)
+    people["Age"] = np.r_[age, np.resize(np.arange(youngest, oldest + 1), 149)]
+    assert read(people, features, participants='age = "Age"').table["Age"].iloc[0] == age
 
 
 def test_a_code_in_many_columns_is_one_problem(read, refusal):
