@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cogvox.cli.options import StudyFile, Workers
-from cogvox.cli.predict import Model, Trust
+from cogvox.cli.options import Model, StudyFile, Trust, Workers
 
 OutModel = Annotated[str, typer.Option(metavar="NEW.npz", help="The adapted model.")]
 

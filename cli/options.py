@@ -1,4 +1,4 @@
-"""What the commands that run a study have in common."""
+"""What several commands have in common."""
 
 from typing import Annotated
 
@@ -18,3 +18,8 @@ Cluster = Annotated[
     ),
 ]
 Keep = Annotated[int, typer.Option(min=1, help="How many runs the output folder keeps.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file under a run's models/.")]
+Trust = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TYPE", help="A type of your own that the model's estimator may use."),
+]

@@ -4,11 +4,8 @@ from typing import Annotated
 
 import typer
 
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file under a run's models/.")]
-Trust = Annotated[
-    list[str] | None,
-    typer.Option(metavar="TYPE", help="A type of your own that the model's estimator may use."),
-]
+from cogvox.cli.options import Model, Trust
+
 Inputs = Annotated[
     list[str],
     typer.Argument(

@@ -1,7 +1,6 @@
 """`cogvox validate`."""
 
-from cogvox.cli.options import Out, StudyFile, Workers
-from cogvox.cli.predict import Model, Trust
+from cogvox.cli.options import Model, Out, StudyFile, Trust, Workers
 
 
 def validate(

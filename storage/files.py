@@ -18,6 +18,8 @@ Location = str | os.PathLike[str] | UPath
 Result = TypeVar("Result")
 
 MAX_BYTES = 256 * 2**20
+WINDOWS_DEVICE = re.compile(r"(?i:con|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)")
+"""Windows takes a name that starts so for a device, whatever its ending."""
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 
 
@@ -35,6 +37,26 @@ def locate(path: Location) -> UPath:
     return (
         UPath(os.path.abspath(os.path.expanduser(located.path))) if is_local(located) else located
     )
+
+
+def resolve(path: str, folder: UPath) -> UPath:
+    """A path as a user wrote it: a URL, absolute, or relative to a folder; with either slash."""
+    if re.search("[\b\t\n\f\r]", path):
+        raise InputError(
+            f"Cannot use the path {path!r}: between double quotes, a backslash and a letter stand "
+            "for another character. Write forward slashes, or put the path in single quotes."
+        )
+    plain = path.replace("\\", "/")
+    stands_alone = "://" in plain or os.path.isabs(os.path.expanduser(plain))
+    try:
+        return locate(plain if stands_alone else folder / plain)
+    except ValueError as error:
+        raise InputError(f"Cannot use the path '{path}': {error}") from None
+
+
+def path_text(path: UPath) -> str:
+    """A path with forward slashes, on Windows too. Patterns and scans hold paths in this form."""
+    return path.as_posix() if is_local(path) else str(path)
 
 
 def read_text(file: UPath, *, max_bytes: int = MAX_BYTES) -> str:

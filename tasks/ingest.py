@@ -6,11 +6,13 @@ from distributed import Client
 from upath import UPath
 
 from cogvox.digest import digest
-from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.storage.cohort.likeness import check_likeness
+from cogvox.storage.cohort.repeats import persons_of
+from cogvox.storage.features.kind import as_floats
 from cogvox.storage.folders import remove
 from cogvox.storage.images.resampled import ResampledMaps, prune_resampled
+from cogvox.storage.input_log import InputLog
 from cogvox.storage.run.cube import Cube, StoredFeatures, cube_path, is_intact, open_cube
 from cogvox.storage.run.zarr_stores import is_complete
 from cogvox.study.cohort import Cohort, Scan
@@ -30,37 +32,32 @@ def build_cube(
     cohort's, or shared between people, and for repeat scans that the study does not declare.
     """
     ids = cohort.table.index.tolist()
-    person = study.participants.person
-    people = dict(zip(ids, cohort.table[person] if person else ids, strict=True))
-    image_sets = []
-    problems: list[str] = []
+    people = persons_of(cohort.table, study.participants).to_dict()
+    log, image_sets = InputLog(), []
     for name, scans in cohort.scans.items():
         settings = study.features[name]
         assert isinstance(settings, VoxelSettings)
-        try:
+        with log.collecting():
             images = read_image_set(
                 client, name, settings, scans, people=people, store=store, progress=progress
             )
-        except InputError as error:
-            problems += error.problems
-        else:
             image_sets.append(images)
-            problems += images.problems
+            log.problems += images.problems
 
     path = cube_path(
         store,
         ids,
         {images.name: images.contents() for images in image_sets},
-        {name: digest(list(t.columns), _floats(t)) for name, t in cohort.tables.items()},
+        {name: digest(list(t.columns), as_floats(t)) for name, t in cohort.tables.items()},
     )
-    if not problems and is_complete(path):
+    if not log.problems and is_complete(path):
         if is_intact(path):
             return _without_repeats(open_cube(path), study, cohort)
         remove(path)
 
     surveys = [images.survey(client, progress) for images in image_sets]
-    if problems := problems + [problem for survey in surveys for problem in survey.problems]:
-        raise InputError(*dict.fromkeys(problems))
+    log.problems += [problem for survey in surveys for problem in survey.problems]
+    log.raise_problems()
     sets = {
         images.name: images.write(client, path / images.name, survey, progress)
         for images, survey in zip(image_sets, surveys, strict=True)
@@ -98,13 +95,9 @@ def _without_repeats(cube: Cube, study: Study, cohort: Cohort) -> Cube:
 
 
 def _write_table(path: UPath, table: pd.DataFrame) -> StoredFeatures:
-    values, names = _floats(table), list(table.columns)
+    values, names = as_floats(table), list(table.columns)
     features = StoredFeatures(path, table.shape, digest(names))
     features.begin()
     digests = [row for band in features.bands() for row in features.write_band(band, values[band])]
     features.finish(subject=table.index, feature=names, row_digest=digests)
     return features
-
-
-def _floats(table: pd.DataFrame) -> np.ndarray:
-    return table.to_numpy(np.float32, na_value=np.nan)

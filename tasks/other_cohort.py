@@ -7,11 +7,13 @@ from upath import UPath
 
 from cogvox.crossval.rows import AnalysisRows, shown_labels
 from cogvox.errors import InputError
+from cogvox.outcomes import TimeToEvent
 from cogvox.prediction.model import SavedModel
 from cogvox.prediction.schema import Card
 from cogvox.progress import Progress
 from cogvox.storage.cohort.reading import read_cohort
 from cogvox.storage.cohort.table_quality import far_cell_notes
+from cogvox.storage.cohort.targets import class_codes
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.prediction.new_people import (
     NewPeople,
@@ -81,14 +83,13 @@ def _for_model(model: SavedModel, study: Study, trained: Mapping[str, FeatureSet
     real = merged_real(study.participants.real, vouched)
     study = study.model_copy(update={"analysis": AnalysisSettings.model_validate(analysis)})
     made, horizons = study.derived_targets.get(target), model.card.outcome.horizons
+    needs_visits = target == CONVERSION or (made and not made.time)
     return study.model_copy(
         update={
             "participants": study.participants.model_copy(update={"real": real}),
             "features": study_features(model, study, trained),
             "corrections": {},
-            "conversion": study.conversion
-            if target == CONVERSION or (made and not made.time)
-            else None,
+            "conversion": study.conversion if needs_visits else None,
             "targets": {target: made.model_copy(update={"horizons": horizons})} if made else {},
         }
     )
@@ -107,7 +108,8 @@ def _segmented(
 
 
 def _with_same_follow_up(card: Card, cohort: Cohort, target: str) -> Cohort:
-    ours, theirs = getattr(card.outcome, "follow_up", None), cohort.follow_ups.get(target)
+    ours = card.outcome.follow_up if isinstance(card.outcome, TimeToEvent) else None
+    theirs = cohort.follow_ups.get(target)
     if bool(ours) != bool(theirs):
         has, lacks = ("model", "study") if ours else ("study", "model")
         raise InputError(
@@ -127,13 +129,12 @@ def _with_same_follow_up(card: Card, cohort: Cohort, target: str) -> Cohort:
 
 def _coded_as_in_training(card: Card, cohort: Cohort, target: str) -> Cohort:
     ours, theirs = card.outcome.classes, cohort.classes.get(target, ())
-    codes = {canonical(label): float(code) for code, label in enumerate(ours)}
-    if bool(ours) != bool(theirs) or not set(map(canonical, theirs)) <= set(codes):
+    if bool(ours) != bool(theirs) or not set(map(canonical, theirs)) <= set(map(canonical, ours)):
         found, expected = (some(labels, shown=12) or "a score" for labels in (theirs, ours))
         raise InputError(
             f"{target} is {found} in the study, but {expected} for the model. Recode it."
         )
     if not ours:
         return cohort
-    table = cohort.table.assign(**{target: cohort.labels(target).map(codes)})
+    table = cohort.table.assign(**{target: class_codes(cohort.labels(target), ours)})
     return replace(cohort, table=table, classes=cohort.classes | {target: ours})

@@ -1,6 +1,5 @@
 """A page for each person, and their deviation maps."""
 
-import gzip
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -14,14 +13,14 @@ from cogvox.prediction.model import SavedModel
 from cogvox.prediction.person import describe_person
 from cogvox.progress import Progress
 from cogvox.report.person import person_page
+from cogvox.storage.files import WINDOWS_DEVICE
+from cogvox.storage.images.formats import gzipped
 from cogvox.storage.own_files import refuse_others_files, write_own_files
 from cogvox.storage.prediction.new_people import NewPeople
 from cogvox.study.labels import identifier, safe_name
 from cogvox.tasks.prediction import Applied
 
 _PORTABLE = re.compile(r"\w[\w .,+=@#()'-]{0,59}")
-_DEVICE = re.compile(r"(?i:con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
-"""Windows takes such a name for a device, whatever its ending."""
 
 
 def page_names(model: SavedModel, ids: Sequence[str]) -> list[dict[str | None, str]]:
@@ -30,11 +29,15 @@ def page_names(model: SavedModel, ids: Sequence[str]) -> list[dict[str | None, s
     endings = {None: ".html"} | {
         name: f"{'' if name == maps[0] else f'_{name}'}_deviation.nii.gz" for name in maps
     }
-    stems = [id_ if _PORTABLE.fullmatch(id_) else safe_name(id_) for id_ in ids]
-    stems = [f"{safe_name(own)}-{digest(own)[:6]}" if _DEVICE.match(own) else own for own in stems]
+    stems = list(map(_stem, ids))
     alike = Counter(map(identifier, stems))  # some disks ignore letter case
     stems = [own if alike[identifier(own)] == 1 else f"{own}-{digest(own)[:6]}" for own in stems]
     return [{key: stem + ending for key, ending in endings.items()} for stem in stems]
+
+
+def _stem(id_: str) -> str:
+    stem = id_ if _PORTABLE.fullmatch(id_) else safe_name(id_)
+    return f"{safe_name(stem)}-{digest(stem)[:6]}" if WINDOWS_DEVICE.match(stem) else stem
 
 
 def refuse_others_pages(model: SavedModel, ids: Sequence[str], folder: UPath) -> None:
@@ -61,6 +64,6 @@ def write_pages(
         for name, saved in model.sets.items():
             if saved.space and name in names:
                 values = np.nan_to_num(person.deviations[name].features)
-                files[names[name]] = gzip.compress(saved.space.to_image(values).to_bytes(), mtime=0)
+                files[names[name]] = gzipped(saved.space.to_image(values))
         write_own_files(folder, files)
         progress("Writing pages", number + 1, len(rows))

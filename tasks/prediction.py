@@ -26,11 +26,12 @@ from cogvox.storage.files import Location, is_location, locate
 from cogvox.storage.images.maps import read_features, read_map
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.models import load_model
-from cogvox.storage.prediction.frames import dense, has_own_index, people_of_frame
+from cogvox.storage.prediction.frames import people_of_frame
 from cogvox.storage.prediction.loose_inputs import people_of_inputs
 from cogvox.storage.prediction.model_settings import map_origin, saved_kind
 from cogvox.storage.prediction.new_people import InCube, NewPeople, people_of_study
 from cogvox.storage.study.file import read_study
+from cogvox.storage.tables.frames import dense, has_own_index
 from cogvox.study.cohort import Scan
 from cogvox.study.section import as_list
 

@@ -11,8 +11,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.progress import Progress, unwatched
 from cogvox.segmentation.maps import MapKind, require_ants
-from cogvox.storage.files import locate
-from cogvox.storage.images.patterns import path_text
+from cogvox.storage.files import locate, path_text
 from cogvox.storage.images.segmentations import (
     Place,
     Record,

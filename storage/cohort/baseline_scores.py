@@ -9,12 +9,13 @@ from cogvox.clinical.baseline import BASELINE_WINDOW
 from cogvox.clinical.conversion import baseline_months
 from cogvox.clinical.courses import DECIMALS, Course
 from cogvox.clinical.timing import UNDATED, why_not_baseline
+from cogvox.storage.cohort.repeats import persons_of
+from cogvox.storage.cohort.targets import numbers_in_range
 from cogvox.storage.cohort.visits import DatedTable, History
 from cogvox.storage.input_log import InputLog
-from cogvox.storage.tables.cells import to_numbers
 from cogvox.storage.tables.reading import find_column
 from cogvox.study.inputs import Participants
-from cogvox.study.scores import known_range, known_score
+from cogvox.study.scores import known_score
 
 MOST_COLUMNS = 300
 """Of a wider table, the rest are taken for features, unless they are known scores or targets."""
@@ -33,7 +34,7 @@ def baseline_targets(
     `rows` are all that have features: who lacks a score can show when it was measured.
     """
     baseline = baseline_months(history.visits)
-    persons = rows[people.person] if people.person else rows.index.to_series()
+    persons = persons_of(rows, people)
     lag = history.scan_months - baseline.reindex(persons).to_numpy(float)
     scans = pd.DataFrame({"person": persons, "lag": lag})
     scans = scans[persons.isin(baseline.index) & ~(scans["lag"].abs() > BASELINE_WINDOW)]
@@ -77,9 +78,7 @@ def _courses(dated: DatedTable, lags: pd.Series, targets: Sequence[str]) -> Iter
     for place, column in enumerate(table.columns):
         if place >= MOST_COLUMNS and column not in own and not known_score(column):
             continue
-        numbers = to_numbers(table[column].iloc[visits.index])
-        if limits := known_range(column):
-            numbers = numbers.where(numbers.between(*limits))
+        numbers = numbers_in_range(table[column].iloc[visits.index], column)
         values = by_person(numbers.round(DECIMALS))
         # In the participants' own table, a target agrees with itself whenever it was measured.
         is_itself = dated.holds_participants and column in own

@@ -9,11 +9,11 @@ import pandas as pd
 
 from cogvox.clinical.progression import ALREADY, Derived, later_value, time_to_stage, yearly_slope
 from cogvox.errors import InputError
+from cogvox.storage.cohort.repeats import persons_of
 from cogvox.storage.cohort.visits import History
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.tables.cells import labels, numbers, to_numbers
-from cogvox.storage.tables.codes import CODES, clinical_problems, label_problems
-from cogvox.study.inputs import real_by_column
+from cogvox.storage.tables.codes import CODES, clinical_problems, label_problems, real_values
 from cogvox.study.labels import canonical, column_key
 from cogvox.study.settings import Study
 from cogvox.study.targets import (
@@ -70,8 +70,8 @@ def _from_columns(
     time = time.mask(time.abs() < _ROUNDING * time.median(), 0)
     problems = list(label_problems(stated[status == CENSORED], study.real(), is_sex=False))
     problems += _status_problems(name, settings, stated, status, time)
-    codes = time[(time <= -9) & time.isin(CODES) & (status == EVENT)]
-    if len(codes := codes[~codes.isin(real_by_column(study.real(), [str(time.name)]).get(0, ()))]):
+    is_code = (time <= -9) & time.isin(CODES) & ~time.isin(real_values(study.real(), time))
+    if len(codes := time[is_code & (status == EVENT)]):
         problems.append(
             f"{settings.time} is {codes.iloc[0]:g} for {some(codes.index)}, which looks like a "
             "code for no value. List it under `missing`; or, if the event was before the scan, "
@@ -131,7 +131,7 @@ def _from_history(
     log: InputLog,
 ) -> pd.DataFrame:
     """Each person's earliest row that can have the target has it. Later rows know too much."""
-    column, person = settings.score or "diagnosis", study.participants.person
+    column = settings.score or "diagnosis"
     if column not in history.visits:
         raise InputError(f"targets.{name}: the visit history has no column of numbers '{column}'.")
     visits = history.visits.dropna(subset=column)
@@ -141,7 +141,7 @@ def _from_history(
     if history.scan_months[table.index].isna().all():
         log.notes.append(_undated(table, study))
     by_person = dict(list(visits.groupby("person")))
-    persons = table[person] if person else table.index.to_series()
+    persons = persons_of(table, study.participants)
     found, placed = {}, set()
     for id_, scanned in history.scan_months[table.index].sort_values(kind="stable").items():
         if (own := by_person.get(persons[id_])) is None:

@@ -11,12 +11,12 @@ from upath import UPath
 
 from cogvox.errors import InputError
 from cogvox.storage.cohort.reading import checked_cohort
-from cogvox.storage.cohort.targets import read_measure
+from cogvox.storage.cohort.targets import class_codes, read_measure
 from cogvox.storage.features.measures import likely_features
 from cogvox.storage.features.sets import FeatureData
 from cogvox.storage.input_log import InputLog, some
-from cogvox.storage.prediction.frames import aligned, as_numbers, as_text, dense, is_pandas
 from cogvox.storage.study.file import study_of
+from cogvox.storage.tables.frames import aligned, as_numbers, as_text, dense, is_pandas
 from cogvox.study.cohort import Cohort
 from cogvox.study.labels import canonical, column_key
 from cogvox.study.scores import known_range, known_score
@@ -43,7 +43,8 @@ def study_of_frames(
     analysis: Mapping[str, Any],
 ) -> tuple[Study, Cohort]:
     """`roles` has a column, or None, for keys of `[participants]`; `analysis` further settings."""
-    if np.ndim(X := dense(X)) != 2:
+    X = dense(X)
+    if np.ndim(X) != 2:
         raise InputError(f"X has shape {np.shape(X)}; expected rows by features.")
     _refuse_misread_indexes(X, {"y": y, "baseline": baseline, **roles})
     features, target = aligned("X", X, X, "x"), _one_column("y", y, X)
@@ -119,13 +120,11 @@ def _in_order_of_categories(cohort: Cohort, target: pd.Series) -> Cohort:
     if not (name in cohort.classes and getattr(target.dtype, "ordered", False)):
         return cohort
     order = [canonical(label) for label in target.cat.categories]
-    before = cohort.classes[name]
-    after = tuple(sorted(before, key=lambda label: order.index(canonical(label))))
-    codes = cohort.table[name].map({code: after.index(own) for code, own in enumerate(before)})
+    after = tuple(sorted(cohort.classes[name], key=lambda label: order.index(canonical(label))))
     notes = (note for note in cohort.notes if not note.startswith((f"{name}:", f"{name} is pred")))
     return replace(
         cohort,
-        table=cohort.table.assign(**{name: codes.astype(float)}),
+        table=cohort.table.assign(**{name: class_codes(cohort.labels(name), after)}),
         classes={name: after},
         notes=(*notes, f"The classes of {name}, from 0, are {some(after, shown=len(after))}."),
     )

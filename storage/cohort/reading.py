@@ -8,14 +8,11 @@ from cogvox.storage.cohort.covariates import covariate_notes
 from cogvox.storage.cohort.derived_targets import with_derived_targets
 from cogvox.storage.cohort.leaks import target_leaks
 from cogvox.storage.cohort.likeness import check_likeness
-from cogvox.storage.cohort.participants import (
-    as_spelled,
-    read_participants,
-    with_covariates,
-)
+from cogvox.storage.cohort.participants import as_spelled, read_participants, with_covariates
 from cogvox.storage.cohort.repeats import copied_rows, refuse_unnamed_repeats
 from cogvox.storage.cohort.table_quality import far_cell_notes, far_cells, without_failed_rows
 from cogvox.storage.cohort.targets import (
+    class_codes,
     note_recoded_groups,
     read_classes,
     read_measure,
@@ -34,10 +31,7 @@ from cogvox.storage.tables.codes import (
     third_class_problems,
 )
 from cogvox.study.cohort import UNUSED, Cohort, rows_left_out
-from cogvox.study.inputs import (
-    ImageFeatures,
-    TableFeatures,
-)
+from cogvox.study.inputs import ImageFeatures, TableFeatures
 from cogvox.study.labels import SITE_NAMES, canonical, column_key
 from cogvox.study.settings import Study
 
@@ -80,8 +74,7 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
         reasons = rows_left_out(log.excluded_table(table.index))["reason"].value_counts().index
         raise InputError(f"Every row is excluded, most often for {some(reasons, shown=3)}.")
     for target, own in classes.items():
-        codes = {canonical(label): float(code) for code, label in enumerate(own)}
-        table[target] = table[target].map(canonical, na_action="ignore").map(codes).astype(float)
+        table[target] = class_codes(table[target], own)
     _check_repeats(table, tables, study, log)
     log.problems += target_leaks(table, tables, study, classes)
     log.raise_problems()
@@ -195,8 +188,9 @@ def _check_repeats(
 ) -> None:
     """Look for rows that are one person."""
     for name, values in tables.items():
-        log.problems += (copies := copied_rows(name, values, table, study.participants))
-        if not copies:
+        if copies := copied_rows(name, values, table, study.participants):
+            log.problems += copies
+        else:
             with log.collecting():
                 # In one sheet for everything, the features are among the participants' columns.
                 others = ~table.columns.isin(values.columns) | table.columns.isin(study.columns)

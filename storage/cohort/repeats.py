@@ -12,8 +12,22 @@ from cogvox.storage.tables.reading import find_column
 from cogvox.study.inputs import Participants
 from cogvox.study.labels import column_key
 
-PERSON_COLUMN = re.compile(r"(subj?|subject|participant|patient|person|pt)(id|no|code)?|rid|id")
+_PERSON_HEADING = re.compile(r"(subj?|subject|participant|patient|person|pt)(id|no|code)?|rid|id")
 VISIT_SUFFIX = r"(?i)^(.+?)[_\-. ](?:MR|ses-?|v|visit|t|tp|m|wave|scan|run-?|bl|fu)\d*$"
+
+
+def is_person_heading(name: str) -> bool:
+    return bool(_PERSON_HEADING.fullmatch(column_key(name)))
+
+
+def person_headings(table: pd.DataFrame) -> list[str]:
+    """The columns that are named as IDs usually are, such as `Subject`."""
+    return list(filter(is_person_heading, table.columns))
+
+
+def persons_of(rows: pd.DataFrame, people: Participants) -> pd.Series:
+    """Whose each row is: its ID, unless the study names a column for that."""
+    return rows[people.person] if people.person else rows.index.to_series()
 
 
 def person_column(table: pd.DataFrame, *, ids: Sequence[str] = ()) -> str | None:
@@ -23,7 +37,7 @@ def person_column(table: pd.DataFrame, *, ids: Sequence[str] = ()) -> str | None
         values = table[column].dropna().astype(str) if column else pd.Series([], dtype=str)
         # A flag called `patient` has two values; IDs have many.
         if values.duplicated().any() and values.nunique() > max(2, len(values) / 50):
-            by_name = name in ids or PERSON_COLUMN.fullmatch(column_key(name))
+            by_name = name in ids or is_person_heading(name)
             if by_name or all(map(adni.PTID.fullmatch, values)):
                 return column
     return None
@@ -61,7 +75,7 @@ def copied_rows(
     sample = values.iloc[:, :: max(1, values.shape[1] // 500)]
     sample = sample[(sample % 1 > 0).sum(axis=1) >= 10]
     content = pd.util.hash_pandas_object(sample, index=False)
-    persons = table[people.person] if people.person else table.index.to_series()
+    persons = persons_of(table, people)
     copies = content.index[persons[content.index].groupby(content).transform("nunique") > 1]
     message = f"features.{name}: {some(copies)} have the same values as another person."
     return [f"{message} Remove the copies."] if len(copies) else []

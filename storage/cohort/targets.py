@@ -1,6 +1,7 @@
 """Targets as numbers or as classes."""
 
 import re
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -52,9 +53,9 @@ def read_target(column: pd.Series, log: InputLog) -> pd.Series:
 def read_measure(column: pd.Series, log: InputLog) -> pd.Series:
     """Floats. A known score's impossible values are missing, be it target, confound or feature."""
     name = str(column.name)
-    if not (limits := known_range(name)):
-        return numbers(column)
     values = numbers(column)
+    if not (limits := known_range(name)):
+        return values
     outside = values.notna() & ~values.between(*limits)
     # A few codes are missing values; many different values are another scale.
     if values[outside].nunique() > max(5, 0.2 * values.count()):
@@ -67,6 +68,12 @@ def read_measure(column: pd.Series, log: InputLog) -> pd.Series:
             f"{name} is {_outside(name)}, and counts as missing, for {some(values.index[outside])}."
         )
     return values.mask(outside)
+
+
+def numbers_in_range(column: pd.Series, score: str) -> pd.Series:
+    """Like `read_measure` for a column of that score, but it neither refuses nor notes a cell."""
+    values, limits = to_numbers(column), known_range(score)
+    return values.where(values.between(*limits)) if limits else values
 
 
 def _outside(score: str) -> str:
@@ -108,6 +115,12 @@ def read_classes(values: pd.Series, study: Study, log: InputLog) -> tuple[str, .
     listed = some(ordered, shown=MOST_CLASSES)
     log.notes.append(f"{name} is predicted as {len(levels)} classes: {listed}.{quantity}")
     return tuple(ordered)
+
+
+def class_codes(values: pd.Series, classes: Sequence[str]) -> pd.Series:
+    """Each label's place among the classes, as a float."""
+    codes = {canonical(label): code for code, label in enumerate(classes)}
+    return values.map(canonical, na_action="ignore").map(codes).astype(float)
 
 
 def _refuse_unlikely_classes(name: str, levels: list[str], advice: str) -> None:

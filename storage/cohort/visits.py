@@ -10,6 +10,8 @@ import pandas as pd
 from cogvox.clinical.baseline import BASELINE_WINDOW
 from cogvox.clinical.conversion import DAYS_PER_MONTH, baseline_months, label_conversion
 from cogvox.errors import InputError, suggest
+from cogvox.storage.cohort.repeats import persons_of
+from cogvox.storage.cohort.targets import numbers_in_range
 from cogvox.storage.input_log import InputLog, nothing_matches, some
 from cogvox.storage.tables import adni
 from cogvox.storage.tables.cells import days, is_numeric, numbers, to_numbers
@@ -21,7 +23,6 @@ from cogvox.storage.tables.clinical import (
 from cogvox.storage.tables.reading import find_column, require_columns
 from cogvox.study.inputs import Conversion, Participants
 from cogvox.study.labels import canonical, identifier
-from cogvox.study.scores import known_range
 from cogvox.study.section import as_list
 from cogvox.study.settings import Study
 from cogvox.study.targets import CONVERSION
@@ -77,37 +78,13 @@ def read_conversion(
     source = whole.attrs["source"]
     table = with_ravlt_summaries(whole[unmet_conditions(whole, settings.where).isna()])
     settings = _with_defaults(settings, table, study)
-    scored = [own.score for own in study.derived_targets.values() if own.score]
-    read = [name for name in study.analysis.targets if name not in study.derived_targets]
     ours, theirs = _person_keys(table, settings, rows, people)
     if not theirs.isin(ours.dropna()).any():
         raise nothing_matches(source, ours.dropna(), theirs.dropna())
-    persons = rows[people.person] if people.person else rows.index.to_series()
+    persons = persons_of(rows, people)
     spelling = dict(zip(ours[persons.notna()], persons.dropna(), strict=True))
-    visits = pd.DataFrame(
-        {
-            "person": theirs.map(spelling).fillna(theirs),
-            "months": _months(table, settings),
-            "diagnosis": _diagnoses(table, settings),
-            **_scores(table, [*read, *scored]),
-        }
-    )
-    if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
-        log.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
-    visits = visits.dropna(subset=["person", "months"])
-    for name in visits.columns.intersection(scored):
-        stated = to_numbers(table.loc[visits.index, find_column(table, name)])
-        if impossible := int((stated.notna() & visits[name].isna()).sum()):
-            log.notes.append(
-                f"{source}: {name} is outside its range, and counts as missing, at {impossible} "
-                "visits."
-            )
-    is_death = visits["diagnosis"] == _DEAD
-    deaths, visits = visits[is_death].groupby("person")["months"].min(), visits[~is_death]
-    if len(late := visits["person"][visits["months"] > visits["person"].map(deaths)].unique()):
-        log.problems.append(
-            f"{source}: {some(late)} have visits after their death. Correct the times."
-        )
+    visits, deaths = _visits(table, theirs.map(spelling).fillna(theirs), settings, study, log)
+
     status = label_conversion(visits, horizon=settings.horizon)
     baseline = baseline_months(visits)
     in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
@@ -130,9 +107,8 @@ def read_conversion(
     keys, _ = _person_keys(table, settings, everyone, people)
     listed = pd.DataFrame({"person": keys.map(lambda key: spelling.get(key, key))})
     listed["passes_where"] = np.arange(len(listed)) < len(participants)
-    since = _listed_months(everyone, months, in_rows) - listed["person"].map(baseline).to_numpy(
-        float
-    )
+    listed_baseline = listed["person"].map(baseline).to_numpy(float)
+    since = _listed_months(everyone, months, in_rows) - listed_baseline
     listed["at_baseline"] = ~(np.abs(since) > BASELINE_WINDOW)
     visit_since = visits["months"] - visits["person"].map(baseline).astype(float)
     same_file = settings.visits in as_list(people.table)
@@ -150,6 +126,40 @@ def read_conversion(
     scan_months = months - persons.map(first).astype(float)
     deaths -= first.reindex(deaths.index)
     return History(visits, scan_months, label.astype(object), listed, dated, deaths)
+
+
+def _visits(
+    table: pd.DataFrame, persons: pd.Series, settings: Conversion, study: Study, log: InputLog
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The visits that have a person and a time; and by person, the months of those who died."""
+    source = table.attrs["source"]
+    scored = [own.score for own in study.derived_targets.values() if own.score]
+    read = [name for name in study.analysis.targets if name not in study.derived_targets]
+    visits = pd.DataFrame(
+        {
+            "person": persons,
+            "months": _months(table, settings),
+            "diagnosis": _diagnoses(table, settings),
+            **_scores(table, [*read, *scored]),
+        }
+    )
+    if n_undated := int(visits[["person", "months"]].isna().any(axis=1).sum()):
+        log.notes.append(f"{source}: {n_undated} visits have no person or time; not used.")
+    visits = visits.dropna(subset=["person", "months"])
+    for name in visits.columns.intersection(scored):
+        stated = to_numbers(table.loc[visits.index, find_column(table, name)])
+        if impossible := int((stated.notna() & visits[name].isna()).sum()):
+            log.notes.append(
+                f"{source}: {name} is outside its range, and counts as missing, at {impossible} "
+                "visits."
+            )
+    is_death = visits["diagnosis"] == _DEAD
+    deaths, visits = visits[is_death].groupby("person")["months"].min(), visits[~is_death]
+    if len(late := visits["person"][visits["months"] > visits["person"].map(deaths)].unique()):
+        log.problems.append(
+            f"{source}: {some(late)} have visits after their death. Correct the times."
+        )
+    return visits, deaths
 
 
 def _with_defaults(settings: Conversion, table: pd.DataFrame, study: Study) -> Conversion:
@@ -184,7 +194,7 @@ def _person_keys(
     if not settings.person and adni.is_adni(table) and adni.is_adni(rows):
         ours, theirs = (t[require_columns(t, [adni.PERSON])[0]] for t in (rows, table))
     else:
-        ours = rows[people.person] if people.person else rows.index.to_series()
+        ours = persons_of(rows, people)
         name = settings.person or people.person or people.id_columns[0]
         theirs = table[require_columns(table, [name])[0]]
     return ours.map(identifier, na_action="ignore"), theirs.map(identifier, na_action="ignore")
@@ -227,9 +237,7 @@ def _scores(table: pd.DataFrame, targets: Sequence[str]) -> dict[str, pd.Series]
     for target in targets:
         column = find_column(table, target)
         if column and target not in ("person", "months", "diagnosis") and is_numeric(table[column]):
-            values = to_numbers(table[column])
-            limits = known_range(target)
-            scores[target] = values.where(values.between(*limits)) if limits else values
+            scores[target] = numbers_in_range(table[column], target)
     return scores
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort.repeats import PERSON_COLUMN
+from cogvox.storage.cohort.repeats import is_person_heading
 from cogvox.storage.cohort.targets import read_measure
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.tables import adni, redcap
@@ -176,7 +176,7 @@ def likely_features(
 
 def _is_bookkeeping(table: pd.DataFrame, name: str) -> bool:
     key = column_key(name)
-    if key in _BOOKKEEPING or PERSON_COLUMN.fullmatch(key) or redcap.is_bookkeeping(table, name):
+    if key in _BOOKKEEPING or is_person_heading(name) or redcap.is_bookkeeping(table, name):
         return True
     if not _NAMED_AS_ID.fullmatch(name):
         return False

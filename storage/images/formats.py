@@ -128,6 +128,11 @@ def read_volumes(path: UPath, layout: VoxelLayout, indices: Sequence[int]) -> It
             yield Volume.from_stored(stored, layout.grid.affine)
 
 
+def gzipped(image: nib.Nifti1Image) -> bytes:
+    """A .nii.gz file without a date, so that equal images give equal files."""
+    return igzip.compress(image.to_bytes(), mtime=0)
+
+
 def _read_to_checksum(stream: IO[bytes]) -> None:
     piece = 2**16
     if all(stream.read(piece) for _ in range(MAX_EXTRA_BYTES // piece)):

@@ -10,9 +10,9 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort.repeats import PERSON_COLUMN
-from cogvox.storage.files import locate
-from cogvox.storage.images.patterns import list_files, match_files, path_text
+from cogvox.storage.cohort.repeats import is_person_heading
+from cogvox.storage.files import locate, path_text
+from cogvox.storage.images.patterns import list_files, match_files
 from cogvox.storage.input_log import InputLog, some
 from cogvox.study.labels import column_key, identifier
 
@@ -148,7 +148,7 @@ def _past_realignment(table: pd.DataFrame, names: list[str]) -> list[str]:
     if not all(f"p1{_AFTER_PREFIX}r" in name for name in names):
         return names
     moved = [name.replace(f"{_AFTER_PREFIX}r", f"r{_AFTER_PREFIX}") for name in names]
-    cells = {identifier(cell) for cell in pd.unique(table.to_numpy().ravel()) if cell == cell}
+    cells = {identifier(cell) for cell in pd.unique(table.to_numpy().ravel()) if pd.notna(cell)}
 
     def letters_found(marked: list[str]) -> int:
         return sum(
@@ -163,8 +163,7 @@ def id_column(table: pd.DataFrame, texts: set[str], *, source: str) -> str:
     scores = {}
     for name, column in table.items():
         values = column.dropna().map(identifier)
-        key = column_key(name)
-        named = bool(PERSON_COLUMN.fullmatch(key)) or key.endswith("id")
+        named = is_person_heading(name) or column_key(name).endswith("id")
         is_text = not values.astype(str).str.fullmatch(r"[\d.+-]*").all()
         if (named or values.is_unique or (is_text and values.nunique() > 5)) and (
             hits := set(values) & texts

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from isal import igzip
 from nibabel.affines import apply_affine
 from upath import UPath
 
@@ -14,7 +13,7 @@ from cogvox.imaging.grid import Grid, Volume
 from cogvox.imaging.quality import count_enclosed
 from cogvox.imaging.space import VoxelSpace
 from cogvox.storage.files import locate, write_atomic
-from cogvox.storage.images.formats import naming, read_layout, read_volumes
+from cogvox.storage.images.formats import gzipped, naming, read_layout, read_volumes
 from cogvox.study.cohort import Scan
 
 
@@ -94,5 +93,5 @@ def read_features(scan: Scan, space: VoxelSpace, *, image: Map | None = None) ->
 
 def write_map(path: UPath, space: VoxelSpace, values: np.ndarray, *, outside: float = 0) -> None:
     """Write one value per feature as .nii or .nii.gz."""
-    content = space.to_image(values, outside=outside).to_bytes()
-    write_atomic(path, igzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+    image = space.to_image(values, outside=outside)
+    write_atomic(path, gzipped(image) if path.suffix == ".gz" else image.to_bytes())

@@ -1,7 +1,6 @@
 """Finding each row's file from a pattern such as `gm/{site}/mwp1{id}_*.nii`."""
 
 import glob
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,7 +10,7 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.files import is_local, locate, read_text
+from cogvox.storage.files import is_local, locate, path_text, read_text, resolve
 from cogvox.storage.images.formats import naming, read_layout
 from cogvox.storage.input_log import InputLog, nothing_matches, some
 from cogvox.storage.tables.reading import require_columns
@@ -124,26 +123,6 @@ def _files_in_column(folder: UPath, paths: pd.Series, log: InputLog) -> dict[str
     for id_ in paths.index.difference(list(found)):
         log.exclude([id_], f"no file {files.get(id_, f'in {paths.name}')}")
     return found
-
-
-def resolve(path: str, folder: UPath) -> UPath:
-    """A path as a user wrote it: a URL, absolute, or relative to a folder; with either slash."""
-    if re.search("[\b\t\n\f\r]", path):
-        raise InputError(
-            f"Cannot use the path {path!r}: between double quotes, a backslash and a letter stand "
-            "for another character. Write forward slashes, or put the path in single quotes."
-        )
-    plain = path.replace("\\", "/")
-    stands_alone = "://" in plain or os.path.isabs(os.path.expanduser(plain))
-    try:
-        return locate(plain if stands_alone else folder / plain)
-    except ValueError as error:
-        raise InputError(f"Cannot use the path '{path}': {error}") from None
-
-
-def path_text(path: UPath) -> str:
-    """A path with forward slashes, on Windows too. Patterns and scans hold paths in this form."""
-    return path.as_posix() if is_local(path) else str(path)
 
 
 def _is_hidden(name: str) -> bool:

@@ -12,7 +12,6 @@ from typing import Literal
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from isal import igzip
 from upath import UPath
 
 from cogvox import __version__
@@ -20,7 +19,7 @@ from cogvox.digest import digest
 from cogvox.segmentation.maps import MAP_KINDS, METHOD_VERSION, MapKind
 from cogvox.storage.files import csv_bytes, write_atomic
 from cogvox.storage.folders import children, content_hash, file_hashes
-from cogvox.storage.images.formats import IMAGE_ENDING
+from cogvox.storage.images.formats import IMAGE_ENDING, gzipped
 from cogvox.storage.images.maps import read_map
 from cogvox.storage.own_files import (
     is_replaceable,
@@ -110,7 +109,8 @@ class Place:
         self.write(Record(record.source, record.key, hashes=hashes))
         for file, content in contents.items():
             write_atomic(file, content)
-        self.write(record := replace(record, hashes=hashes))
+        record = replace(record, hashes=hashes)
+        self.write(record)
         return record
 
     def reset(self, record: Record) -> None:
@@ -140,7 +140,7 @@ def write_tissue_maps(place: Place, maps: Mapping[MapKind, np.ndarray], affine: 
         image.set_qform(affine, "mni")
         image.header.set_xyzt_units("mm")
         image.header["descrip"] = kind.description
-        write_atomic(place.map(kind), igzip.compress(image.to_bytes(), mtime=0))
+        write_atomic(place.map(kind), gzipped(image))
 
 
 def read_records(folder: UPath) -> dict[str, Record]:

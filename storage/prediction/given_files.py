@@ -11,7 +11,7 @@ from upath import UPath
 from cogvox.errors import InputError
 from cogvox.prediction.schema import Card
 from cogvox.storage.cohort.participants import read_participants
-from cogvox.storage.cohort.repeats import PERSON_COLUMN
+from cogvox.storage.cohort.repeats import person_headings
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.prediction.model_settings import saved_kind
 from cogvox.storage.prediction.new_people import in_file_order
@@ -39,11 +39,14 @@ class GivenFiles:
         given_as = {own.name: saved_kind(own).given_as for own in card.sets}
         takes_lists = "word_lists" in given_as.values()
         takes_files = "files" in given_as.values() and not cubes
-        telling = card.columns
 
         @cache
         def headings(path: UPath) -> set[str]:
-            expect = [*card.id_columns, *telling, *(c for s in card.sets for c in s.columns[:5])]
+            expect = [
+                *card.id_columns,
+                *card.columns,
+                *(c for s in card.sets for c in s.columns[:5]),
+            ]
             try:
                 return set(map(column_key, read_table(path, expect=expect).columns))
             except InputError:
@@ -63,7 +66,7 @@ class GivenFiles:
         measured = [path for found in measures.values() for path in found]
         others = [path for path in tables if path not in measured]
         spare = others if not takes_lists or others[1:] else []
-        likely = holding(telling, [*spare, *measured]) + ([] if takes_lists else others)
+        likely = holding(card.columns, [*spare, *measured]) + ([] if takes_lists else others)
         participants = participants or next(iter(likely), None)
         lists = [path for path in others if path != participants]
         unused = cubes[1:] + ([] if takes_files else files) + ([] if takes_lists else lists)
@@ -86,8 +89,7 @@ def read_by_id(
     """A table as text, in its own order, and how it was read: its ID may have another heading."""
     table, log = read_table(path, expect=[*id_columns, *expect]), InputLog()
     if not all(find_column(table, name) for name in id_columns):
-        named = (name for name in table if PERSON_COLUMN.fullmatch(column_key(name)))
-        id_columns = [next(named, table.columns[0])]
+        id_columns = person_headings(table)[:1] or [table.columns[0]]
         if column_key(id_columns[0]) in map(column_key, expect):
             raise InputError(f"{path} has no column of IDs. Add one, headed 'id'.")
     codes = {name: c for name, c in missing.items() if name == "*" or find_column(table, name)}

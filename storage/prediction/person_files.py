@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from upath import UPath
 
 from cogvox.errors import InputError
+from cogvox.storage.files import path_text
 from cogvox.storage.images.formats import IMAGE_ENDING, image_files
 from cogvox.storage.images.layouts import LAYOUTS, list_folder, pieces_of
-from cogvox.storage.images.patterns import TOKEN, path_text
+from cogvox.storage.images.patterns import TOKEN
 from cogvox.storage.input_log import InputLog, some
 from cogvox.study.labels import column_key, identifier
 

@@ -7,19 +7,18 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.cohort.participants import (
-    read_participants,
-)
+from cogvox.storage.cohort.participants import read_participants
 from cogvox.storage.cohort.repeats import (
-    PERSON_COLUMN,
     VISIT_SUFFIX,
     ids_show_visits,
     person_column,
+    person_headings,
 )
 from cogvox.storage.features.kind import Participation
 from cogvox.storage.features.sets import read_feature_sets
+from cogvox.storage.files import path_text
 from cogvox.storage.images import layouts
-from cogvox.storage.images.patterns import list_files, path_text, read_volume_ids, split_pattern
+from cogvox.storage.images.patterns import list_files, read_volume_ids, split_pattern
 from cogvox.storage.input_log import InputLog, nothing_matches, some
 from cogvox.storage.study.text import Draft, as_toml
 from cogvox.storage.tables import adni, redcap
@@ -135,8 +134,7 @@ def _guess_merged(
 
 def _guess_feature_table(draft: Draft, table: pd.DataFrame, file: UPath) -> list[str]:
     measures = read_table(file)
-    named = [name for name in measures if PERSON_COLUMN.fullmatch(column_key(name))]
-    theirs = [*named, *measures.columns][0]
+    theirs = [*person_headings(measures), *measures.columns][0]
     texts = list(measures[theirs].dropna())
     if not texts:
         raise nothing_matches(file.name, table.iloc[:, 0].dropna(), texts)
@@ -192,7 +190,8 @@ def _guess_roles(draft: Draft, rows: pd.DataFrame, targets: Sequence[str]) -> No
                 break
     if diagnosis := draft.participants.get("diagnosis"):
         healthy = [*NORMAL, "controls", "healthy", "nondemented"]
-        healthy += ["0"] * column_key(str(diagnosis)).startswith("cd")
+        if column_key(str(diagnosis)).startswith("cd"):  # the Clinical Dementia Rating
+            healthy.append("0")
         present = {canonical(label): label for label in sorted(rows[diagnosis].dropna())}
         if known := [present[key] for key in map(canonical, healthy) if key in present]:
             draft.participants["controls"] = known[0]
@@ -223,5 +222,5 @@ def _guess_targets(draft: Draft, rows: pd.DataFrame, chosen: Sequence[str]) -> N
     draft.analysis = {"targets": targets, **draft.analysis}
     draft.other_targets = [name for name in candidates if name not in targets][:8]
     if not chosen:
-        others = f" Other candidates: {some(draft.other_targets)}." * bool(draft.other_targets)
+        others = f" Other candidates: {some(draft.other_targets)}." if draft.other_targets else ""
         draft.guesses.append(f"The target is '{targets[0]}'.{others}")

@@ -11,15 +11,13 @@ from pydantic_core import ErrorDetails, to_jsonable_python
 from upath import UPath
 
 from cogvox.errors import InputError, suggest
-from cogvox.storage.files import Location, locate, read_text
-from cogvox.storage.images.patterns import path_text, resolve
+from cogvox.storage.files import WINDOWS_DEVICE, Location, locate, path_text, read_text, resolve
 from cogvox.study.analysis import DEFAULT_MODELS
 from cogvox.study.section import Section, settings_type
 from cogvox.study.settings import Study
 
 MAX_BYTES = 2**20
 _MINUS_SIGN = re.compile(r"(?<=[=\[, ])−(?=\d)")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)[1-9¹²³]", re.IGNORECASE)
 
 
 def read_study(path: Location, *, estimators: Iterable[str] | None = ()) -> Study:
@@ -63,7 +61,7 @@ def study_of(
         problems += [
             f"features: the name '{name}' is reserved on Windows. Choose another."
             for name in study.features  # each names a folder
-            if sys.platform == "win32" and _WINDOWS_DEVICE.fullmatch(name)
+            if sys.platform == "win32" and WINDOWS_DEVICE.match(name)
         ]
         if estimators is not None and not set(study.analysis.models) <= set(DEFAULT_MODELS):
             from cogvox.crossval.analyses import model_problems  # slow to import

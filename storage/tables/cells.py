@@ -100,7 +100,3 @@ def _describe(cells: pd.Series) -> str:
     more = f" and {len(cells) - 5} more" if len(cells) > 5 else ""
     source = cells.attrs.get("source", "The table")
     return f"{source}: column '{cells.name}' holds {', '.join(shown)}{more}"
-
-
-def as_text(values: pd.Series) -> pd.Series:
-    return values.map(canonical, na_action="ignore").astype(object)

@@ -10,7 +10,7 @@ import pandas as pd
 from cogvox.errors import InputError, suggest
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.tables import adni, redcap
-from cogvox.storage.tables.cells import as_text, numbers, to_numbers
+from cogvox.storage.tables.cells import numbers, to_numbers
 from cogvox.storage.tables.numerals import plain_numbers
 from cogvox.storage.tables.reading import find_column, require_columns
 from cogvox.storage.tables.region_columns import tidy_regions
@@ -37,7 +37,7 @@ def read_clinical_table(
     if adni.is_adni(table):
         table = adni.tidy(table)
         if (age := adni.age_at_visit(table)) is not None:
-            table[find_column(table, "AGE")] = as_text(age)
+            table[find_column(table, "AGE")] = _as_cells(age)
             log.notes.append("ADNI's AGE, the age at screening, was advanced to each visit.")
     id_columns = {find_column(table, name) for name in ids}
     for name, codes in settings.missing.items():
@@ -71,7 +71,7 @@ def with_ravlt_summaries(table: pd.DataFrame) -> pd.DataFrame:
         return table
     present = {score.name for score in map(known_score, table.columns) if score}
     summaries = ravlt_summaries(pd.DataFrame(trials, index=table.index, dtype=float))
-    return table.assign(**{n: as_text(s) for n, s in summaries.items() if n not in present})
+    return table.assign(**{n: _as_cells(s) for n, s in summaries.items() if n not in present})
 
 
 def unmet_conditions(table: pd.DataFrame, where: dict[str, tuple[str, ...]]) -> pd.Series:
@@ -116,3 +116,7 @@ def require_labels(values: pd.Series, wanted: Sequence[str], *, setting: str) ->
 def _has_label(values: pd.Series, wanted: Sequence[str]) -> pd.Series:
     keys = set(map(canonical, wanted))
     return values.isin([cell for cell in values.dropna().unique() if canonical(cell) in keys])
+
+
+def _as_cells(values: pd.Series) -> pd.Series:
+    return values.map(canonical, na_action="ignore").astype(object)

@@ -72,6 +72,11 @@ def _lone_tail(
     return near & np.isin(values, _ALSO_AGES) & (near.sum(axis=0) == 1)
 
 
+def real_values(real: RealValues, column: pd.Series) -> tuple[float, ...]:
+    """Those that the study file vouches for in this column."""
+    return real_by_column(real, [str(column.name)]).get(0, ())
+
+
 def feature_code_problems(name: str, table: pd.DataFrame, real: RealValues) -> Iterator[str]:
     values = table.to_numpy(float)
     coded = undeclared_codes(values, real_by_column(real, table.columns), lone=False)
@@ -112,7 +117,7 @@ def label_problems(column: pd.Series, real: RealValues, *, is_sex: bool) -> Iter
     """A code among a column's labels would pass for one more group."""
     counts = column.value_counts()
     numbers = to_numbers(counts.index.to_series())
-    vouched = numbers.isin(real_by_column(real, [str(column.name)]).get(0, ()))
+    vouched = numbers.isin(real_values(real, column))
     is_code = numbers.isin(CODES) & ~vouched
     if numbers.notna().all():  # numbered groups, among which 9 may simply follow 8
         rest = numbers[~is_code]
@@ -137,7 +142,7 @@ def third_class_problems(target: pd.Series, real: RealValues) -> Iterator[str]:
     counts = target.value_counts()
     if len(counts) == 3 and not known_range(str(target.name)) and (counts.index % 1 == 0).all():
         rarest = counts.index[-1]
-        vouched = real_by_column(real, [str(target.name)]).get(0, ())
+        vouched = real_values(real, target)
         if counts.iloc[-1] <= max(1, _RARE_CLASS * counts.sum()) and rarest not in vouched:
             yield _refusal(target, (target == rarest).to_numpy(), "[participants]")
 

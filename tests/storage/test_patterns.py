@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.images.patterns import match_files, path_text, read_volume_ids
+from cogvox.storage.files import path_text
+from cogvox.storage.images.patterns import match_files, read_volume_ids
 from cogvox.storage.input_log import InputLog
 from cogvox.storage.models import load_model
 from cogvox.storage.prediction.person_files import files_by_id
