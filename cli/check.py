@@ -47,7 +47,8 @@ def check(
         output = Output(out or stack.enter_context(TemporaryDirectory()), terminal.say)
         stack.enter_context(output.explained())
         output.check()
-        if not is_in_its_place(file, earlier := output.manifest()):
+        earlier = output.manifest()
+        if not is_in_its_place(file, earlier):
             refuse_another_study(file, settings, read_cohort(settings), output.folder, earlier)
         stack.enter_context(output.turn(lambda who: terminal.say(f"Waiting for {who}.")))
         stack.enter_context(output.prepared())
@@ -76,7 +77,7 @@ def _people(checked: "Checked") -> Iterator[str]:
     yield from cohort.notes
     yield from design_notes(checked.analyses)
 
-    populations = {analysis.inputs[:2]: analysis.rows for analysis in checked.analyses}
+    populations = {(own.rows.target, own.rows.subset): own.rows for own in checked.analyses}
     for (target, subset), people in populations.items():
         spread = people.outcome.describe(people.y)
         among = "" if subset == "all" else f" in {subset}"

@@ -47,12 +47,14 @@ def model_bytes(model: SavedModel) -> tuple[bytes, SavedModel]:
         model = replace(model, card=model.card.model_copy(update=holds))
     for name, array in model.arrays.items():
         assert ARRAYS.keys() & name.split("/"), name
-        np.save(stream := io.BytesIO(), array, allow_pickle=False)
+        stream = io.BytesIO()
+        np.save(stream, array, allow_pickle=False)
         members[f"{name}.npy"] = stream.getvalue()
     if (size := sum(map(len, members.values()))) > MAX_BYTES:
         raise CogvoxError(f"it would take {size:,} bytes, and the limit is {MAX_BYTES:,}")
     card = model.card.model_dump_json(indent=1).encode()
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         for name, member in ({_CARD: card} | members).items():
             # A bare ZipInfo has no time of writing, so equal models give equal files.
             packing = zipfile.ZIP_STORED if len(member) > _PACKED_BYTES else zipfile.ZIP_DEFLATED
@@ -157,9 +159,10 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> Model:
         model = Model(card, arrays, estimators, restored_extractors(card, arrays))
         _ = model.sets  # now, so that a missing part is blamed on the file
     except (*_DAMAGE, MemoryError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(
             f"{file} is not a whole cogvox model: it is damaged, cut short or another kind of file "
-            f"({str(error).partition(chr(10))[0]}). Copy it again from the run's {FOLDER} folder."
+            f"({cause}). Copy it again from the run's {FOLDER} folder."
         ) from None
     return model
 

@@ -49,7 +49,7 @@ def is_own(file: UPath) -> bool:
         found = file_hash(file)
     except PermissionError:
         raise in_use(file.parent, [file.name]) from None
-    return is_replaceable(found, [found] if _receipt(file, found).exists() else [])
+    return is_replaceable(found, ()) or _receipt(file, found).exists()
 
 
 def write_own_files(folder: UPath, contents: Mapping[str, bytes]) -> None:

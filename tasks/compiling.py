@@ -29,7 +29,8 @@ def start_compiling() -> None:
     source = Path(follow_path.py_func.__code__.co_filename)
     compiled = Path(follow_path.stats.cache_path).glob(f"{source.stem}.*.nbc")
     if not any(file.stat().st_mtime >= source.stat().st_mtime for file in compiled):
-        _started.append(child := Child("cogvox.tasks.compiling", {}, environment=os.environ))
+        child = Child("cogvox.tasks.compiling", {}, environment=os.environ)
+        _started.append(child)
         atexit.register(child.stop)
 
 

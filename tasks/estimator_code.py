@@ -30,7 +30,8 @@ def code_versions(estimator: Any) -> dict[str, str]:
     pickler.dump(estimator)
     waiting, seen, versions = set(pickler.modules), {"__main__"}, {}
     while waiting := waiting - seen:
-        seen.add(name := waiting.pop())
+        name = waiting.pop()
+        seen.add(name)
         package = name.partition(".")[0]
         if package == "cogvox" or not (spec := _find(name)):  # ours has METHOD_VERSION
             continue
@@ -42,7 +43,8 @@ def code_versions(estimator: Any) -> dict[str, str]:
         if _INSTALLED.intersection(file.parts) and (installed := _installed_version(package)):
             versions[package] = installed
         else:
-            versions[name] = digest(content := file.read_bytes().replace(b"\r\n", b"\n"))
+            content = file.read_bytes().replace(b"\r\n", b"\n")
+            versions[name] = digest(content)
             if file.suffix == ".py":
                 waiting.update(_imports(content, spec.parent))
     return versions
@@ -69,7 +71,8 @@ def _imports_in_code(code: CodeType) -> Iterator[str]:
     module = ""
     for step in dis.get_instructions(code):
         if step.opname == "IMPORT_NAME":
-            yield (module := step.argval)
+            module = step.argval
+            yield module
         elif step.opname == "IMPORT_FROM":
             yield f"{module}.{step.argval}"
 

@@ -36,11 +36,8 @@ def summarise_and_save(
     """Saves the final model under `run`, while the features of everyone are at hand."""
     summary = summarise(finished)
     if not finished.analysis.is_negative_control:
-        sources = list(
-            _sources(
-                workload, finished.analysis, origins, atlases, {} if shared is None else shared
-            )
-        )
+        shared = {} if shared is None else shared
+        sources = list(_sources(workload, finished.analysis, origins, atlases, shared))
         summary.notes[:0] = _save(finished, sources, summary.assessed, run)
     return summary
 

@@ -52,9 +52,8 @@ def _thickness_components(schedule: Schedule) -> Iterator[tuple[str, xr.Dataset]
         if sides and stored.shape[1] / len(sides) in _FSAVERAGE_VERTICES:
             fitted = SurfaceComponents(settings.components).fit(stored.read(people.positions))
             if count := len(fitted.maps_):
-                loadings = fitted.maps_.reshape(count, len(sides), -1)[
-                    ..., : _FSAVERAGE_VERTICES[0]
-                ]
+                by_side = fitted.maps_.reshape(count, len(sides), -1)
+                loadings = by_side[..., : _FSAVERAGE_VERTICES[0]]
                 components = xr.Dataset(
                     {"loading": (("component", "side", "vertex"), loadings.astype(np.float32))},
                     coords={"component": fitted.get_feature_names_out()[:count], "side": sides},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from math import ceil
 
 import numpy as np
 from distributed import Client
@@ -73,14 +74,15 @@ class ImageSet:
 
     def survey(self, client: Client, progress: Progress) -> Survey:
         grid = resampled_grid(self.grid, self.settings.voxel_size)
-        size = max(FILES_PER_JOB, -(-len(self.rows) // SURVEY_JOBS))
+        size = max(FILES_PER_JOB, ceil(len(self.rows) / SURVEY_JOBS))
         bands = [slice(start, start + size) for start in range(0, len(self.rows), size)]
         total, done, parts = np.zeros(grid.shape), 0, {}
         work = partial(_sum_and_sketch, self.cache, grid, self.settings.smoothing_fwhm)
         for (band, entries), (subtotal, part) in fan_out(client, work, self._jobs(bands)):
             total += subtotal
             parts[band.start] = part
-            progress(f"Comparing {self.name}", done := done + len(entries), len(self.rows))
+            done += len(entries)
+            progress(f"Comparing {self.name}", done, len(self.rows))
         sketches = np.concatenate([parts.pop(band.start) for band in bands])
         agreement = quality.agreement_with_cohort(sketches)
         unusable = dict(quality.unusable_maps(sketches, agreement))
@@ -112,7 +114,8 @@ class ImageSet:
         work = partial(_write_band, self.cache, space.mask, features)
         for (band, entries), digests in fan_out(client, work, self._jobs(list(features.bands()))):
             row_digests[band] = digests
-            progress(f"Storing {self.name}", done := done + len(entries), len(self.rows))
+            done += len(entries)
+            progress(f"Storing {self.name}", done, len(self.rows))
         features.finish(
             subject=[row.id for row in self.rows],
             row_digest=row_digests,
@@ -164,7 +167,8 @@ def read_image_set(
     for job, (added, failures) in fan_out(client, partial(_resample, cache, settings), jobs):
         entries |= {entry.stamp: entry for entry in added}
         problems += failures
-        progress(f"Reading {name}", done := done + sum(map(len, job)), len(unread))
+        done += sum(map(len, job))
+        progress(f"Reading {name}", done, len(unread))
     problems.sort()
     rows = [
         Row(id_, person, scan, entries[stamp])

@@ -1,5 +1,7 @@
 """Quality control of the maps in a cube. Maps that cannot be used never get that far."""
 
+from math import ceil
+
 import dask
 import dask.array as da
 import numpy as np
@@ -105,7 +107,7 @@ def _principal_components(client: Client, features: StoredFeatures) -> np.ndarra
     from dask_ml.decomposition import PCA  # slow to import, and not needed once cached
 
     stored = open_array(features.path / "features")
-    stride = -(-stored.size // PCA_VALUES)
+    stride = ceil(stored.size / PCA_VALUES)
     cube = da.from_array(stored, chunks=(stored.chunks[0], -1), name=False)
     cube = cube[:, ::stride].map_blocks(np.ascontiguousarray)  # a view would keep all its band
     count = min(COMPONENTS, *cube.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,7 @@ def check_likeness(name: str, values: np.ndarray, table: pd.DataFrame, study: St
     """
     people = study.participants
     sites = table.get(people.site)
-    points = _standardised(values[:, :: -(-values.shape[1] // MOST_FEATURES)], sites)
+    points = _standardised(values[:, :: ceil(values.shape[1] / MOST_FEATURES)], sites)
     if points.shape[1] < 2:
         return []
     together = pd.factorize(study.participants.families(table))[0]

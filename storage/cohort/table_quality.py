@@ -1,6 +1,7 @@
 """Quality control of a table of features: failed rows, and cells far from their column."""
 
 from collections.abc import Iterator, Mapping
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,7 @@ def _trusted(values: np.ndarray) -> np.ndarray:
 
 def _in_other_units(values: np.ndarray) -> np.ndarray:
     """Rows that are mostly a multiple of the median, and far beyond the usual distance from it."""
-    table = pd.DataFrame(values[:, :: -(-values.shape[1] // _UNIT_COLUMNS)])
+    table = pd.DataFrame(values[:, :: ceil(values.shape[1] / _UNIT_COLUMNS)])
     sizes, median = table.abs(), table.median()
     distances = (table - median).abs()
     far = (distances > 5 * distances.median()) & (distances.median() > 0)

@@ -65,7 +65,7 @@ def match_files(pattern: str, rows: pd.DataFrame, log: InputLog) -> dict[str, st
     """The file of each ID that has one. Rows and files left over go to `log`."""
     folder, relative = split_pattern(pattern)
     tokens = list(filter(None, TOKEN.split(unicodedata.normalize("NFKC", relative))))
-    fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
+    fields = _fields(tokens)
     if not fields:
         raise InputError(
             f"The pattern {pattern} has no {{id}}, so it cannot tell whose file is whose. Put "
@@ -103,8 +103,7 @@ def match_files(pattern: str, rows: pd.DataFrame, log: InputLog) -> dict[str, st
 
 def _names_of(rows: pd.DataFrame, names: list[str], tokens: list[str]) -> set[str]:
     """The names that fit any of the rows. A field that the rows lack may be anything."""
-    fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
-    known = [field for field in fields if len(_field_values(rows, [field]))]
+    known = [field for field in _fields(tokens) if len(_field_values(rows, [field]))]
     if not known or (values := _field_values(rows, known)).empty:
         return set()
     tokens = ["*" if _is_field(token) and token[1:-1] not in known else token for token in tokens]
@@ -157,6 +156,10 @@ def _is_field(token: str) -> bool:
     return token.startswith("{") and bool(TOKEN.fullmatch(token))
 
 
+def _fields(tokens: list[str]) -> list[str]:
+    return list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
+
+
 def _field_values(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
     others = [field for field in fields if field != "id"]
     columns = dict(zip(others, require_columns(rows, others), strict=True))
@@ -179,7 +182,11 @@ def _expression(tokens: list[str], fields: list[str], *, given: bool) -> str:
         field = token[1:-1]
         value = f"(?:\\{fields.index(field) + 1})" if field in seen else "([^/]+)"
         seen.add(field)
-        parts.append(_STARTS_WHOLE * (before == "*") + value + _ENDS_WHOLE * (after == "*"))
+        parts += [
+            _STARTS_WHOLE if before == "*" else "",
+            value,
+            _ENDS_WHOLE if after == "*" else "",
+        ]
     return "".join(parts)
 
 

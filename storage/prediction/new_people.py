@@ -156,9 +156,8 @@ def new_people(
         for name, own in features.items()
     }
     persons = rows.index.to_series()
-    if (column := (model.card.roles | roles).get("person")) and (
-        found := find_column(rows, column)
-    ):
+    column = (model.card.roles | roles).get("person")
+    if column and (found := find_column(rows, column)):
         persons = rows[found].where(rows[found].notna(), persons)
     return NewPeople(covariates, as_trained, log.notes, persons.to_numpy(str))
 

@@ -67,11 +67,6 @@ class Pointer:
         return self.runs[self.runs.index(self.shown) :] if self.shown in self.runs else self.runs
 
 
-def current_run(out: Location) -> UPath:
-    """The folder that holds the last complete run."""
-    return Output(out).result_folders()[0]
-
-
 class Output:
     """Anyone may read. All that writes must happen inside `turn`."""
 
@@ -123,7 +118,7 @@ class Output:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """OutputLock a full disk or a store that is away into a plain message."""
+        """Turn a full disk or a store that is away into a plain message."""
         try:
             yield
         except Exception as error:
@@ -137,7 +132,8 @@ class Output:
 
     @contextmanager
     def turn(self, on_wait: Callable[[str], None]) -> Iterator[OutputLock]:
-        with OutputLock(self.store / "turns", on_wait) as self._turn:
+        self._turn = OutputLock(self.store / "turns", on_wait)
+        with self._turn:
             yield self._turn
 
     @contextmanager

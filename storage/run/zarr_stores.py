@@ -25,7 +25,7 @@ def drafted(path: UPath) -> Iterator[MemoryStore]:
     """A store in memory, copied to `path` afterwards. Its root goes last, as proof of the rest."""
     files: dict[str, Any] = {}
     yield MemoryStore(files)
-    for key in sorted(files, key=ROOT.__eq__):
+    for key in sorted(files, key=lambda key: key == ROOT):
         write_atomic(path / key, files[key].to_bytes())
 
 
@@ -58,11 +58,11 @@ def read_dataset(path: UPath, *, only: tuple[str, ...] = ()) -> xr.Dataset:
 
 
 def open_array(path: UPath, *, writable: bool = False) -> zarr.Array:
-    array = zarr.open_array(**store_address(path), mode="r+" if writable else "r", zarr_format=3)
+    array = zarr.open_array(**_address(path), mode="r+" if writable else "r", zarr_format=3)
     return array.with_config({"write_empty_chunks": True})
 
 
-def store_address(path: UPath) -> dict[str, Any]:
+def _address(path: UPath) -> dict[str, Any]:
     if is_local(path):
         return {"store": path.path}
     return {"store": str(path), "storage_options": dict(path.storage_options) or None}

@@ -225,10 +225,8 @@ def _pieces(text: str) -> Iterator[tuple[int, str]]:
 def _within_window(
     pairs: pd.DataFrame, rows: pd.DataFrame, table: pd.DataFrame, date: str, settings: LinkedTable
 ) -> pd.DataFrame:
-    (ours,), (theirs,) = (
-        require_columns(rows, [date]),
-        require_columns(table, [settings.date or ""]),
-    )
+    (ours,) = require_columns(rows, [date])
+    (theirs,) = require_columns(table, [settings.date or ""])
     if column_key(theirs) == "userdate":
         raise InputError("USERDATE is when a form was typed in. Match on EXAMDATE or VISDATE.")
     gap = (

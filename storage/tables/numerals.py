@@ -55,7 +55,7 @@ def with_decimal_points(cells: np.ndarray) -> np.ndarray:
                 else cell
                 for cell in column
             ]
-        elif convention == {"."} and any(map("".join(column).__contains__, ",' ")):
+        elif convention == {"."} and re.search("[,' ]", "".join(column)):
             rewritten[:, place] = [
                 re.sub("[,' ]", "", cell) if _POINT_NUMBER.fullmatch(cell) else cell
                 for cell in column

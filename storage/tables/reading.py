@@ -62,7 +62,7 @@ def read_table(
     if skipped and notes is not None:
         notes.append(
             f"{file.name}: rows that repeat the header or hold totals are not used "
-            f"({len(skipped)}): row {', '.join(skipped[:5])}{', ...' * (len(skipped) > 5)}."
+            f"({len(skipped)}): row {_first(skipped, 5)}."
         )
     if not body:
         raise InputError(f"{file} has a header but no rows below it. Export the table again.")
@@ -97,7 +97,7 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """Like `find_column` for several names, all of which must be there."""
     names = list(names)
     found = [find_column(table, name) for name in names]
-    listing = f" Its columns are {', '.join(table.columns[:12])}{', ...' * (table.shape[1] > 12)}."
+    listing = f" Its columns are {_first(table.columns, 12)}."
     problems = [
         f"{table.attrs.get('source', 'The table')} has no column '{name}'."
         + (suggest(name, table.columns) or listing)
@@ -107,6 +107,10 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     if problems:
         raise InputError(*problems)
     return [column for column in found if column is not None]
+
+
+def _first(items: Sequence[str] | pd.Index, count: int) -> str:
+    return ", ".join(items[:count]) + (", ..." if len(items) > count else "")
 
 
 def read_rows(file: UPath, *, expect: Sequence[str] = ()) -> Rows:

@@ -187,13 +187,8 @@ class JobWatch:
         if not waiting or self._cluster.job_cls.config_name != "slurm":
             return
         try:
-            command = [
-                "squeue",
-                "--all",
-                "--noheader",
-                "--format=%i",
-                f"--user={getpass.getuser()}",
-            ]
+            user = getpass.getuser()
+            command = ["squeue", "--all", "--noheader", "--format=%i", f"--user={user}"]
             answer = subprocess.run(command, capture_output=True, text=True, check=True, timeout=30)
         except (OSError, KeyError, subprocess.SubprocessError):
             return

@@ -2,7 +2,7 @@
 
 import sys
 
-from cogvox.storage.run.output import current_run
+from cogvox.storage.run.output import Output
 from tests.system.rig import metrics, stored_units, tiny_study
 
 NOTEBOOK = """
@@ -27,11 +27,11 @@ def test_a_run_then_the_same_from_python_inside_an_event_loop(machine):
     assert not machine.processes()
     assert not (machine.home / ".prefect").exists()
 
-    run, units = current_run(out), stored_units(out)
+    run, units = Output(out).current, stored_units(out)
     (machine.folder / "script.py").write_text(NOTEBOOK)
     printed = machine.start(sys.executable, "script.py", study, out).finish()
     assert printed.endswith("Nothing has changed since the last run.\nDataTree\n")
-    assert (current_run(out), stored_units(out)) == (run, units)
+    assert (Output(out).current, stored_units(out)) == (run, units)
     machine.assert_nothing_left()
 
 

@@ -16,7 +16,7 @@ from cogvox.storage.folders import files_under, remove
 from cogvox.storage.own_files import refuse_others_files, write_own_files
 from cogvox.storage.run import lock, publication
 from cogvox.storage.run.manifest import write_manifest
-from cogvox.storage.run.output import Output, current_run
+from cogvox.storage.run.output import Output
 
 FILES = ("report.html", "metrics.csv", "results.zarr/zarr.json", "cube.zarr/zarr.json")
 
@@ -55,7 +55,7 @@ def assert_shows(output, text):
     for name in (*FILES, f"results.zarr/{text}/c", f"cube.zarr/set/{text}/c"):
         assert (output.folder / name).read_text() == text
     assert [path.name for path in (output.folder / "cube.zarr/set").iterdir()] == [text]
-    assert (current_run(output.folder) / "report.html").read_text() == text
+    assert (output.result_folders()[0] / "report.html").read_text() == text
     assert output.is_whole()
 
 
@@ -77,7 +77,7 @@ def test_a_failed_run_leaves_the_last_results_and_no_part_of_its_own(output):
         publish(output, "bad", during=fail)
     assert not visible(output)
     with pytest.raises(InputError, match="holds no results"):
-        current_run(output.folder)
+        output.result_folders()[0]
     publish(output, "good")
     with pytest.raises(CogvoxError, match="failed"):
         publish(output, "bad", during=fail)
@@ -149,7 +149,7 @@ def test_a_publication_cut_short_at_any_file_is_finished_by_the_next_run(output,
         with monkeypatch.context() as patch, pytest.raises(CogvoxError):
             patch.setattr(publication.Publication, "_replace", cut_short)
             publish(output, "new")
-        assert (current_run(output.folder) / "report.html").read_text() == "new"
+        assert (output.result_folders()[0] / "report.html").read_text() == "new"
         output.check()
         with output.turn(print), output.prepared():
             assert_shows(output, "new")
@@ -212,7 +212,7 @@ def test_results_copied_over_older_ones_are_the_ones_that_count(tmp_path):
     publish(Output(tmp_path / "there"), "newer")
     hidden = shutil.ignore_patterns(".*")
     shutil.copytree(tmp_path / "there", tmp_path / "here", ignore=hidden, dirs_exist_ok=True)
-    assert (current_run(here.folder) / "report.html").read_text() == "newer"
+    assert (here.result_folders()[0] / "report.html").read_text() == "newer"
 
 
 def test_other_commands_replace_only_their_own_unchanged_files(output):
