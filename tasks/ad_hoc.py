@@ -56,9 +56,8 @@ class AdHoc:
         return numbers
 
     def save(self) -> None:
-        out = self.out
-        if out and self.requests and not holds_foreign_file(out):
-            write_added(out, self.requests)
+        if self.out and self.requests and not holds_foreign_file(self.out):
+            write_added(self.out, self.requests)
 
 
 def check_permutations(
@@ -71,7 +70,7 @@ def check_permutations(
     """Refuse, without workers, permutations that could not be done or would mean nothing."""
     if more or study.analysis.permute_within:
         analyses = list_analyses(study, cohort, estimators)
-        _check_study_strata(analyses)
+        check_study_strata(analyses)
         if more:
             _resolve(more, analyses)
             refuse_foreign_file(out)
@@ -80,11 +79,7 @@ def check_permutations(
 def plan_ad_hoc(
     analyses: list[Analysis], folders: list[str], out: UPath | None, more: MorePermutations | None
 ) -> AdHoc:
-    _check_study_strata(analyses)
-    requests = read_added(out) if out else []
-    if out and requests is None:
-        requests = list(_unrecorded(out, analyses))
-    requests = requests or []
+    requests = _earlier(out, analyses) if out else []
     if more:
         chosen, strata = _resolve(more, analyses)
         data = {_features(analyses[number]): folders[number] for number in chosen}
@@ -93,6 +88,11 @@ def plan_ad_hoc(
         if not (more.run and any((old.run, old.data) == (new.run, new.data) for old in requests)):
             requests.append(new)
     return AdHoc(out, requests, list(_lack_notes(requests, analyses, folders)))
+
+
+def _earlier(out: UPath, analyses: list[Analysis]) -> list[AddedPermutations]:
+    recorded = read_added(out)
+    return list(_unrecorded(out, analyses)) if recorded is None else recorded
 
 
 def _lack_notes(
@@ -160,7 +160,7 @@ def _unrecorded(out: UPath, analyses: list[Analysis]) -> Iterator[AddedPermutati
         yield AddedPermutations(target=target, model=model, strata=strata, number=number)
 
 
-def _check_study_strata(analyses: list[Analysis]) -> None:
+def check_study_strata(analyses: list[Analysis]) -> None:
     targets = {a.rows.target: a for a in analyses if a.rows.subset == "all" and a.sets}
     for analysis in targets.values():
         if analysis.strata:

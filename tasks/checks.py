@@ -13,6 +13,7 @@ from cogvox.storage.images.atlas import read_atlas
 from cogvox.storage.input_log import InputLog
 from cogvox.study.cohort import Cohort
 from cogvox.study.settings import Study
+from cogvox.tasks.ad_hoc import check_study_strata
 from cogvox.tasks.cluster.client import dask_client
 from cogvox.tasks.compiling import start_compiling_for
 from cogvox.tasks.forecast import Forecast, timed_forecast
@@ -44,6 +45,7 @@ def check_study(
     with log.collecting():
         cohort = read_cohort(study)
         analyses = list_analyses(study, cohort)
+        check_study_strata(analyses)
     if not cohort:
         with log.collecting():
             cohort = read_scans(study)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -15,13 +15,14 @@ from distributed import Client
 from cogvox.crossval.cost import gathering_seconds
 from cogvox.crossval.models import decomposition_seconds
 from cogvox.progress import Progress, unwatched
+from cogvox.report.wording import counted
 from cogvox.tasks.blocks import Block, block_units, gathering_jobs
 from cogvox.tasks.cluster.fan_out import fan_out
 from cogvox.tasks.compiling import wait_for_compiling
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 
-STAGE = "Preparing the models"
+PREPARING, FITTING = "Preparing the models", "Fitting"
 _WORTH_TIMING, _TIMED_FOR, _TOO_LONG_TO_TIME = 3, 0.25, 20
 """In seconds: for all blocks of a sort; for a timing; and for its first fold."""
 _STORING = 1.1
@@ -86,7 +87,7 @@ class Forecast:
         fits = sum(block.fits for block in blocks)
         before = 0 if preparing is None else self.pace * _STARTING + preparing
         wait = _roughly(before + self.seconds(workers))
-        staff = f"{workers} worker{'s' * (workers > 1)}"
+        staff = counted(workers, "worker")
         return f"{units:,} units to compute ({fits:,} fits): {wait} on {staff}, with the report."
 
 
@@ -96,20 +97,36 @@ def timed_forecast(
     """It also has one worker compile what the others will only load."""
     if not schedule.missing:
         return Forecast(schedule)
-    progress(STAGE, 0, 1)
+    progress(PREPARING, 0, 1)
     wait_for_compiling()
     [(_, pace)] = fan_out(client, _load_and_pace, [schedule.workload])
     forecast, samples = Forecast(schedule, pace), {}
     for block in reversed(schedule.missing):
         first_fold = block.cost.once + block.cost.of(1) / block.cost.folds
-        if forecast.left[sort := forecast.sort(block)] > _WORTH_TIMING:
+        sort = forecast.sort(block)
+        if forecast.left[sort] > _WORTH_TIMING:
             samples[sort] = block if first_fold < _TOO_LONG_TO_TIME else None
     for block, seconds in fan_out(
         client, partial(_time_block, schedule.workload), filter(None, samples.values())
     ):
         forecast.timed(block, _STORING * seconds)
-    progress(STAGE, 1, 1)
+    progress(PREPARING, 1, 1)
     return forecast
+
+
+def fitting_progress(forecast: Forecast, progress: Progress) -> Callable[[Block, float], None]:
+    """Open the stage. Each block that the result is told of corrects the forecast, and is shown."""
+    done = 0.0
+
+    def show(block: Block, seconds: float) -> None:
+        nonlocal done
+        forecast.finished(block, seconds)
+        done += seconds
+        progress(FITTING, done, done + forecast.fitting_left)
+
+    if forecast.schedule.missing:
+        progress(FITTING, 0, forecast.fitting_left)
+    return show
 
 
 def _load_and_pace(workload: Workload) -> float:

@@ -1,43 +1,31 @@
 """Computing the missing units on the cluster. Workers store them; the driver only counts."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from distributed import Client
 
-from cogvox.progress import Progress, unwatched
 from cogvox.storage.run.units import discard_damaged, unit_folder
 from cogvox.tasks.blocks import Block, block_units
 from cogvox.tasks.cluster.fan_out import fan_out
-from cogvox.tasks.forecast import Forecast
 from cogvox.tasks.schedule import Schedule
 from cogvox.tasks.workload import Workload
 
-STAGE = "Fitting"
-
 
 def compute_units(
-    client: Client,
-    schedule: Schedule,
-    *,
-    forecast: Forecast | None = None,
-    progress: Progress = unwatched,
+    client: Client, schedule: Schedule, *, on_block: Callable[[Block, float], None] | None = None
 ) -> None:
-    """Ad hoc permutations are noted once they are stored, so that a retry only completes them."""
+    """`on_block` is told of each finished block, and the seconds that it took.
+
+    Ad hoc permutations are noted once they are stored, so that a retry only completes them.
+    """
     if schedule.missing:
-        _compute_blocks(client, schedule, forecast or Forecast(schedule), progress)
+        work = partial(compute_block, schedule.workload)
+        for block, seconds in fan_out(client, work, schedule.missing):
+            if on_block:
+                on_block(block, seconds)
     schedule.ad_hoc.save()
-
-
-def _compute_blocks(
-    client: Client, schedule: Schedule, forecast: Forecast, progress: Progress
-) -> None:
-    done, work = 0.0, partial(compute_block, schedule.workload)
-    progress(STAGE, 0, forecast.fitting_left)
-    for block, seconds in fan_out(client, work, schedule.missing):
-        forecast.finished(block, seconds)
-        done += seconds
-        progress(STAGE, done, done + forecast.fitting_left)
 
 
 def discard_damaged_units(client: Client, schedule: Schedule) -> None:

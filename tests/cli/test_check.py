@@ -47,3 +47,10 @@ def test_rows_without_a_target_and_stray_files_are_told_from_those_left_out(stud
     assert "30 rows are in the study, and 0 are left out" in said
     assert "not in the analyses of Age: 3 no Age" in said
     assert "not counted above: 1 the file mwp1template.nii.gz" in said
+
+
+def test_strata_that_leave_nobody_to_shuffle_come_with_the_other_problems(study):
+    settings = '[analysis]\natlas = {image = "a.nii"}\npermute_within = "ID"'
+    study.write_text(study.read_text().replace("[analysis]", settings))
+    error = str(check(study).exception)
+    assert "a.nii" in error and "almost nobody" in error
