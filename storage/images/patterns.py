@@ -1,7 +1,6 @@
 """Finding each row's file from a pattern such as `gm/{site}/mwp1{id}_*.nii`."""
 
 import glob
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,7 +10,7 @@ import pandas as pd
 from upath import UPath
 
 from cogvox.errors import InputError
-from cogvox.storage.files import is_local, locate, read_text
+from cogvox.storage.files import is_local, locate, path_text, read_text, resolve
 from cogvox.storage.images.formats import naming, read_layout
 from cogvox.storage.input_log import InputLog, nothing_matches, some
 from cogvox.storage.tables.reading import require_columns
@@ -66,7 +65,7 @@ def match_files(pattern: str, rows: pd.DataFrame, log: InputLog) -> dict[str, st
     """The file of each ID that has one. Rows and files left over go to `log`."""
     folder, relative = split_pattern(pattern)
     tokens = list(filter(None, TOKEN.split(unicodedata.normalize("NFKC", relative))))
-    fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
+    fields = _fields(tokens)
     if not fields:
         raise InputError(
             f"The pattern {pattern} has no {{id}}, so it cannot tell whose file is whose. Put "
@@ -104,8 +103,7 @@ def match_files(pattern: str, rows: pd.DataFrame, log: InputLog) -> dict[str, st
 
 def _names_of(rows: pd.DataFrame, names: list[str], tokens: list[str]) -> set[str]:
     """The names that fit any of the rows. A field that the rows lack may be anything."""
-    fields = list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
-    known = [field for field in fields if len(_field_values(rows, [field]))]
+    known = [field for field in _fields(tokens) if len(_field_values(rows, [field]))]
     if not known or (values := _field_values(rows, known)).empty:
         return set()
     tokens = ["*" if _is_field(token) and token[1:-1] not in known else token for token in tokens]
@@ -124,26 +122,6 @@ def _files_in_column(folder: UPath, paths: pd.Series, log: InputLog) -> dict[str
     for id_ in paths.index.difference(list(found)):
         log.exclude([id_], f"no file {files.get(id_, f'in {paths.name}')}")
     return found
-
-
-def resolve(path: str, folder: UPath) -> UPath:
-    """A path as a user wrote it: a URL, absolute, or relative to a folder; with either slash."""
-    if re.search("[\b\t\n\f\r]", path):
-        raise InputError(
-            f"Cannot use the path {path!r}: between double quotes, a backslash and a letter stand "
-            "for another character. Write forward slashes, or put the path in single quotes."
-        )
-    plain = path.replace("\\", "/")
-    stands_alone = "://" in plain or os.path.isabs(os.path.expanduser(plain))
-    try:
-        return locate(plain if stands_alone else folder / plain)
-    except ValueError as error:
-        raise InputError(f"Cannot use the path '{path}': {error}") from None
-
-
-def path_text(path: UPath) -> str:
-    """A path with forward slashes, on Windows too. Patterns and scans hold paths in this form."""
-    return path.as_posix() if is_local(path) else str(path)
 
 
 def _is_hidden(name: str) -> bool:
@@ -178,6 +156,10 @@ def _is_field(token: str) -> bool:
     return token.startswith("{") and bool(TOKEN.fullmatch(token))
 
 
+def _fields(tokens: list[str]) -> list[str]:
+    return list(dict.fromkeys(token[1:-1] for token in tokens if _is_field(token)))
+
+
 def _field_values(rows: pd.DataFrame, fields: list[str]) -> pd.DataFrame:
     others = [field for field in fields if field != "id"]
     columns = dict(zip(others, require_columns(rows, others), strict=True))
@@ -200,7 +182,11 @@ def _expression(tokens: list[str], fields: list[str], *, given: bool) -> str:
         field = token[1:-1]
         value = f"(?:\\{fields.index(field) + 1})" if field in seen else "([^/]+)"
         seen.add(field)
-        parts.append(_STARTS_WHOLE * (before == "*") + value + _ENDS_WHOLE * (after == "*"))
+        parts += [
+            _STARTS_WHOLE if before == "*" else "",
+            value,
+            _ENDS_WHOLE if after == "*" else "",
+        ]
     return "".join(parts)
 
 

@@ -15,6 +15,7 @@ _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(2
 _LARGE = [*_REPEATED_DIGITS, 96, 97, 98, 995, 996, 997, 998, 9997, 9998, 99.9, 999.9]
 CODES = np.array(sorted([9, *range(-9, 0), *_LARGE, *(-code for code in _LARGE)], key=abs))
 """What a code looks like. Whether it is one depends on the other values of its column."""
+_ALSO_AGES = (77, 88, 96, 97, 98)
 _SHOWN_COLUMNS = 5
 _RARE_CLASS = 0.05
 _SWAYING_SHARE = 0.08
@@ -54,8 +55,26 @@ def undeclared_codes(values: np.ndarray, real: Real, *, lone: bool) -> np.ndarra
         alike &= ~(cells & joins)
         least = np.where(joins, np.fmin(least, code), least)
         most = np.where(joins, np.fmax(most, code), most)
-    marked[:, columns] = alike
+    marked[:, columns] = alike & ~_lone_tail(values, alike, least, most)
     return marked
+
+
+def _lone_tail(
+    values: np.ndarray, apart: np.ndarray, least: np.ndarray, most: np.ndarray
+) -> np.ndarray:
+    """One ordinary number a little beyond the rest, such as the oldest person's age of 96.
+
+    Codebooks give such codes only to scales that end well short of them. It does not widen the
+    range, so it cannot vouch for a 99, and beside any other code so near it is one too.
+    """
+    gap = np.maximum(least - values, values - most)
+    near = apart & (gap < (most - least) / 2) & (gap < values / 5)
+    return near & np.isin(values, _ALSO_AGES) & (near.sum(axis=0) == 1)
+
+
+def real_values(real: RealValues, column: pd.Series) -> tuple[float, ...]:
+    """Those that the study file vouches for in this column."""
+    return real_by_column(real, [str(column.name)]).get(0, ())
 
 
 def feature_code_problems(name: str, table: pd.DataFrame, real: RealValues) -> Iterator[str]:
@@ -98,7 +117,7 @@ def label_problems(column: pd.Series, real: RealValues, *, is_sex: bool) -> Iter
     """A code among a column's labels would pass for one more group."""
     counts = column.value_counts()
     numbers = to_numbers(counts.index.to_series())
-    vouched = numbers.isin(real_by_column(real, [str(column.name)]).get(0, ()))
+    vouched = numbers.isin(real_values(real, column))
     is_code = numbers.isin(CODES) & ~vouched
     if numbers.notna().all():  # numbered groups, among which 9 may simply follow 8
         rest = numbers[~is_code]
@@ -123,7 +142,7 @@ def third_class_problems(target: pd.Series, real: RealValues) -> Iterator[str]:
     counts = target.value_counts()
     if len(counts) == 3 and not known_range(str(target.name)) and (counts.index % 1 == 0).all():
         rarest = counts.index[-1]
-        vouched = real_by_column(real, [str(target.name)]).get(0, ())
+        vouched = real_values(real, target)
         if counts.iloc[-1] <= max(1, _RARE_CLASS * counts.sum()) and rarest not in vouched:
             yield _refusal(target, (target == rarest).to_numpy(), "[participants]")
 
