@@ -5,7 +5,7 @@ SYNC = $(UV) sync --quiet --locked --python "$$($(PYTHON) -c 'import sys; print(
 BIN := .venv/bin
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-system test-t1 test-windows lint bench bench-t1 bench-studies bench-commands
+.PHONY: demo test test-system test-t1 test-windows lint docs bench bench-t1 bench-studies bench-commands
 .PHONY: calibration accuracy prognosis person subgroups fluency-accuracy env env-t1
 
 demo: env
@@ -31,6 +31,11 @@ lint: env
 	$(BIN)/ruff format --check --quiet .
 	$(BIN)/mypy -p cogvox
 	$(BIN)/lint-imports --no-cache
+
+# The manual as a site, in build/site. A broken link or a malformed docstring fails it.
+docs: $(UV)
+	$(SYNC) --extra fluency --extra s3 --group docs
+	$(BIN)/mkdocs build --strict
 
 # docs/performance.md lists the peers. TOPICS="ingest kernels" runs only those.
 bench: env
