@@ -1,11 +1,13 @@
 """The manual's links, commands and examples work as written."""
 
+import json
 import pkgutil
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -43,9 +45,22 @@ def test_python_names_exist(page):
         pkgutil.resolve_name(name)
 
 
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"^::: (.*)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    documented = [pkgutil.resolve_name(name) for name in listed]
+    for module in map(pkgutil.resolve_name, ("cogvox", "cogvox.models")):
+        assert [name for name in module.__all__ if getattr(module, name) not in documented] == []
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
 def commands(page):
-    code = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
-    return [shlex.split(line)[1:] for line in code.splitlines() if line.startswith("cogvox ")]
+    """The arguments of each cogvox command. In a console block, the other lines are output."""
+    code = "".join(blocks(page, "(?:sh|console)")).replace("\\\n", "")
+    lines = re.findall(r"^(?:\$ )?cogvox (.*)", code, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 def cogvox(machine, *arguments):
@@ -57,17 +72,18 @@ def test_the_readme(machine):
     write_synthetic_study(machine.folder / "lab", people=40, voxel_size=12)
     for name in ("participants.csv", "gm"):
         shutil.move(machine.folder / "lab" / name, machine.folder)
-    init, *others = commands(ROOT / "README.md")
+    init, *others = commands("README.md")
     cogvox(machine, *init)
     study = machine.folder / "study.toml"
     study.write_text(shrunk(study.read_text()))
     for command in others:
         cogvox(machine, *command)
     assert set(metrics(machine.folder / "out")["target"]) == {"RAVLT_immediate"}
+    assert "report.html" in zipfile.ZipFile(machine.folder / "supplement.zip").namelist()
 
 
 @pytest.mark.system
-def test_the_tutorial_from_a_wheel_outside_the_checkout(machine, monkeypatch):
+def test_the_tutorial_from_a_wheel_and_the_demo_from_a_git_url(machine, monkeypatch):
     source, wheels = machine.folder / "source", machine.folder / "wheels"
     uv = shutil.which("uv") or ROOT / ".tools/uv/bin/uv"
     subprocess.run(["git", "clone", "-q", ROOT, source], check=True)
@@ -75,20 +91,11 @@ def test_the_tutorial_from_a_wheel_outside_the_checkout(machine, monkeypatch):
     shutil.rmtree(source)
     subprocess.run([uv, "venv", "-q", "-p", sys.executable, machine.folder / "env"], check=True)
     python = machine.folder / "env/bin/python"
-    install = [
-        uv,
-        "pip",
-        "install",
-        "-q",
-        "--compile-bytecode",
-        "-p",
-        python,
-        *wheels.glob("*.whl"),
-    ]
-    subprocess.run(install, check=True, cwd=machine.folder)
+    install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", python]
+    subprocess.run([*install, *wheels.glob("*.whl")], check=True, cwd=machine.folder)
     monkeypatch.setattr(sys, "executable", str(python))
 
-    for command in commands(ROOT / "docs/tutorial.md"):
+    for command in commands("docs/tutorial.md"):
         printed = cogvox(machine, *command)
         if command[0] == "demo":
             assert "better than chance" in printed
@@ -97,6 +104,43 @@ def test_the_tutorial_from_a_wheel_outside_the_checkout(machine, monkeypatch):
             study.write_text(shrunk(study.read_text()))
     (row,) = pd.read_csv(machine.folder / "new.csv").itertuples()
     assert 0 <= row.low < row.predicted <= row.high <= 30
+    assert "report.html" in zipfile.ZipFile(machine.folder / "supplement.zip").namelist()
+
+    from_git = ["--reinstall-package", "cogvox", f"cogvox @ git+{ROOT.as_uri()}"]
+    subprocess.run([*install, *from_git], check=True, cwd=machine.folder)
+    (origin,) = machine.folder.glob("env/lib/*/site-packages/cogvox-*/direct_url.json")
+    assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
+    report = machine.folder / "lab/out/report.html"
+    report.unlink()  # so that the demo reuses its fits, and still writes its results
+    assert "better than chance" in cogvox(machine, "demo", "lab")
+    assert report.exists()
+
+
+@pytest.mark.system
+def test_the_tutorial_on_prognosis(machine, monkeypatch):
+    page = "docs/tutorial-prognosis.md"
+    (cohort,), (study,) = blocks(page, "python"), blocks(page, "toml")
+    monkeypatch.chdir(machine.folder)
+    exec(cohort.replace("people=700, voxel_size=8", "people=150, voxel_size=12"))
+    Path("clinic/prognosis.toml").write_text(shrunk(study))
+    for command in commands(page):
+        cogvox(machine, *command)
+    risks = pd.read_csv("risks.csv")
+    assert len(risks) == 2 and risks["risk_at_36"].between(0, 1).all()
+    assert Path("pages/S0008.html").exists()
+
+
+@pytest.mark.system
+def test_the_tutorial_on_python(machine):
+    code = "".join(blocks("docs/tutorial-python.md", "python"))
+    few = "folds=3, repeats=1, permutations=2, bootstraps=2"
+    code = code.replace(", permutations=0", "").replace("evaluate(X, y,", f"evaluate(X, y, {few},")
+    code = code.replace('"analysis": {', f'"analysis": {{**dict({few}),')
+    printed = machine.start(sys.executable, "-c", code).finish()
+    for shown in blocks("docs/tutorial-python.md", "text"):
+        headings = shown.splitlines()[0].split()
+        assert headings in [line.split() for line in printed.splitlines()]
+    assert "S0203" in printed and (machine.folder / "out/report.html").exists()
 
 
 def shrunk(study):
@@ -128,10 +172,8 @@ def test_the_examples(machine, paper, fitted):
 
 
 def test_the_example_of_ones_own_estimator_predicts():
-    code = re.search(
-        r"```python\n(.*?)results =", (ROOT / "docs/how-do-i.md").read_text(), re.DOTALL
-    )
-    exec(code[1], names := {})
+    (code,) = blocks("docs/how-do-i.md", "python")
+    exec(code.partition("results =")[0], names := {})
     X, table = synthetic_features(people=150, voxels=300, signal=4)
     assert (
         score("q2", table["RAVLT_immediate"].to_numpy(float), predictors_of(X), names["svr"]) > 0.2
@@ -139,6 +181,6 @@ def test_the_example_of_ones_own_estimator_predicts():
 
 
 def test_the_first_example_in_python_runs(capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    code = blocks("docs/python.md", "python")[0]
     exec(code.replace("]])\n\n", "]], repeats=1, permutations=3, bootstraps=3)\n\n", 1))
     assert "gaussian_process+baseline" in capsys.readouterr().out
