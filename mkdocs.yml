@@ -16,10 +16,9 @@ validation:
 theme:
   name: material
   font: false  # they would be fetched from Google
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [navigation.footer, navigation.sections]
 
 markdown_extensions:
-  - admonition
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:
@@ -39,6 +38,7 @@ plugins:
             docstring_options: {warn_missing_types: false}
             heading_level: 3
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_heading: true

@@ -22,7 +22,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     pages = files.documentation_pages()
     linked = {path for page in pages for path, _ in _LINK_OUT_OF_DOCS.findall(page.content_string)}
     for path in sorted(linked - {"README.md"}):
-        files.append(File.generated(config, _page_of(path), content=_listing(path)))
+        if (ROOT / path).exists():  # or else MkDocs reports the broken link
+            files.append(File.generated(config, _page_of(path), content=_listing(path)))
     return files
 
 
