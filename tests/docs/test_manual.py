@@ -111,7 +111,7 @@ def test_the_tutorial_from_a_wheel_and_the_demo_from_a_git_url(machine, monkeypa
     (origin,) = machine.folder.glob("env/lib/*/site-packages/cogvox-*/direct_url.json")
     assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
     report = machine.folder / "lab/out/report.html"
-    report.unlink()  # so that the demo reuses its fits, and still writes its results
+    report.unlink()  # the demo reuses its fits, and must put this back
     assert "better than chance" in cogvox(machine, "demo", "lab")
     assert report.exists()
 
