@@ -14,7 +14,7 @@ demo: env
 test: env
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile
 
-# PostgreSQL, SeaweedFS, Chromium, R, docker-compose, kubectl and strace on PATH; root for namespaces.
+# docs/architecture.md lists the programs that these need on PATH. Namespaces need root.
 test-system: env
 	$(ONE_THREAD) $(BIN)/pytest -q -n 2 --dist loadfile -m system --ignore tests/segmentation
 
