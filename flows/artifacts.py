@@ -76,6 +76,7 @@ def _captions(report: UPath) -> Iterator[tuple[str, str, str]]:
     with suppress(FileNotFoundError):
         only = SoupStrainer("figure")
         page = BeautifulSoup(_DRAWING.sub(b"", report.read_bytes()), "html.parser", parse_only=only)
-        for figure in page.select("figure[id]:has(figcaption)"):
+        # A server may be other people's, and its history cannot be purged of a person.
+        for figure in page.select("figure[id]:has(figcaption):not([id^=montage__])"):
             caption = figure.select("figcaption")[0]
             yield str(figure["id"]), caption.select("b")[0].text, caption.text

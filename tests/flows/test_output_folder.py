@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from cogvox.cli.app import app
 from cogvox.errors import InputError
 from cogvox.flows.request import Request
+from cogvox.report import contents
 from cogvox.storage import open_results
-from cogvox.tasks import gather
 from tests.flows.in_process import run, without_prefect
 from tests.prediction.clinic import write_clinic
 
@@ -78,7 +78,7 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def project(finished, tmp_path, monkeypatch):
     """A copy of the project, in which runs spend no time on the report."""
-    monkeypatch.setattr(gather, "write_report", lambda *_, **__: None)
+    monkeypatch.setattr(contents, "compose_report", lambda *_, **__: ("", []))
     return shutil.copytree(finished, tmp_path / "project")
 
 

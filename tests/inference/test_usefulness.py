@@ -10,7 +10,7 @@ from scipy.special import expit
 from cogvox.inference.usefulness import usefulness_tables
 from cogvox.outcomes import Score, SeveralClasses, TimeToEvent, TwoClasses
 from cogvox.outcomes.calibration import calibration_intercept, calibration_slope
-from cogvox.outcomes.metrics import measured
+from cogvox.outcomes.metrics import mean_prediction, measured
 from cogvox.study.targets import FollowUp
 from simulations.subgroups import SCENARIOS, run_study
 
@@ -103,3 +103,9 @@ def test_a_site_whose_scores_are_shifted_is_found_and_none_otherwise():
         found["value"] - found["reference_value"]
     )
     assert len(alike) == 4 * 4 and alike["p_holm"].min() > 0.01
+
+
+def test_fits_without_signal_rank_nobody_by_the_mean_of_their_fold():
+    y = np.arange(10.0)
+    repeats = {"predicted": np.array([(y.sum() - y) / 9]), "constant": np.array([y > 0])}
+    assert len(set(mean_prediction(repeats)[1:])) == 1

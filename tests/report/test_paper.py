@@ -216,7 +216,7 @@ def test_an_export_holds_no_id_label_or_path(private, exported):
         for part in (name.encode(), *unpacked(content)):
             assert SECRET.lower().encode() not in part.lower(), name
             assert private.parent.name.encode() + b"/" not in part, name
-    assert renamed["Site"][f"{SECRET}-site0"] == "site 1" and "Sex" not in renamed
+    assert renamed["Site"][f"{SECRET}-site0"] == "site A" and "Sex" not in renamed
     assert SECRET in (private / "report.html").read_text()
 
 
@@ -232,10 +232,10 @@ def test_an_export_shows_no_person_and_no_small_group(private, exported):
     assert "fewer than 5" in csv(files, "flow")["rows"].tolist()
     # Those of the rare diagnosis would follow by subtraction, if the next rarest were there.
     groups = set(csv(files, "metrics")["group"])
-    assert {"DX=CN", "Site=site 1"} <= groups and not {
+    assert {"DX=CN", "Site=site A"} <= groups and not {
         "DX=group 1",
         "DX=AD",
-        "Site=site 4",
+        "Site=site D",
     } & groups
     ours, theirs = csv(files, "metrics"), pd.read_csv(private / "metrics.csv")
     np.testing.assert_array_equal(*(own.query("group == 'all'")["value"] for own in (ours, theirs)))

@@ -1,6 +1,6 @@
 """What a metric is, and what it is computed from. Each outcome lists its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -38,11 +38,7 @@ class Predictions:
         Training means differ between folds, against the held-out scores. Left as they are, they
         would give r = -1 and an AUC of 0 under leave-one-out.
         """
-        if self.constant is None or not self.constant.any():
-            return self.predicted
-        levelled = self.predicted.copy()
-        levelled[self.constant] = self.predicted[self.constant].mean(axis=0)
-        return levelled
+        return _levelled(self.predicted, self.constant)
 
 
 @dataclass(frozen=True)
@@ -91,6 +87,19 @@ def measured(
 def denominators(metrics: Sequence[Metric], predictions: Predictions) -> np.ndarray:
     """How many people each rate is a share of; NaN for the other metrics."""
     return np.array([own.out_of(predictions) if own.out_of else np.nan for own in metrics])
+
+
+def mean_prediction(repeats: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Over repeats, each `levelled`, so that no row is ranked by the mean of its fold."""
+    return np.mean(list(map(_levelled, repeats["predicted"], repeats["constant"])), axis=0)
+
+
+def _levelled(predicted: np.ndarray, constant: np.ndarray | None) -> np.ndarray:
+    if constant is None or not constant.any():
+        return predicted
+    levelled = predicted.copy()
+    levelled[constant] = predicted[constant].mean(axis=0)
+    return levelled
 
 
 def ratio(part: float, whole: float) -> float:

@@ -18,7 +18,7 @@ from cogvox.outcomes import risk_tables
 from cogvox.outcomes.calibration import Endpoint, EndpointName
 from cogvox.outcomes.follow_up import cumulative_incidence, has_event_by
 from cogvox.outcomes.hazards import RIDGE, Hazards
-from cogvox.outcomes.metrics import Metric
+from cogvox.outcomes.metrics import Metric, mean_prediction
 from cogvox.outcomes.outcome import Outcome, Unit
 from cogvox.outcomes.risk_metrics import FIRST_RISK, RiskPredictions, bias_metrics, risk_metrics
 from cogvox.study.targets import CENSORED, COMPETING, EVENT, FollowUp, horizon_problems
@@ -184,7 +184,7 @@ class TimeToEvent(Outcome):
     def tables(
         self, y: np.ndarray, repeats: Unit, weights: np.ndarray, baseline: pd.DataFrame
     ) -> Mapping[str, pd.DataFrame]:
-        mean = self.for_metrics(repeats["predicted"].mean(axis=0))
+        mean = self.for_metrics(mean_prediction(repeats))
         each = zip(repeats["predicted"], repeats["constant"], strict=True)
         curves = [
             RiskPredictions(y, own, weights, constant=constant, horizons=tuple(self._times))

@@ -88,4 +88,9 @@ class ResultTables:
         >>> list(results.cogvox.table("excluded"))
         ['id', 'target', 'reason']
         """
+        if name in ("cohort", "flow", "tripod"):
+            from cogvox.report.files import csv_tables  # it needs matplotlib
+            from cogvox.report.run import Run
+
+            return csv_tables(Run(self._results))[name]
         return child_table(self._results, name)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from itertools import count, product
+from string import ascii_uppercase
 from typing import NamedTuple
 
 import numpy as np
@@ -133,7 +135,7 @@ def _labels(run: Run) -> Iterator[tuple[str, list[str]]]:
 
 
 def _renamed(run: Run, column: str, labels: Iterable[str]) -> dict[str, str]:
-    """A site is numbered whatever its label, since even its code may be known to others."""
+    """A site is renamed whatever its label, since even its code may be known to others."""
     is_site = column == run.study.participants.site or column_key(column) in SITE_NAMES
     telling: dict[str, str] = {}
     for label in labels:
@@ -141,7 +143,10 @@ def _renamed(run: Run, column: str, labels: Iterable[str]) -> dict[str, str]:
         if not (is_common or run.names.given(column, label)):
             telling.setdefault(canonical(label), label)
     word = "site" if is_site else "group"
-    return {label: f"{word} {n}" for n, label in enumerate(telling.values(), start=1)}
+    marks: Iterable[object] = count(1)
+    if re.search(r"\d", "".join(telling)):  # or "site 3" would pass for the data's own site 3
+        marks = ("".join(own) for n in count(1) for own in product(ascii_uppercase, repeat=n))
+    return {label: f"{word} {mark}" for label, mark in zip(telling.values(), marks, strict=False)}
 
 
 def _scrubbed(text: str, run: Run, renamed: dict[str, dict[str, str]]) -> str:
@@ -176,8 +181,8 @@ def _hidden(run: Run, analysis: ReportedAnalysis) -> Iterator[str]:
 def _tables(run: Run, hidden: dict[tuple, set[str]]) -> Iterator[tuple[str, pd.DataFrame]]:
     def names_hidden(table: pd.DataFrame, *columns: str) -> pd.Series:
         rows = table[[*LABELS, *columns]].itertuples(index=False, name=None)
-        count = len(LABELS)
-        return pd.Series([not hidden[r[:count]].isdisjoint(r[count:]) for r in rows], table.index)
+        at = len(LABELS)
+        return pd.Series([not hidden[r[:at]].isdisjoint(r[at:]) for r in rows], table.index)
 
     def few_on_one_side(table: pd.DataFrame) -> pd.Series:
         people = {own.labels: run.people(own) for own in run.analyses}

@@ -16,6 +16,7 @@ from cogvox.inference.paper_variants import paper_variants
 from cogvox.inference.results import MapKey, assess_analysis
 from cogvox.inference.subgroups import subgroup_differences
 from cogvox.inference.usefulness import usefulness_tables
+from cogvox.outcomes.metrics import mean_prediction
 from cogvox.prediction.widths import interval_table
 from cogvox.preprocessing.coding import Coding
 from cogvox.results.conversion import conversion_of
@@ -58,8 +59,8 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
     if "hazard_ratios" in summary.tables and resampler.clusters < len(resampler.y):
         summary.tables["hazard_ratios"][["ci_low", "ci_high", "p_value"]] = np.nan  # Wald's
-    mean = repeats["predicted"].mean(axis=0)
     if assessed["constant_share"] < 1:
+        mean = mean_prediction(repeats)
         summary.tables |= usefulness_tables(analysis.outcome, resampler.y, mean, resampler.weights)
         roles = people.study.participants
         columns = {name: people.groups_of(name) for name in people.usable([roles.sex, roles.site])}

@@ -112,7 +112,7 @@ class TimeToEventView(View[TimeToEvent]):
         follow_up, table = self.outcome.follow_up, run.table("incidence", lead)
         at = table[table["time"] == follow_up.horizons[-1]].set_index("third")["incidence"]
         low, high = at.reindex(["lowest", "highest"])
-        if np.isnan([low, high]).any():
+        if np.isnan([low, high]).any() or run.failed_its_test(lead):
             return ""
         return (
             f"By {follow_up.duration(follow_up.horizons[-1])}, {high:.0%} of the third that "
