@@ -45,7 +45,7 @@ def test_slices_pass_through_the_peak_with_left_on_the_left():
 def test_a_long_name_is_wrapped_whole():
     name = "sub-ADNI002S0295_ses-M00_" + "W" * 30
     lines = wrapped(name, 1.5).split("\n")
-    assert "".join(lines) == name and lines[0].endswith("_") and len(lines) > 3
+    assert "".join(lines) == name and len(lines) > 3 and max(map(len, lines)) < 22
 
 
 def test_small_numbers_keep_their_digits():
