@@ -230,3 +230,10 @@ def test_predict_and_validate_replace_only_what_they_wrote(finished, tmp_path, m
     (tmp_path / "study.toml").unlink()  # so a refusal after any work would be another
     assert "holds 'metrics.csv'" in refusal(*validate, ".")
     assert (tmp_path / "metrics.csv").read_text() == "my edit"
+
+
+def test_a_damaged_unit_is_computed_again_in_the_same_run(project):
+    expected = open_results(project / "out")["predicted"]
+    next((project / "out/.cogvox/units").rglob("*.npz")).write_bytes(b"cut short")
+    assert "is being computed again" in run(project)
+    xr.testing.assert_identical(open_results(project / "out")["predicted"], expected)
