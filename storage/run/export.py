@@ -12,8 +12,8 @@ from cogvox.report.contents import compose_report
 from cogvox.report.files import csv_tables
 from cogvox.report.methods import methods_blocks
 from cogvox.report.page import Heading
-from cogvox.report.run import Run
-from cogvox.report.shareable import relabelled, shareable_run
+from cogvox.report.run import FEWEST_SHARED, Run
+from cogvox.report.shareable import Shareable, relabelled, shareable_run
 from cogvox.storage.files import Location, csv_bytes, locate
 from cogvox.storage.folders import content_hash
 from cogvox.storage.own_files import is_own, write_own_files
@@ -24,7 +24,7 @@ from cogvox.storage.run.results import read_results
 from cogvox.study.labels import safe_name
 
 
-def export(out: Location, to: Location) -> dict[str, dict[str, str]]:
+def export(out: Location, to: Location) -> list[str]:
     """Write what may be shared of a run, as `cogvox export` does.
 
     Parameters
@@ -36,13 +36,13 @@ def export(out: Location, to: Location) -> dict[str, dict[str, str]]:
 
     Returns
     -------
-    dict
-        By column, each label of the data that the export replaced, and what stands in its place.
+    list of str
+        Sentences for you alone: which labels were replaced, and which groups were withheld.
 
     Examples
     --------
     >>> from cogvox.storage.run.export import export
-    >>> renamed = export("out", "supplement.zip")
+    >>> notes = export("out", "supplement.zip")
     """
     file, output = locate(to), Output(out)
     if file.suffix.lower() != ".zip" or file.is_dir():
@@ -55,15 +55,34 @@ def export(out: Location, to: Location) -> dict[str, dict[str, str]]:
             f"The results in {output.folder} are from cogvox {results.attrs['cogvox']}, which "
             "recorded too little for an export. Run the study again, and then export it."
         )
-    run, renamed = shareable_run(results)
+    shareable = shareable_run(results)
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as contents:
-        for name, content in (*_report(run, output.folder), *_maps(run, folder)):
+        for name, content in (
+            *_report(shareable.run, output.folder),
+            *_maps(shareable.run, folder),
+        ):
             entry = zipfile.ZipInfo(name)  # without a date
             entry.external_attr = 0o644 << 16
             contents.writestr(entry, content, zipfile.ZIP_DEFLATED)
     write_own_files(file.parent, {file.name: archive.getvalue()})
-    return renamed
+    return list(_notes(shareable))
+
+
+def _notes(shareable: Shareable) -> Iterator[str]:
+    for column, labels in shareable.renamed.items():
+        pairs = (f"{label} is '{shown}'" for label, shown in labels.items())
+        yield f"In {column}, {', '.join(pairs)}."
+    if shareable.renamed:
+        yield (
+            "To publish such labels, give them under [value_labels.COLUMN] in the study file, and "
+            "run it again. Nothing is fitted again."
+        )
+    if shareable.withheld:
+        yield (
+            f"Results are withheld for {', '.join(shareable.withheld)}: each has fewer than "
+            f"{FEWEST_SHARED} people, or would give away so few by subtraction."
+        )
 
 
 def _report(run: Run, out: UPath) -> Iterator[tuple[str, bytes]]:

@@ -13,8 +13,12 @@ from bs4 import BeautifulSoup
 
 from cogvox import open_results
 from cogvox.errors import InputError
+from cogvox.report.names import Names
+from cogvox.report.page import ReportFigure
 from cogvox.report.run import Run
 from cogvox.report.small_groups import hidden_groups
+from cogvox.report.summary import answers
+from cogvox.report.weights import weight_blocks
 from cogvox.storage.run.export import export
 from cogvox.study.analysis import LABELS
 from cogvox.study.settings import Study
@@ -31,9 +35,9 @@ def page(private):
 @pytest.fixture(scope="module")
 def exported(private, tmp_path_factory):
     file = tmp_path_factory.mktemp("export") / "shared.zip"
-    renamed = export(private, file)
+    notes = export(private, file)
     with zipfile.ZipFile(file) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}, renamed
+        return {name: archive.read(name) for name in archive.namelist()}, " ".join(notes)
 
 
 def csv(files, name):
@@ -80,7 +84,7 @@ def differing(folder, html):
         BeautifulSoup(html, "html.parser"),
         0,
     )
-    for block in page.select(".tabulated, details"):
+    for block in page.select(".tabulated, details:not(.more)"):
         title = block.select_one(".table-title, summary").text
         sources = [pd.read_csv(folder / link["href"]) for link in block.select(".file")]
         heading = block.find_previous(["h2", "h3"])
@@ -209,14 +213,14 @@ def unpacked(content):
 
 
 def test_an_export_holds_no_id_label_or_path(private, exported):
-    files, renamed = exported
+    files, notes = exported
     assert {"report.html", "methods.txt", "metrics.csv", "figures/flow.svg"} <= files.keys()
     assert sum(name.startswith("maps/") for name in files) == len(list(private.glob("maps/*")))
     for name, content in files.items():
         for part in (name.encode(), *unpacked(content)):
             assert SECRET.lower().encode() not in part.lower(), name
             assert private.parent.name.encode() + b"/" not in part, name
-    assert renamed["Site"][f"{SECRET}-site0"] == "site A" and "Sex" not in renamed
+    assert f"{SECRET}-site0 is 'site A'" in notes and "DX=AD" in notes and "Sex" not in notes
     assert SECRET in (private / "report.html").read_text()
 
 
@@ -231,12 +235,17 @@ def test_an_export_shows_no_person_and_no_small_group(private, exported):
         assert not ((sizes > 0) & (sizes < 5)).any(), name
     assert "fewer than 5" in csv(files, "flow")["rows"].tolist()
     # Those of the rare diagnosis would follow by subtraction, if the next rarest were there.
-    groups = set(csv(files, "metrics")["group"])
-    assert {"DX=CN", "Site=site A"} <= groups and not {
-        "DX=group 1",
-        "DX=AD",
-        "Site=site D",
-    } & groups
+    shown = csv(files, "metrics").groupby("group")["metric"].agg(set)
+    assert "mae" in shown["DX=CN"] and "site D" not in " ".join(shown.index)
+    assert shown["DX=AD"] <= {"r", "auc", "concordance", "auc_at_4"}
+    compared = csv(files, "subgroups").groupby("column")["metric"].agg(set)
+    assert "mae" in compared["Sex"] - compared["Site"] and "r" in compared["Site"]
+    assert list(csv(files, "cohort")["group"].unique()) == [
+        "Everyone",
+        "CN",
+        "MCI",
+        "AD and others",
+    ]
     ours, theirs = csv(files, "metrics"), pd.read_csv(private / "metrics.csv")
     np.testing.assert_array_equal(*(own.query("group == 'all'")["value"] for own in (ours, theirs)))
 
@@ -256,3 +265,30 @@ def test_an_export_replaces_no_file_of_the_user(private, tmp_path):
     with pytest.raises(InputError, match="holds no results"):
         export(tmp_path, tmp_path / "new.zip")
     assert file.read_bytes() == b"mine"
+
+
+def test_a_label_is_for_the_name_that_it_spells():
+    study = dict(
+        participants=dict(table="p.csv", id="ID", age="Age"), features={"X": {"table": "x"}}
+    )
+    study |= dict(analysis={"targets": "MMSE"}, corrections={"age": {"confounds": "Age"}})
+    names = Names(Study.model_validate(study | {"labels": {"age": "ageing", "mmse": "score"}}))
+    assert list(map(names.of, ["Age", "age", "MMSE"])) == ["Age", "ageing", "score"]
+    assert (
+        names.within("For MMSE, the correction age ran.") == "For score, the correction ageing ran."
+    )
+
+
+def test_a_corrected_primary_analysis_leads_the_figures(finished):
+    results = finished.images.results.copy()
+    results.attrs["study"] = results.attrs["study"].replace(
+        '"correction":"none"', '"correction":"age"'
+    )
+    run = Run(results)
+    assert "with Age removed" in next(answers(run))[0]
+    maps = [
+        own.name
+        for own in weight_blocks(run, finished.images.spaces)
+        if isinstance(own, ReportFigure)
+    ]
+    assert maps[0].endswith("__age__gaussian_process")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogvox.report.outcomes import run_view
 from cogvox.report.page import Table
-from cogvox.report.run import Run, categories
+from cogvox.report.run import FEWEST_SHARED, Run, categories
 from cogvox.report.small_groups import hidden_groups, is_small
 from cogvox.report.wording import measure
 
@@ -44,6 +44,10 @@ def cohort_table(run: Run) -> Table:
         cells.setdefault(row["characteristic"], {})[row["group"]] = _cell(row)
     caption = f"Mean (SD){'' if run.is_shared else ' and range'}, or count (share of those known)."
     caption += " Every scan counts." * ("person" in run.participants)
+    if run.is_shared:
+        caption += (
+            f" Cells and rows that would tell of fewer than {FEWEST_SHARED} people are left out."
+        )
     table = pd.DataFrame.from_dict(cells, "index").loc[list(cells)].fillna("")
     return Table(table.reset_index(names=""), "The cohort", caption, sources=("cohort",))
 
@@ -58,9 +62,13 @@ def _groups(run: Run) -> tuple[dict[str, pd.Index], str | None]:
             return groups, None
         labels = run.observed_labels(column)
     sizes = labels.value_counts(sort=False)
-    if run.is_shared:
-        sizes = sizes.drop(hidden_groups(sizes, len(everyone)))
-    return groups | {name: labels.index[labels == name] for name in sizes.index[sizes > 0]}, column
+    hidden = hidden_groups(sizes, len(everyone)) if run.is_shared else sizes.index[:0]
+    shown = sizes.index[sizes > 0].drop(hidden)
+    groups |= {name: labels.index[labels == name] for name in shown}
+    if len(hidden) and len(shown):
+        large = [f"{name} and others" for name in hidden if sizes[name] >= FEWEST_SHARED]
+        groups[next(iter(large), "Others")] = labels.index[~labels.isin(shown)]
+    return groups, column
 
 
 def _characteristics(run: Run, *, but: str | None) -> Iterator[tuple[str, pd.Series]]:

@@ -62,7 +62,7 @@ def compose_report(
         primary=next(answers(run)),
         others=list(other_answers(run)),
         is_shared=run.is_shared,
-        departures=run.record.departures,
+        departures=run.departures,
         flagged=[] if run.is_shared else list(flagged_map_warnings(run)),
         sections=[section for section in sections if section.blocks],
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from cogvox.report import curves, gap, subgroups, usefulness
+from cogvox.report.clinic import reserve_blocks
 from cogvox.report.outcomes import view_of
 from cogvox.report.page import Block, Heading
 from cogvox.report.run import Run
@@ -57,7 +58,7 @@ def methods_blocks(run: Run) -> Iterator[Block]:
     ]
     parts = (
         [*_features(run), *_models(run)],
-        [*baseline_methods(run), *correction_methods(run), *run.record.departures],
+        [*baseline_methods(run), *correction_methods(run), *run.departures],
         [*validation_methods(run), *_interpretation(run)],
         [*judged, *subgroups.methods(run), *curves.methods(run), _CHECKLIST],
     )
@@ -159,7 +160,7 @@ def _interpretation(run: Run) -> Iterator[str]:
     }
     if judged := [way for measure, way in ways.items() if measure in measured]:
         yield f"Scores were judged as predictors of conversion {listed(judged)}."
-    if "reserve_slope" in measured:
+    if any(reserve_blocks(run)):
         yield (
             "For cognitive reserve, the score was regressed on its prediction and on education "
             "(after Stonnington et al. 2010)."

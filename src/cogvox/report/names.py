@@ -1,5 +1,6 @@
 """What a report calls the study's columns, feature sets and groups."""
 
+import re
 from collections.abc import Iterable
 
 from cogvox.report.wording import listed
@@ -13,7 +14,10 @@ class Names:
     """From the study's `labels`, `units` and `value_labels`; else as in the data."""
 
     def __init__(self, study: Study) -> None:
-        self._labels = {column_key(name): text for name, text in study.labels.items()}
+        self._labels = study.labels
+        # The label of a correction `age` is not that of a column `Age`.
+        loose = study.labels.keys() - study.names
+        self._loose_labels = {column_key(name): study.labels[name] for name in loose}
         self._units = {column_key(name): text for name, text in study.units.items()}
         self._values = {
             (column_key(name), canonical(label)): text
@@ -23,7 +27,12 @@ class Names:
         self._columns = sorted(study.columns, key=len, reverse=True)
 
     def of(self, name: str) -> str:
-        return self._labels.get(column_key(name), name)
+        return self._labels.get(name) or self._loose_labels.get(column_key(name), name)
+
+    def within(self, sentence: str) -> str:
+        """One of cogvox's own sentences on a target, a subset, a correction or a feature set."""
+        named = r"\b(For|In|analysis of|subset|correction) ([^\s,]+)"
+        return re.sub(named, lambda found: f"{found[1]} {self.of(found[2])}", sentence)
 
     def listed(self, names: Iterable[str]) -> str:
         return listed(list(map(self.of, names)))

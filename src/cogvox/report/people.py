@@ -51,7 +51,7 @@ def _left_out(run: Run, excluded: pd.DataFrame) -> str:
     for target, n in rows_lacking_a_target(excluded).groupby("target").size().items():
         rows = run.counted(n, "row that is in the study was", "rows that are in the study were")
         sentences.append(f"{rows} left out of the analyses of {run.names.of(target)}.")
-    return " ".join(sentences) or "Nobody was left out."
+    return " ".join(own[0].upper() + own[1:] for own in sentences) or "Nobody was left out."
 
 
 def _reasons(excluded: pd.DataFrame) -> Table:

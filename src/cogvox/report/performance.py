@@ -24,7 +24,7 @@ def performance_blocks(run: Run) -> Iterator[Block]:
         yield f"Only the first {DRAWN_TARGETS} targets have figures; all have tables."
     for place, target in enumerate(run.targets):
         yield Heading(run.names.of(target))
-        analyses, leads = run.where(target=target), run.leads(target)
+        analyses, leads = run.where(target=target), run.shown(target)
         view = run_view(run, target)
         if place < DRAWN_TARGETS:
             yield from view.figures(run)
@@ -86,7 +86,9 @@ def _breakdown(run: Run, lead: ReportedAnalysis, *, folded: bool) -> Iterator[Ta
             pd.DataFrame(rows).dropna(axis=1).drop(columns="p"),
             f"{run.names.of(lead.target)} within groups: {run.label(lead)}",
             "One model, trained on everyone and scored in each group. If it does well overall but "
-            "not within diagnoses or sites, it mostly tells those groups apart.",
+            "not within diagnoses or sites, it mostly tells those groups apart."
+            + " Small groups are left out, and so is what would give them away."
+            * run.is_shared,
             folded=folded or len(rows) > OPEN_ROWS,
             sources=("metrics",),
         )

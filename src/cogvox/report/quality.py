@@ -18,9 +18,13 @@ _NAMED = 8
 _COLUMNS = 8
 
 
+def _by_label(run: Run) -> Iterator[tuple[str, str, xr.Dataset]]:
+    return ((key, run.names.of(key), own) for key, own in run.children("quality").items())
+
+
 def flagged_map_warnings(run: Run) -> Iterator[str]:
     """For the top of the report."""
-    for name, quality in run.children("quality").items():
+    for _, name, quality in _by_label(run):
         if ids := _flagged(quality).index.tolist():
             more = f" and {len(ids) - _NAMED} more" * (len(ids) > _NAMED)
             yield (
@@ -30,7 +34,7 @@ def flagged_map_warnings(run: Run) -> Iterator[str]:
 
 
 def quality_blocks(run: Run) -> Iterator[Block]:
-    for name, quality in run.children("quality").items():
+    for key, name, quality in _by_label(run):
         flags = _flagged(quality)
         if len(flags):
             cells = pd.DataFrame({"ID": flags.index, "Why": flags.to_numpy()})
@@ -39,14 +43,14 @@ def quality_blocks(run: Run) -> Iterator[Block]:
         else:
             yield f"None of the {quality.sizes['subject']:,} maps of {name} was flagged."
         yield ReportFigure(
-            f"montage__{name}",
+            f"montage__{key}",
             _montage(quality),
             f"{quality.sizes['shown']} maps of {name}, as the models saw them",
             "Flagged maps come first, named in orange; the others run from the lowest agreement "
             "with the cohort to the highest. All share one grey scale.",
         )
         yield ReportFigure(
-            f"outliers__{name}",
+            f"outliers__{key}",
             _outliers(quality),
             f"How well each map of {name} fits the cohort",
             "Agreement is a map's correlation with the median map. Clusters of principal "

@@ -123,6 +123,17 @@ class Run:
     def primary(self) -> ReportedAnalysis:
         return self.main(self.targets[0])
 
+    def shown(self, target: str) -> list[ReportedAnalysis]:
+        """Those that get figures and tables of their own: the main one, then the other leads."""
+        return list(dict.fromkeys([self.main(target), *self.leads(target)]))
+
+    @property
+    def departures(self) -> list[str]:
+        """Those that concern the primary target come first."""
+        target = f"For {self.primary.target},"
+        ordered = sorted(self.record.departures, key=lambda own: not own.startswith(target))
+        return list(map(self.names.within, ordered))
+
     def baseline_of(self, joint: ReportedAnalysis) -> ReportedAnalysis:
         named = self.where(target=joint.target, subset="all", model=joint.ran.adds_to or "")
         return next(analysis for analysis in named if analysis.is_baseline)

@@ -1,7 +1,7 @@
 """Results cut down to what may leave the lab: no person, no small group, no telling label."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import count, product
 from string import ascii_uppercase
@@ -38,6 +38,7 @@ _GROUP_COLUMNS = (
     "term",
     "feature_name",
 )
+_CURVES = ("calibration", "net_benefit", "incidence", "intervals")
 _CLASS_COLUMNS = ("class", "observed_class", "called", "response")
 
 
@@ -45,14 +46,14 @@ class Shareable(NamedTuple):
     run: Run
     renamed: dict[str, dict[str, str]]
     """By column, the labels that were replaced. It is for the user alone."""
+    withheld: list[str]
+    """The groups that lack some or all of their results, likewise."""
 
 
 def shareable_run(results: xr.DataTree) -> Shareable:
     run = Run(results)
     _refuse_small_classes(run)
-    renamed = {
-        column: own for column, labels in _labels(run) if (own := _renamed(run, column, labels))
-    }
+    renamed = _renamed(run)
     given = {column_key(column): own for column, own in run.study.value_labels.items()}
     for column, own in renamed.items():
         given[column_key(column)] = given.get(column_key(column), {}) | own
@@ -66,21 +67,29 @@ def shareable_run(results: xr.DataTree) -> Shareable:
     groups = run.root["group"].values
     is_hidden = [np.isin(groups, list(hidden[own.labels])) for own in run.analyses]
     shown = ~xr.DataArray(is_hidden, dims=("analysis", "group"))
-    by_group = {name: own.where(shown) for name, own in run.root.items() if "group" in own.dims}
+    # No subtraction of correlations or ranks gives a small group's, so a larger one keeps those.
+    ranks = [m.name for own in run.analyses for m in own.outcome.metrics if m.chance is not None]
+    is_large = run.root["n"] >= FEWEST_SHARED
+    shown = is_large & (shown | run.root["metric"].isin(ranks))
+    by_group = {
+        name: own.where(is_large if name == "n" else shown)
+        for name, own in run.root.items()
+        if "group" in own.dims
+    }
     shared = results.copy()
     shared.dataset = run.root.assign(by_group).assign_attrs(
         study=study.model_dump_json(),
         record=run.record.model_copy(update={"departures": departures}).model_dump_json(),
         notes=[],
     )
-    for name, table in _tables(run, hidden):
+    for name, table in _tables(run, hidden, ranks):
         shared[name] = as_child(table)
     for name, conversion in run.children("conversion").items():
         course = conversion[["trajectory_mean", "trajectory_sd"]].where(
             conversion["trajectory_n"] >= FEWEST_SHARED
         )
         shared[f"conversion/{name}"] = conversion.assign(course).assign_attrs(note="")
-    return Shareable(Run(shared, is_shared=True), renamed)
+    return Shareable(Run(shared, is_shared=True), renamed, sorted(set().union(*hidden.values())))
 
 
 def relabelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
@@ -134,19 +143,28 @@ def _labels(run: Run) -> Iterator[tuple[str, list[str]]]:
         yield column, [own for name, labels in found if name == column for own in labels if own]
 
 
-def _renamed(run: Run, column: str, labels: Iterable[str]) -> dict[str, str]:
+def _renamed(run: Run) -> dict[str, dict[str, str]]:
     """A site is renamed whatever its label, since even its code may be known to others."""
-    is_site = column == run.study.participants.site or column_key(column) in SITE_NAMES
-    telling: dict[str, str] = {}
-    for label in labels:
-        is_common = not is_site and _COMMON.fullmatch(canonical(label))
-        if not (is_common or run.names.given(column, label)):
-            telling.setdefault(canonical(label), label)
-    word = "site" if is_site else "group"
-    marks: Iterable[object] = count(1)
-    if re.search(r"\d", "".join(telling)):  # or "site 3" would pass for the data's own site 3
-        marks = ("".join(own) for n in count(1) for own in product(ascii_uppercase, repeat=n))
-    return {label: f"{word} {mark}" for label, mark in zip(telling.values(), marks, strict=False)}
+    telling: dict[tuple[str, str], tuple[str, str]] = {}
+    for column, labels in _labels(run):
+        is_site = column == run.study.participants.site or column_key(column) in SITE_NAMES
+        for label in labels:
+            is_common = not is_site and _COMMON.fullmatch(canonical(label))
+            if not (is_common or run.names.given(column, label)):
+                telling.setdefault(
+                    (column, canonical(label)), (label, "site" if is_site else "group")
+                )
+    # "site 3" would pass for the data's own site 3.
+    has_digits = any(re.search(r"\d", label) for label, _ in telling.values())
+    marks = {word: _letters() if has_digits else count(1) for word in ("site", "group")}
+    renamed: dict[str, dict[str, str]] = {}
+    for (column, _), (label, word) in telling.items():
+        renamed.setdefault(column, {})[label] = f"{word} {next(marks[word])}"
+    return renamed
+
+
+def _letters() -> Iterator[object]:
+    return ("".join(own) for length in count(1) for own in product(ascii_uppercase, repeat=length))
 
 
 def _scrubbed(text: str, run: Run, renamed: dict[str, dict[str, str]]) -> str:
@@ -178,11 +196,18 @@ def _hidden(run: Run, analysis: ReportedAnalysis) -> Iterator[str]:
         yield from hidden_groups(own, sizes["all"]) if column else ()
 
 
-def _tables(run: Run, hidden: dict[tuple, set[str]]) -> Iterator[tuple[str, pd.DataFrame]]:
-    def names_hidden(table: pd.DataFrame, *columns: str) -> pd.Series:
-        rows = table[[*LABELS, *columns]].itertuples(index=False, name=None)
-        at = len(LABELS)
-        return pd.Series([not hidden[r[:at]].isdisjoint(r[at:]) for r in rows], table.index)
+def _tables(
+    run: Run, hidden: dict[tuple, set[str]], ranks: list[str]
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    def is_hidden(table: pd.DataFrame, column: str) -> np.ndarray:
+        rows = table[[*LABELS, column]].itertuples(index=False, name=None)
+        return np.array([row[-1] in hidden[row[:-1]] for row in rows], bool)
+
+    def could_tell_a_hidden_group(table: pd.DataFrame) -> pd.Series:
+        """Each row's reference is made of the other groups of its column."""
+        rows = table[[*LABELS, "column"]].itertuples(index=False, name=None)
+        columns = {key: {_column(run.names, own) for own in hidden[key]} for key in hidden}
+        return ~table["metric"].isin(ranks) & np.array([r[-1] in columns[r[:-1]] for r in rows])
 
     def few_on_one_side(table: pd.DataFrame) -> pd.Series:
         people = {own.labels: run.people(own) for own in run.analyses}
@@ -191,8 +216,8 @@ def _tables(run: Run, hidden: dict[tuple, set[str]]) -> Iterator[tuple[str, pd.D
 
     rare = _columns_with_a_rare_label(run)
     cuts = {
-        "subgroups": lambda t: t[~names_hidden(t, "group", "reference")],
-        "intervals": lambda t: t[~names_hidden(t, "by") & ~is_small(t["n"])].assign(
+        "subgroups": lambda t: t[~could_tell_a_hidden_group(t)],
+        "intervals": lambda t: t[~is_hidden(t, "by") & ~is_small(t["n"])].assign(
             diagnosis_low=np.nan,
             diagnosis_high=np.nan,  # quantiles may be one person's scores
         ),
@@ -211,7 +236,8 @@ def _tables(run: Run, hidden: dict[tuple, set[str]]) -> Iterator[tuple[str, pd.D
     }
     for name, cut in cuts.items():
         if len(table := run.table(name)):
-            yield name, cut(table)
+            # The scores of a subset, taken from everyone's, would leave those of the rest.
+            yield name, cut(table[table["subset"] == "all"] if name in _CURVES else table)
 
 
 def _without_the_last_few(incidence: pd.DataFrame) -> pd.DataFrame:

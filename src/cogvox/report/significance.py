@@ -30,7 +30,7 @@ def significance_blocks(run: Run) -> Iterator[Block]:
 
 
 def _distributions(run: Run, target: str) -> Iterator[ReportFigure]:
-    ordered = dict.fromkeys([*run.leads(target), *run.fitted(target=target, correction="none")])
+    ordered = dict.fromkeys([*run.shown(target), *run.fitted(target=target, correction="none")])
     shown = [a for a in ordered if a.subset == "all" and not a.silent][:_MOST_ROWS]
     drawable = [
         (analysis, name, values)

@@ -92,7 +92,9 @@ def _table(run: Run, main: ReportedAnalysis, table: pd.DataFrame, *, folded: boo
         "One model, trained on everyone. A higher intercept means that a group's predictions are "
         "lower than they should be. Groups also differ because their people do: a narrow range "
         "of the target lowers r, and rare events lower the Brier score. Holm's p allows for the "
-        f"number of groups, and not of metrics. {_enough(main)}",
+        f"number of groups, and not of metrics. {_enough(main)}"
+        + " Beside a small group, an export gives only the ranking."
+        * run.is_shared,
         labels=2,
         folded=folded,
         sources=("subgroups",),
@@ -101,10 +103,11 @@ def _table(run: Run, main: ReportedAnalysis, table: pd.DataFrame, *, folded: boo
 
 @drawn
 def _forest(run: Run, main: ReportedAnalysis, table: pd.DataFrame) -> Figure:
-    """The headline, the last measure of error, and the last intercept."""
+    """The headline, the last measure of error, and the last intercept, if the table has them."""
     outcome, contrasts = main.outcome, table.drop_duplicates("group")
     error = [own.name for own in outcome.compared if own.is_error][-1]
-    metrics = outcome.headline.name, error, f"intercept{outcome.endpoint_names[-1].suffix}"
+    metrics = [outcome.headline.name, error, f"intercept{outcome.endpoint_names[-1].suffix}"]
+    metrics = [name for name in metrics if (table["metric"] == name).any()] or metrics[:1]
     labels = [_contrast(run, row) for row in contrasts.to_dict("records")]
     figure, axes, rows = named_rows(labels, len(metrics))
     for panel, metric in zip(axes, metrics, strict=True):

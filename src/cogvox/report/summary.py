@@ -121,7 +121,7 @@ def _brief(run: Run, lead: ReportedAnalysis) -> dict[str, str]:
     verdicts = ["Better than chance" if run.beats_chance(lead) else "Not shown to beat chance"]
     if lead.ran.paper:
         control = _score(run, _negative_control(run, lead), null.group)
-        verdicts = [f"The paper's variant, whose negative control gives {control}"]
+        verdicts = [f"The paper's variant, whose negative control gives {control}{place}"]
     elif not (lead.silent or _is_testable(lead)):
         verdicts = ["Not tested against chance"]
     if lead.correction == "none" and (joint := run.with_baseline(lead)):
@@ -195,7 +195,8 @@ def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
     found, dealt = (_score(run, own) for own in (lead, _negative_control(run, lead)))
     return (
         f"The paper's variant gives {found}. Its negative control, the same correction on features "
-        f"dealt to the wrong people, gives {dealt}. This correction can write "
+        f"dealt to the wrong people, gives {dealt}; both are over everyone. This "
+        "correction can write "
         f"{run.names.listed(lead.ran.confounds)} into the features, so use it only to compare with "
         "Moradi et al. (2017)."
     )

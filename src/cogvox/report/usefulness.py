@@ -19,6 +19,10 @@ from cogvox.report.run import DRAWN_TARGETS, ReportedAnalysis, Run
 from cogvox.report.wording import estimate
 
 _LINE = ("slope", "intercept")
+_RANDOM_FOLDS = (
+    " In cross-validation the intercept is near 0 by construction: only another cohort, or a group "
+    "within this one, can test it."
+)
 
 
 class Judged(NamedTuple):
@@ -46,10 +50,8 @@ def usefulness_blocks(run: Run) -> Iterator[Block]:
             stem = f"__{compared[0].target_stem}"
             yield calibration_figure(view, with_features or models, stem)
             yield from decision_figures(view, models, stem)
-        remark = (
-            " In cross-validation the intercept is near 0 by construction: only another cohort, or "
-            "a group within this one, can test it."
-        )
+        settings = run.study.analysis
+        remark = "" if settings.cv == "site" or settings.fold_column else _RANDOM_FOLDS
         yield calibration_table(view, [_judged(run, own) for own in everyone], remark)
 
 

@@ -55,7 +55,8 @@ def _of_map(
 ) -> Iterator[Block]:
     """One feature set's part in one response. A viewer is large, so a target has only one."""
     name, response = key
-    analyses = run.fitted(target=target, subset="all", features=name, correction="none")
+    correction = main.correction if (main := run.main(target)).features == name else "none"
+    analyses = run.fitted(target=target, subset="all", features=name, correction=correction)
     found = {analysis: _importances(run, analysis, key) for analysis in analyses}
     lead = analyses[0]
     weighted = {a: table for a, table in found.items() if "magnitude" in table and not a.silent}
@@ -78,7 +79,7 @@ def _of_map(
         yield ReportFigure(
             run.stem("weights", analysis.name, of=analysis, response=response),
             slices(space, anatomy, layers),
-            f"The voxels used{_for(run, analysis, response)}: {analysis.model_name}",
+            f"The voxels used{_for(run, analysis, response)}: {run.label(analysis)}",
             f"{_explained(run, analysis, response, table)} {ground}{_doubt(run, analysis)}",
         )
         if not viewed:
@@ -115,7 +116,7 @@ def _dense_and_sparse(
 ) -> dict[ReportedAnalysis, pd.DataFrame]:
     """The first model of each kind, leads before others: more of one kind would look alike."""
     first: dict[bool, ReportedAnalysis] = {}
-    for analysis in sorted(weighted, key=lambda a: a not in run.leads(a.target)):
+    for analysis in sorted(weighted, key=lambda a: a not in run.shown(a.target)):
         first.setdefault(is_sparse(weighted[analysis]["selection"]), analysis)
     return {analysis: weighted[analysis] for analysis in first.values()}
 
@@ -262,7 +263,7 @@ def _named(
         yield ReportFigure(
             run.stem("importances", analysis.name, of=analysis, response=response),
             _bars(top),
-            f"The features used most{_for(run, analysis, response)}: {analysis.model_name}",
+            f"The features used most{_for(run, analysis, response)}: {run.label(analysis)}",
             "Bars are means over fits, and lines hold 95% of fits. "
             + ("Orange raises the prediction and blue lowers it. " if _is_signed(top) else "")
             + f"importances.csv has every feature.{_doubt(run, analysis)}",

@@ -17,7 +17,8 @@ def number(value: float) -> str:
 def measure(value: float) -> str:
     """For what has the user's units, and so may be far below 1."""
     if 0 < abs(value) < 0.1:
-        return np.format_float_positional(value, 2, unique=False, fractional=False)
+        exponent = int(f"{value:.1e}".partition("e")[2])
+        return f"{value:.{1 - exponent}f}"
     return number(value)
 
 

@@ -88,6 +88,14 @@ class Study(Section):
         )
 
     @property
+    def names(self) -> list[str]:
+        """Of all that the study file names, and a report may call otherwise."""
+        sets = [*self.features, *self.analysis.combine]
+        return list(
+            dict.fromkeys([*self.columns, *sets, *self.analysis.subsets, *self.corrections])
+        )
+
+    @property
     def measure_sets(self) -> list[str]:
         """The feature sets that are tables of measures, and so have their cells checked."""
         return [name for name, settings in self.features.items() if settings.is_measures]
@@ -153,13 +161,11 @@ class Study(Section):
 
     def _unsound_labels(self) -> Iterator[str]:
         """A name that is like none of the study's may be that of a feature."""
-        analysis = self.analysis
-        known = [*self.columns, *self.features, *analysis.combine]
-        known += [*analysis.subsets, *self.corrections]
+        known = self.names
         keys = set(map(column_key, known))
         for section in ("units", "value_labels"):
             names = [name for name in getattr(self, section) if column_key(name) not in keys]
-            yield from _unknown(f"[{section}]", names, list(dict.fromkeys(known)))
+            yield from _unknown(f"[{section}]", names, known)
         for name in self.labels:
             if column_key(name) not in keys and (close := suggest(name, known, likeness=0.85)):
                 yield f"[labels] names '{name}', which the study does not use.{close}"

@@ -20,11 +20,11 @@ class ScoreView(View[Score]):
         return ("bias", "coverage")
 
     def figures(self, run: Run) -> Iterator[ReportFigure]:
-        leads = run.leads(self.target)
+        leads = run.shown(self.target)
         lead = leads[0]
         everyone = list(dict.fromkeys([*leads, *run.fitted(target=self.target, subset="all")]))
         same = run.fitted(
-            target=self.target, features=lead.features, correction="none", model=lead.model
+            target=self.target, features=lead.features, correction=lead.correction, model=lead.model
         )
         for kind, title, analyses in (
             ("scatter", f"Predicted against observed {self.name}", everyone),
@@ -43,7 +43,7 @@ class ScoreView(View[Score]):
                 )
 
     def tables(self, run: Run) -> Iterator[Table]:
-        return _margins(run, run.leads(self.target)[0])
+        return _margins(run, run.shown(self.target)[0])
 
     def usefulness(self, run: Run, lead: ReportedAnalysis) -> str:
         [mean] = run.where(target=lead.target, subset="all", model="mean")

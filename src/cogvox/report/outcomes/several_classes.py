@@ -30,7 +30,7 @@ class SeveralClassesView(ClassView[SeveralClasses]):
 
     def figures(self, run: Run) -> Iterator[ReportFigure]:
         ordered = dict.fromkeys(
-            [*run.leads(self.target), *run.fitted(target=self.target, subset="all")]
+            [*run.shown(self.target), *run.fitted(target=self.target, subset="all")]
         )
         if not (analyses := [analysis for analysis in ordered if not analysis.silent]):
             return
@@ -51,7 +51,7 @@ class SeveralClassesView(ClassView[SeveralClasses]):
         )
 
     def tables(self, run: Run) -> Iterator[Table]:
-        for lead in run.leads(self.target):
+        for lead in run.shown(self.target):
             if not (lead.silent or run.is_shared):
                 people = (
                     self._confusion(run, lead, "people").map("{:.1f}".format).add_prefix("Called ")

@@ -31,12 +31,12 @@ class TimeToEventView(View[TimeToEvent]):
     @property
     def _time(self) -> str:
         unit = self.outcome.follow_up.unit
-        return f"{unit.capitalize()} since the scan" if unit else "Time since the scan"
+        return f"{unit.capitalize() if unit else 'Time'} of follow-up"
 
     def figures(self, run: Run) -> Iterator[ReportFigure]:
         follow_up, everyone = self.outcome.follow_up, run.where(target=self.target, subset="all")
-        leads = run.leads(self.target)
-        fullest = run.with_baseline(leads[0]) or leads[0]
+        leads = run.shown(self.target)
+        fullest = _fullest(run, leads[0])
         if not fullest.silent:
             event, rival = map(self.names.event, (follow_up.event, follow_up.competing or ""))
             competing = f", with {rival} competing" if rival else ""
@@ -76,15 +76,15 @@ class TimeToEventView(View[TimeToEvent]):
             "censoring.",
             sources=("metrics",),
         )
-        for lead in run.leads(self.target):
-            yield self._hazard_ratios(run, run.with_baseline(lead) or lead)
+        for lead in run.shown(self.target):
+            yield self._hazard_ratios(run, _fullest(run, lead))
 
     def _hazard_ratios(self, run: Run, analysis: ReportedAnalysis) -> Table:
         rows = run.table("hazard_ratios", analysis).to_dict("records")
         own: dict[str, Any] = {"term": f"The score from {self.names.of(analysis.features)}, per SD"}
         cells = [
             {
-                "Term": self.names.group(str(row["term"])),
+                "Term": self.names.with_unit(self.names.group(str(row["term"]))),
                 "Hazard ratio [95% CI]": estimate(row, value="hazard_ratio"),
                 "p": p_text(row["p_value"]),
             }
@@ -124,7 +124,7 @@ class TimeToEventView(View[TimeToEvent]):
         follow_up = self.outcome.follow_up
         event, rival = map(self.names.event, (follow_up.event, follow_up.competing or ""))
         yield (
-            f"For {whose}, time ran from the scan to {event}. Each model was fitted to "
+            f"For {whose}, time ran from baseline to {event}. Each model was fitted to "
             "the deviance residuals of a Cox model of its clinical terms, if it had any (a "
             "classifier, to their sign); its inner out-of-fold score then entered a Cox model "
             "beside the baseline (pre-validation; Tibshirani and Efron 2002), with Efron's rule "
@@ -173,6 +173,11 @@ class TimeToEventView(View[TimeToEvent]):
     def validation_caption(self, card: Card) -> str:
         unit = self.outcome.follow_up.unit or "the unit of the training times"
         return f"Horizons are in {unit}. Bias is the mean risk less the observed incidence."
+
+
+def _fullest(run: Run, lead: ReportedAnalysis) -> ReportedAnalysis:
+    """No corrected model is fitted beside the baseline."""
+    return (run.with_baseline(lead) if lead.correction == "none" else None) or lead
 
 
 def _score_ratio(run: Run, analysis: ReportedAnalysis) -> dict[str, float]:

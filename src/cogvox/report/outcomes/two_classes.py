@@ -27,7 +27,7 @@ class TwoClassesView(ClassView[TwoClasses]):
 
     def figures(self, run: Run) -> Iterator[ReportFigure]:
         ordered = [
-            *run.leads(self.target),
+            *run.shown(self.target),
             *(a for a in run.where(target=self.target, subset="all") if a.is_baseline),
         ]
         ordered += run.fitted(target=self.target, subset="all")
