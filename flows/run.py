@@ -34,7 +34,7 @@ def run_study(
 
     Parameters
     ----------
-    study : path, URL or dict
+    study : path or URL or dict
         A study file, or its sections as a dict. The paths in a dict start at the working folder.
     out : path or URL
         The folder for the results.
@@ -48,8 +48,10 @@ def run_study(
         Your own scikit-learn estimators by name, to run beside the study's models.
     keep : int
         How many runs `out` keeps.
-    progress, announce : callable
-        Told how far each stage is, and given lines such as the time estimate.
+    progress : callable
+        Called with a stage's name, the work done and the total.
+    announce : callable
+        Called with each line for the user, such as the time estimate.
 
     Returns
     -------

@@ -126,6 +126,7 @@ def load_model(path: Location, *, trusted: Sequence[str] = ()) -> Model:
     Returns
     -------
     Model
+        Its `predict` takes new people, and its `card` says what it is.
 
     Examples
     --------

@@ -72,7 +72,7 @@ def write_synthetic_study(
     bootstraps: int = 50,
     conversion: bool = True,
 ) -> UPath:
-    """Write maps, tables and a study file into a new or empty folder; return the study file.
+    """Write maps, tables and a study file of a synthetic cohort.
 
     A second call for the same cohort writes only the files that are missing, so a study file that
     was edited stays as it is.
@@ -80,14 +80,36 @@ def write_synthetic_study(
     Parameters
     ----------
     folder : path or URL
-    people, seed, signal, left_hippocampus_only
-        As for `synthetic_features`.
+        A new or empty folder.
+    people : int
+        The size of the cohort.
+    seed : int
+        The same seed gives the same cohort.
     voxel_size : float
         Of the maps, in mm.
-    targets, models, folds, repeats, permutations, bootstraps
-        For the study file's `[analysis]`.
+    signal : float
+        Scales the atrophy, as for `synthetic_features`: 0 is none, and 2 is strong.
+    left_hippocampus_only : bool
+        Put all the atrophy there, to check where a map finds it.
+    targets : list of str
+        The columns to predict. This and the next five go into the study file's `[analysis]`.
+    models : list of str
+        Such as `"gaussian_process"` or `"elastic_net"`.
+    folds : int
+        How many folds each repeat has.
+    repeats : int
+        How often the whole cross-validation is run.
+    permutations : int
+        For p-values; 0 for none.
+    bootstraps : int
+        For intervals; 0 for none.
     conversion : bool
         Whether the study file names the visit history.
+
+    Returns
+    -------
+    UPath
+        The study file.
 
     Examples
     --------

@@ -45,6 +45,7 @@ def adapt(
     Parameters
     ----------
     model : Model or path
+        From `load_model`, or its file.
     study : path or URL
         The clinic's study file: 20 or more people with the model's target, or as many controls.
     out : path or URL

@@ -43,6 +43,7 @@ def validate(
     Parameters
     ----------
     model : Model or path
+        From `load_model`, or its file.
     study : path or URL
         The other cohort's study file.
     out : path or URL

@@ -53,8 +53,12 @@ def predict(
     ----------
     model : Model or path
         From `load_model`, or its file.
-    inputs, participants, pages
-        As for `Model.predict`.
+    inputs : path, list of paths, DataFrame or array of shape (people, features)
+        The new people's data, as for `Model.predict`.
+    participants : path or DataFrame, optional
+        Age and the other covariates, matched by ID.
+    pages : path or URL, optional
+        A folder for a page about each person, and for their deviation maps.
     progress : callable
         Told the stage, and how many of how many people are done.
 

@@ -9,7 +9,13 @@ class CogvoxError(Exception):
 
 
 class InputError(CogvoxError):
-    """One or more problems with the user's files or settings, one per argument."""
+    """One or more problems with the user's files or settings, one per argument.
+
+    Attributes
+    ----------
+    problems : tuple of str
+        The message of each problem.
+    """
 
     @property
     def problems(self) -> tuple[str, ...]:

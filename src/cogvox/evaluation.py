@@ -58,11 +58,16 @@ def evaluate(
         `MODEL+baseline`, whose comparison says what `X` adds.
     models : list of str or estimators, or dict of estimators by name
         Such as `"gaussian_process"`, `"elastic_net"`, or any scikit-learn estimator.
-    repeats, permutations, bootstraps : int
-        How many repeats of the cross-validation, and how many refits for p-values and for
-        intervals. The last two may be 0.
+    repeats : int
+        How often the whole cross-validation is run, each time with new folds.
+    permutations : int
+        How many refits to shuffled data give the p-values; 0 for none.
+    bootstraps : int
+        How many refits to resampled people give the intervals; 0 for none.
     seed : int
+        Fixes every random choice, so that the same call gives the same numbers.
     folds : int
+        How many folds each repeat has; at least 2.
     site : array or Series of shape (rows,), optional
         Each row's site or scanner. The test against chance is then within sites.
     real : dict of lists by column, or list, optional

@@ -126,8 +126,12 @@ def score_fluency(
         A csv, tsv or xlsx file, in any of the usual layouts; `*` matches several.
     participants : path or URL, optional
         A table with a row for each person, or a study file. It adds z-scores and centiles.
-    age, sex, education : str, optional
-        Its columns, if their headings are unusual.
+    age : str, optional
+        The column of age in `participants`, if its heading is unusual.
+    sex : str, optional
+        The column of sex in `participants`, if its heading is unusual.
+    education : str, optional
+        The column of education in `participants`, if its heading is unusual.
     female : str or int, optional
         The code for female, if the sexes are numbers.
     controls : str, optional
@@ -168,10 +172,14 @@ def read_word_lists(
     Parameters
     ----------
     settings : FluencyFeatures
+        Which files to read, and by which rules.
     more : list of str
-        Further files.
-    row_ids, borrowed
-        As for `read_transcripts`.
+        Further files; `*` matches several.
+    row_ids : list of str
+        Two or more headings that together name a row of a study, such as a person's and an event's.
+        Each such row then has its own lists, under an ID like `7_baseline`.
+    borrowed : bool
+        Whether the settings were written for other files, whose columns these need not have.
 
     Returns
     -------
@@ -199,6 +207,11 @@ def prepare_word_lists(spoken: Spoken, settings: FluencyFeatures) -> WordLists:
         By person and then by task, the words in the order in which they were said.
     settings : FluencyFeatures
         Its `fluency` is not read.
+
+    Returns
+    -------
+    WordLists
+        As from `read_word_lists`.
 
     Examples
     --------

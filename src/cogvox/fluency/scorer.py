@@ -45,6 +45,7 @@ class FluencyScorer:
         self.maps_: dict[str, ProximityMaps] = {}
 
     def fit(self, people: Sequence[PersonLists]) -> Self:
+        """Learn from `people`: the values of `read_word_lists(...).people`, as a list."""
         self.wanted_ = wanted_scores(self.settings, {t for person in people for t in person.lists})
         self.thresholds_, self.maps_ = {}, {}
         for task in self.wanted_:
@@ -59,7 +60,7 @@ class FluencyScorer:
         return self
 
     def transform(self, people: Sequence[PersonLists]) -> np.ndarray:
-        """Scores (people, columns), NaN where one is missing."""
+        """The scores, of shape (people, columns); NaN where one is missing."""
         rows = []
         for person in people:
             for task, names in self.wanted_.items():
@@ -71,7 +72,10 @@ class FluencyScorer:
         return np.array(rows, dtype=float).reshape(len(people), len(self.get_feature_names_out()))
 
     def get_feature_names_out(self) -> np.ndarray:
-        """The same for any people from one file. Tasks that no setting names are found by `fit`."""
+        """The names of the columns, such as `animals_raw`.
+
+        They are the same for any people from one file. `fit` finds the tasks that no setting names.
+        """
         return np.array([f"{t}_{s}" for t, own in self.wanted_.items() for s in own], dtype=str)
 
     def state(self) -> dict[str, np.ndarray]:
@@ -85,6 +89,7 @@ class FluencyScorer:
 
     @classmethod
     def from_state(cls, settings: FluencyFeatures, state: Mapping[str, np.ndarray]) -> Self:
+        """A fitted scorer, from its settings and what `state` returned."""
         scorer = cls(settings)
         scorer.wanted_ = wanted_scores(settings, state["tasks"].tolist())
         for task in map(cue, scorer.wanted_):

@@ -32,19 +32,31 @@ COMBINATIONS = ("mean", "out_of_fold_stack", "in_sample_stack")
 class ClarkEnsemble(ClassifierMixin, BaseEstimator):
     """A forest, an SVM, naive Bayes and a perceptron, each on the data and on ten bootstrap bags.
 
-    Missing values become the training mean and columns are standardised. The learners see the
-    columns whose forest importance has a z score of at least `threshold`, and at least two.
+    Missing values become the training mean, and columns are standardised.
 
-    `combine` is the `mean` of the 44 probabilities, or an L1-penalised logistic regression on
-    them: `out_of_fold_stack` learns from held-out predictions, `in_sample_stack` (the paper's)
-    from predictions of the rows that the models were fitted to.
+    Parameters
+    ----------
+    threshold : float
+        The learners see the columns whose forest importance has a z score of at least this, and
+        never fewer than two.
+    combine : str
+        `"mean"` averages the 44 probabilities. The others are an L1-penalised logistic regression
+        on them: `"out_of_fold_stack"` learns from held-out predictions, and `"in_sample_stack"`
+        (the paper's) from predictions of the rows that the models were fitted to.
+    random_state : int or RandomState or None
+        Seeds the bags, the forests and the perceptrons.
 
     Attributes
     ----------
-    feature_importances_ : (p,) Gini importances in the selection forest.
-    selected_ : (p,) true for the columns that the learners see.
-    held_out_ : (n,) each training row's probability of `classes_[1]`, from the bags that lack its
-        person. Selection is redone within each bag, since it alone can fit noise.
+    classes_ : array of shape (2,)
+        The labels, sorted.
+    feature_importances_ : array of shape (features,)
+        Gini importances in the selection forest.
+    selected_ : array of shape (features,)
+        True for the columns that the learners see.
+    held_out_ : array of shape (rows,)
+        Each training row's probability of `classes_[1]`, from the bags that lack its person.
+        Selection is redone within each bag, since it alone can fit noise.
 
     Examples
     --------
@@ -67,7 +79,17 @@ class ClarkEnsemble(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: ArrayLike | None = None) -> Self:
-        """`groups` names each row's person, whose rows stay together and count once in all."""
+        """Select the columns and fit the 44 models; return the estimator.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            NaN is a missing value.
+        y : array of shape (rows,)
+            Labels of two classes.
+        groups : array of shape (rows,), optional
+            Each row's person, whose rows stay together and count once in all.
+        """
         if self.combine not in COMBINATIONS:
             raise ValueError(f"combine is {self.combine!r}; expected one of {COMBINATIONS}.")
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
@@ -101,12 +123,14 @@ class ClarkEnsemble(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """The probabilities (rows, 2) of `classes_`, for `X` (rows, features)."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         probability = self._combined(self._probabilities(self.scaler_.transform(X)))
         return np.column_stack([1 - probability, probability])
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        """The likelier class (rows,), for `X` (rows, features)."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 

@@ -26,16 +26,27 @@ class ElasticNetRegressor(LinearRegressor):
 
     Parameters
     ----------
-    l1_ratio : the mixing, above 0 and at most 1; glmnet's `alpha`.
-    cv : a scikit-learn splitter or list of splits, or a number of folds stratified on the score.
-    early_stop : on wide data, leave the path once the inner error is clearly past its minimum.
-    random_state : seeds the folds when `cv` is a number.
+    l1_ratio : float
+        The mixing, above 0 and at most 1; glmnet's `alpha`.
+    cv : int or splitter or list of splits
+        The inner folds, as in scikit-learn. A number of folds is stratified on the score.
+    early_stop : bool
+        On wide data, leave the path once the inner error is clearly past its minimum.
+    random_state : int or None
+        Seeds the folds when `cv` is a number.
 
     Attributes
     ----------
-    coef_, intercept_ : the model, in the units of the data.
-    lambda_ : the chosen penalty, on glmnet's scale.
-    lambdas_, errors_ : all penalties, and the inner MAE of those that were tried.
+    coef_ : array of shape (features,)
+        The weights, in the units of the data.
+    intercept_ : float
+        A prediction is `X @ coef_ + intercept_`.
+    lambda_ : float
+        The chosen penalty, on glmnet's scale.
+    lambdas_ : array of shape (penalties,)
+        All penalties, largest first.
+    errors_ : array of shape (tried,)
+        The inner MAE of the penalties that were tried.
 
     Examples
     --------

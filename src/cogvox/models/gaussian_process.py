@@ -238,14 +238,19 @@ class GaussianProcess(KernelRegressor):
 
     Parameters
     ----------
-    standardise : whether each feature is divided by its SD. A study does not do that to voxels,
-        and then takes the noise ratio from powers of two, as this does.
+    standardise : bool
+        Whether each feature is divided by its SD. A study does not do that to voxels. With `False`,
+        as there, the candidate noise ratios are a factor of two apart.
 
     Attributes
     ----------
-    coef_, intercept_ : the linear model, in the units of the data.
-    noise_ratio_ : noise variance over signal variance. It is infinite when the evidence prefers
-        no signal, and the model then predicts the training mean.
+    coef_ : array of shape (features,)
+        The weights, in the units of the data.
+    intercept_ : float
+        A prediction is `X @ coef_ + intercept_`.
+    noise_ratio_ : float
+        Noise variance over signal variance. It is infinite when the evidence prefers no signal, and
+        the model then predicts the training mean.
 
     Examples
     --------

@@ -18,13 +18,18 @@ class GaussianProcessRBF(Regressor):
 
     Parameters
     ----------
-    standardise : whether each feature is divided by its SD. A study does not do that to voxels.
+    standardise : bool
+        Whether each feature is divided by its SD. A study does not do that to voxels.
 
     Attributes
     ----------
-    expansion_, intercept_ : the model. It holds the training rows.
-    noise_ratio_ : noise variance over signal variance, at the likeliest width. It is infinite when
-        the evidence prefers no signal, and the model then predicts the training mean.
+    expansion_ : KernelExpansion
+        The model. It holds the training rows.
+    intercept_ : float
+        Added to the expansion's scores.
+    noise_ratio_ : float
+        Noise variance over signal variance, at the likeliest width. It is infinite when the
+        evidence prefers no signal, and the model then predicts the training mean.
 
     Examples
     --------
@@ -45,7 +50,19 @@ class GaussianProcessRBF(Regressor):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        """Fit the model, and return the estimator.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            No value may be missing.
+        y : array of shape (rows,)
+            The scores.
+        sample_weight : array of shape (rows,), optional
+            Each row's weight; 0 leaves it out.
+        groups : array of shape (rows,), optional
+            Each row's person, if some have several.
+        """
         features, target, weights, persons = self._validate(X, y, sample_weight, groups)
         metric = np.ones(features.shape[1])
         if self.standardise:
@@ -61,6 +78,7 @@ class GaussianProcessRBF(Regressor):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The predicted scores (rows,), for `X` (rows, features)."""
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=FLOATS)
         return self.expansion_.scores(rows)[:, 0] + self.intercept_

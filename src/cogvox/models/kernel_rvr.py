@@ -39,12 +39,17 @@ class KernelRVR(KernelRegressor):
 
     Parameters
     ----------
-    standardise : whether each feature is divided by its SD. A study does not do that to voxels.
+    standardise : bool
+        Whether each feature is divided by its SD. A study does not do that to voxels.
 
     Attributes
     ----------
-    coef_, intercept_ : the linear model, in the units of the data.
-    relevance_share_ : the share of the training people kept as relevance vectors.
+    coef_ : array of shape (features,)
+        The weights, in the units of the data.
+    intercept_ : float
+        A prediction is `X @ coef_ + intercept_`.
+    relevance_share_ : float
+        The share of the training people kept as relevance vectors.
 
     Examples
     --------

@@ -48,7 +48,19 @@ class LinearRegressor(Regressor):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` names each row's person, if some have several."""
+        """Fit the model, and return the estimator.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+            No value may be missing.
+        y : array of shape (rows,)
+            The scores.
+        sample_weight : array of shape (rows,), optional
+            Each row's weight; 0 leaves it out.
+        groups : array of shape (rows,), optional
+            Each row's person, if some have several.
+        """
         self.coef_, self.intercept_ = self._fit(*self._validate(X, y, sample_weight, groups))
         return self
 
@@ -58,5 +70,6 @@ class LinearRegressor(Regressor):
         raise NotImplementedError
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The predicted scores (rows,), for `X` (rows, features)."""
         check_is_fitted(self)
         return validate_data(self, X, reset=False, dtype=FLOATS) @ self.coef_ + self.intercept_

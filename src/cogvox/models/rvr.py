@@ -71,7 +71,10 @@ class RVR(LinearRegressor):
 
     Attributes
     ----------
-    coef_, intercept_ : the linear model, in the units of the data. Most of `coef_` is zero.
+    coef_ : array of shape (features,)
+        The weights, in the units of the data. Most are zero.
+    intercept_ : float
+        A prediction is `X @ coef_ + intercept_`.
 
     Examples
     --------

@@ -32,13 +32,19 @@ class Stack(LinearRegressor):
 
     Parameters
     ----------
-    cv : the inner folds, as for `ElasticNetRegressor`. No row may be held out twice.
-    random_state : seeds the folds when `cv` is a number.
+    cv : int or splitter or list of splits
+        The inner folds, as for `ElasticNetRegressor`. No row may be held out twice.
+    random_state : int or None
+        Seeds the folds when `cv` is a number.
 
     Attributes
     ----------
-    coef_, intercept_ : the blend, which is linear, in the units of the data.
-    elastic_net_share_ : between 0 and 1; the Gaussian process has the rest.
+    coef_ : array of shape (features,)
+        The weights of the blend, which is linear, in the units of the data.
+    intercept_ : float
+        A prediction is `X @ coef_ + intercept_`.
+    elastic_net_share_ : float
+        Between 0 and 1; the Gaussian process has the rest.
 
     Examples
     --------

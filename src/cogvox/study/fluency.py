@@ -10,6 +10,26 @@ from cogvox.study.section import FeatureSettings, Several, expecting
 class FluencyFeatures(FeatureSettings):
     """How word lists are read and scored: the keys of a study file's set with `fluency`.
 
+    Each is a keyword argument. These are the main ones; the manual's Verbal fluency page has all.
+
+    Attributes
+    ----------
+    fluency : str
+        A file of word lists; `*` matches several. It alone is required.
+    tasks : str or list of str or None
+        Such as `animals` or `f`. The default is every task in the file.
+    scores : str or list of str
+        `"raw"` for the traditional scores, `"novel"` (the default) for Clark's, `"time"` for those
+        of time, several of these, or columns by name.
+    id : str or None
+        The column of IDs, if it has an unusual name.
+    language : str or None
+        A code such as `es`. The default is English.
+    schemes : dict
+        By task, a file of `subcategory,word` lines that replaces the built-in lexicon.
+    overrules : str or None
+        A review file with decisions filled in.
+
     Examples
     --------
     >>> from cogvox.study.fluency import FluencyFeatures

@@ -75,17 +75,22 @@ def synthetic_features(
 
     Parameters
     ----------
-    people, voxels : int
-        The grid is 4 mm at the default number of voxels, and finer or coarser at others.
+    people : int
+        The size of the cohort.
+    voxels : int
+        How many voxels the mask holds. The grid is 4 mm at the default, and finer or coarser at
+        other numbers.
     signal : float
         Scales the atrophy: 0 is none, 1 gives r near 0.55 for RAVLT_immediate, 2 is strong.
     seed : int
+        The same seed gives the same cohort.
     left_hippocampus_only : bool
         Put all the atrophy there, to check where a map finds it.
 
     Returns
     -------
     X : float32 array of shape (people, voxels)
+        A row for each person, in the order of `table`.
     table : DataFrame
         ID, diagnosis, demographics and scores.
 
