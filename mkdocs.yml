@@ -37,6 +37,7 @@ plugins:
             # A docstring gives a type only where the signature does not.
             docstring_options: {warn_missing_types: false}
             heading_level: 3
+            inherited_members: [fit, predict]
             members_order: source
             merge_init_into_class: true
             separate_signature: true

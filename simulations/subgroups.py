@@ -63,8 +63,8 @@ def findings(studies):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 300
-    headings = "a difference's interval misses 0 | Holm's p names some site | the slope's interval holds the median slope"
-    print(f"| target | {headings} |\n" + "|---" * 4 + "|")
+    headings = "a difference's interval misses 0 | Holm's p names some site | the slope's interval"
+    print(f"| target | {headings} holds the median slope |\n" + "|---" * 4 + "|")
     with multiprocessing.Pool() as pool:
         for name, scenario in SCENARIOS.items():
             studies = pool.starmap(run_study, [(scenario, seed) for seed in range(count)])

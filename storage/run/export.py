@@ -49,6 +49,8 @@ def export(out: Location, to: Location) -> list[str]:
         raise InputError(f"{file} is no zip file. Give a name such as supplement.zip.")
     if not is_own(file):
         raise InputError(f"{file} exists, and is not as cogvox wrote it. Choose another --to.")
+    if (output.folder / "metrics.csv").exists() and not output.manifest():
+        raise InputError(f"{output.folder} is not the folder of a run. A validation has no export.")
     folder, results = output.result_folders()[0], read_results(out)
     if not any(name.startswith("intercept") for name in results.indexes["metric"]):
         raise InputError(

@@ -13,6 +13,7 @@ from bs4 import BeautifulSoup
 
 from cogvox import open_results
 from cogvox.errors import InputError
+from cogvox.report.cohort_table import cohort_rows
 from cogvox.report.names import Names
 from cogvox.report.page import ReportFigure
 from cogvox.report.run import Run
@@ -292,3 +293,11 @@ def test_a_corrected_primary_analysis_leads_the_figures(finished):
         if isinstance(own, ReportFigure)
     ]
     assert maps[0].endswith("__age__gaussian_process")
+
+
+def test_many_scans_of_two_people_are_still_a_small_group(private):
+    run = Run(open_results(private), is_shared=True)
+    people = run.participants
+    is_ad = people["diagnosis"] == "AD"
+    people["person"] = people.index.where(~is_ad, "two " + people["sex"])
+    assert set(cohort_rows(run)["group"]) == {"Everyone", "CN", "MCI", "Others"}

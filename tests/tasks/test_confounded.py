@@ -239,6 +239,7 @@ def test_what_is_skipped_is_said_and_not_described(clinic):
         Weight=clinic.noise(),
     )
     opening, methods = clinic.page.split("Who took part")[1], clinic.page.split("We predicted")[1]
+    methods = methods.partition("TRIPOD+AI checklist")[0]
     for sentence in (
         "For Score in the subset patients, the correction age is skipped: there are no controls.",
         "For Score, the correction own is skipped: it has only Score, which is the target.",

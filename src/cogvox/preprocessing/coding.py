@@ -25,6 +25,15 @@ class Coding:
             }
         )
 
+    def with_sound_references(self, table: pd.DataFrame) -> Self:
+        """The commonest label takes the place of a first one that is rare beside it."""
+        levels = dict(self.levels)
+        for name in filter(levels.get, self.levels):
+            counts = table[name].value_counts()
+            if counts[levels[name][0]] < counts.max() / 5:
+                levels[name] = tuple(dict.fromkeys([counts.idxmax(), *levels[name]]))
+        return type(self)(levels)
+
     @property
     def names(self) -> list[str]:
         return [

@@ -14,6 +14,8 @@ from cogvox.report.wording import measure
 
 _MOST_GROUPS = 6
 _COLUMNS = ["group", "characteristic", "n", "mean", "sd", "min", "max", "count", "share"]
+_PEOPLE = ["people", "people_with", "people_without"]
+"""Behind a row's `n` and `count`, which count scans."""
 _UNDESCRIBED = ("person", "family")
 
 
@@ -21,17 +23,19 @@ def cohort_rows(run: Run) -> pd.DataFrame:
     """A row for each group and characteristic. `n` is the rows that have a value of it."""
     groups, shown = _groups(run)
     sizes = [dict(group=name, characteristic="n", n=len(ids)) for name, ids in groups.items()]
-    parts = [pd.DataFrame(sizes)]
+    parts, earlier, targets = [pd.DataFrame(sizes)], "", set(map(run.names.of, run.targets))
     for name, values in _characteristics(run, but=shown):
         variables = [(name, values)]
-        if values.isna().any():
+        # A time and its status are missing together.
+        if values.isna().any() and not (earlier.startswith(f"{name}: ") and name in targets):
             variables.append((f"{name}: missing", values.isna()))
+        earlier = name
         for variable, own in variables:
             table = pd.DataFrame(
                 {"group": group} | row
                 for group, ids in groups.items()
-                for row in _summaries(variable, own[ids].dropna())
-            ).reindex(columns=_COLUMNS)
+                for row in _summaries(variable, own[ids].dropna(), run.persons)
+            ).reindex(columns=[*_COLUMNS, *_PEOPLE])
             parts.append(_without_small_groups(table) if run.is_shared else table)
     table = pd.concat(parts, ignore_index=True).reindex(columns=_COLUMNS).astype({"count": "Int64"})
     return table.drop(columns=["min", "max"]) if run.is_shared else table
@@ -61,8 +65,9 @@ def _groups(run: Run) -> tuple[dict[str, pd.Index], str | None]:
         if not (column := run.classified_target):
             return groups, None
         labels = run.observed_labels(column)
-    sizes = labels.value_counts(sort=False)
-    hidden = hidden_groups(sizes, len(everyone)) if run.is_shared else sizes.index[:0]
+    sizes = run.persons.groupby(labels, observed=False).nunique()
+    unlabelled = run.persons[labels.isna()].nunique()
+    hidden = hidden_groups(sizes, sizes.sum() + unlabelled) if run.is_shared else sizes.index[:0]
     shown = sizes.index[sizes > 0].drop(hidden)
     groups |= {name: labels.index[labels == name] for name in shown}
     if len(hidden) and len(shown):
@@ -87,31 +92,34 @@ def _characteristics(run: Run, *, but: str | None) -> Iterator[tuple[str, pd.Ser
             yield from run_view(run, target).characteristics(run)
 
 
-def _summaries(name: str, known: pd.Series) -> Iterator[dict[str, Any]]:
+def _summaries(name: str, known: pd.Series, persons: pd.Series) -> Iterator[dict[str, Any]]:
+    size = dict(n=len(known), people=persons[known.index].nunique())
+
     def counted(label: str, holds: pd.Series) -> dict[str, Any]:
         share = holds.mean() if len(holds) else np.nan
-        return dict(characteristic=label, n=len(holds), count=holds.sum(), share=share)
+        people = (persons[holds.index[side]].nunique() for side in (holds, ~holds))
+        sides = dict(zip(_PEOPLE[1:], people, strict=True))
+        return dict(characteristic=label, **size, count=holds.sum(), share=share, **sides)
 
     if not isinstance(known.dtype, pd.CategoricalDtype):
         if known.dtype.kind == "b":
             yield counted(name, known.astype(bool))
         else:
             summary = known.agg(["mean", "std", "min", "max"]).rename({"std": "sd"})
-            yield dict(characteristic=name, n=len(known), **summary)
+            yield dict(characteristic=name, **size, **summary)
     elif len(known.cat.categories) > _MOST_GROUPS:
-        yield dict(characteristic=f"{name}: how many", n=len(known), count=known.nunique())
+        yield dict(characteristic=f"{name}: how many", **size, count=known.nunique())
     else:
         yield from (counted(f"{name}: {label}", known == label) for label in known.cat.categories)
 
 
 def _without_small_groups(table: pd.DataFrame) -> pd.DataFrame:
     """Of one variable. If any of its cells is small, only everyone's column stays."""
-    counts = table["count"].where(table["share"].notna())
-    small = is_small(table["n"]) | is_small(counts) | is_small(table["n"] - counts)
+    small = table[_PEOPLE].apply(is_small).any(axis=1)
     if not small.any():
         return table
     is_everyone = table["group"] == table["group"].iloc[0]
-    hidden = hidden_groups(counts[is_everyone].dropna(), table["n"].iloc[0])
+    hidden = hidden_groups(table.loc[is_everyone, "people_with"].dropna(), table["people"].iloc[0])
     return table[is_everyone & ~small].drop(hidden, errors="ignore")
 
 

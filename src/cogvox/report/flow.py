@@ -33,7 +33,8 @@ def flow_rows(
     rows += [("left out", "", reason, count) for reason, count in out.value_counts().items()]
     rows.append(("in the study", "", "", kept))
     for target, (count, people) in analysed.items():
-        rows += [("left out", target, "no value of it", kept - count)] * (count < kept)
+        lacking = excluded.loc[excluded["target"] == target, "reason"].map(_why_lacking)
+        rows += [("left out", target, reason, n) for reason, n in lacking.value_counts().items()]
         rows += [("analysed", target, "", count), ("people", target, "", people)]
     return pd.DataFrame(rows, columns=["step", "target", "reason", "rows"])
 
@@ -63,6 +64,13 @@ def _kind(reason: str, study: Study) -> str:
     return next((k for k, own in kinds.items() if re.search(own, reason)), "lacks some features")
 
 
+def _why_lacking(reason: str) -> str:
+    """What the visits tell, unless it names a file or a value."""
+    why = reason.partition(": ")[2]
+    is_plain = re.fullmatch(r"([A-Za-z ,]|[\d.]+ months)+", why) and " in " not in why
+    return why if is_plain else "no usable value"
+
+
 def _boxes(flow: pd.DataFrame, names: Names, verb: str) -> Iterator[Box]:
     count = {
         (row.step, row.target, row.reason): row.rows
@@ -70,18 +78,19 @@ def _boxes(flow: pd.DataFrame, names: Names, verb: str) -> Iterator[Box]:
         else f"{row.rows:,}"
         for row in flow.itertuples()
     }
+
+    def leaving(target: str) -> list[str]:
+        return [f"• {key[2]}: {n}" for key, n in count.items() if key[:2] == ("left out", target)]
+
+    targets = flow.loc[flow["step"] == "analysed", "target"]
     yield f"In the participants table: {count['considered', '', '']}", False
-    reasons = [f"• {key[2]}: {n}" for key, n in count.items() if key[:2] == ("left out", "")]
-    if reasons:
+    if reasons := leaving(""):
         yield "\n".join(["Left out", *reasons]), True
     yield f"In the study: {count['in the study', '', '']}", False
-    lacking = [
-        f"• no {names.of(t)}: {n}" for (step, t, _), n in count.items() if step == "left out" and t
-    ]
-    if lacking:
-        yield "\n".join(["Left out for one target", *lacking]), True
+    for target in filter(leaving, targets):
+        yield "\n".join([f"Left out for {names.of(target)}", *leaving(target)]), True
     lines = [verb]
-    for target in flow.loc[flow["step"] == "analysed", "target"]:
+    for target in targets:
         rows, people = count["analysed", target, ""], count["people", target, ""]
         lines.append(f"{names.of(target)}: {rows}" + f" rows of {people} people" * (rows != people))
     yield "\n".join(lines), False

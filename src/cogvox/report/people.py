@@ -17,13 +17,14 @@ _MOST_REASONS = 12
 
 def people_blocks(run: Run) -> Iterator[Block]:
     excluded, rows = run.table("excluded"), run.participants
-    people = rows["person"].nunique() if "person" in rows else len(rows)
+    people = run.persons.nunique()
     scans = f", with {counted(len(rows), 'row')} between them" if people < len(rows) else ""
     who = f"{counted(people, 'person', 'people')}{scans}"
     if len(gaps := run.table("gaps")):
         others = run.counted(gaps["id"].nunique() - len(rows), "other row is", "other rows are")
-        who += f" as controls to train on. {others} predicted too, and described under The gap"
-    yield f"The study has {who}. {_left_out(run, excluded)}"
+        who += f", the controls. {others} predicted too, and described under The gap"
+    opening = "The models were trained on" if len(gaps) else "The study has"
+    yield f"{opening} {who}. {_left_out(run, excluded)}"
     yield flow_figure(run_flow(run), run.names)
     if len(participants := excluded[excluded["target"] != UNUSED]):
         yield _reasons(participants)

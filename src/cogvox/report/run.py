@@ -199,6 +199,11 @@ class Run:
         """By role, along the results' `id`."""
         return self.table("participants").set_index("id").reindex(self.root["id"].values)
 
+    @property
+    def persons(self) -> pd.Series:
+        """Whose each row is."""
+        return self.participants.get("person", self.participants.index.to_series())
+
     def observed(self, target: str) -> pd.Series:
         return self.array("observed", self.where(target=target, subset="all")[0]).to_series()
 

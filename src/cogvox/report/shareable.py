@@ -77,12 +77,19 @@ def shareable_run(results: xr.DataTree) -> Shareable:
         if "group" in own.dims
     }
     shared = results.copy()
-    shared.dataset = run.root.assign(by_group).assign_attrs(
-        study=study.model_dump_json(),
-        record=run.record.model_copy(update={"departures": departures}).model_dump_json(),
-        notes=[],
+    order = _as_shown(groups.tolist(), Names(study), renamed)
+    shared.dataset = (
+        run.root.assign(by_group)
+        .sel(group=order)
+        .assign_attrs(
+            study=study.model_dump_json(),
+            record=run.record.model_copy(update={"departures": departures}).model_dump_json(),
+            notes=[],
+        )
     )
     for name, table in _tables(run, hidden, ranks):
+        if "group" in table:
+            table = table.sort_values("group", key=lambda own: own.map(order.index), kind="stable")
         shared[name] = as_child(table)
     for name, conversion in run.children("conversion").items():
         course = conversion[["trajectory_mean", "trajectory_sd"]].where(
@@ -113,13 +120,12 @@ def relabelled(table: pd.DataFrame, run: Run) -> pd.DataFrame:
 
 def _refuse_small_classes(run: Run) -> None:
     """Every metric of such a target describes those few."""
-    people = run.participants.get("person", run.participants.index.to_series())
     for analysis in run.where(model="mean"):
         y = run.array("observed", analysis).to_series()
         if analysis.outcome.horizons:
             status = run.array("estimates", analysis).sel(quantity="status").to_series()
             y = ((status == EVENT) & (y <= analysis.outcome.horizons[0])).where(y.notna())
-        if not analysis.outcome.is_quantity and is_small(people.groupby(y).nunique()).any():
+        if not analysis.outcome.is_quantity and is_small(run.persons.groupby(y).nunique()).any():
             where = "" if analysis.subset == "all" else f" in the subset {analysis.subset}"
             raise InputError(
                 f"For {analysis.target}{where}, fewer than {FEWEST_SHARED} people are in one "
@@ -167,12 +173,25 @@ def _letters() -> Iterator[object]:
     return ("".join(own) for length in count(1) for own in product(ascii_uppercase, repeat=length))
 
 
+def _as_shown(groups: list[str], names: Names, renamed: dict[str, dict[str, str]]) -> list[str]:
+    """The order of renamed groups would hint at their labels."""
+    columns = [_column(names, group) for group in groups]
+
+    def place(group: str) -> tuple[int, str]:
+        column, label = names.split(group) or (group, "")
+        return columns.index(column), renamed.get(column, {}).get(label, "")
+
+    return sorted(groups, key=place)
+
+
 def _scrubbed(text: str, run: Run, renamed: dict[str, dict[str, str]]) -> str:
     """The author's own words, without any path, ID or replaced label that is in them."""
     text, ids = _PATH.sub("[path]", text), [*run.participants.index, *run.table("excluded")["id"]]
     for role in filter(run.participants.__contains__, ("person", "family")):
         ids += run.participants[role].tolist()
-    words = dict.fromkeys(ids, "[ID]") | {k: v for own in renamed.values() for k, v in own.items()}
+    labels = (*run.study.value_labels.values(), *renamed.values())
+    words = {k: v for own in labels for k, v in own.items() if not _COMMON.fullmatch(k)}
+    words |= {own: "[ID]" for own in ids if not (own.isdigit() and len(own) < 4)}
     for word in sorted(words, key=len, reverse=True):
         if len(word) > 2 and word.casefold() in text.casefold():
             pattern = rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
@@ -203,6 +222,11 @@ def _tables(
         rows = table[[*LABELS, column]].itertuples(index=False, name=None)
         return np.array([row[-1] in hidden[row[:-1]] for row in rows], bool)
 
+    def has_no_model(table: pd.DataFrame) -> np.ndarray:
+        """Its errors are the scores themselves, less their mean."""
+        flat = [own.labels for own in run.analyses if own.is_baseline or own.silent]
+        return table.set_index(list(LABELS)).index.isin(flat)
+
     def could_tell_a_hidden_group(table: pd.DataFrame) -> pd.Series:
         """Each row's reference is made of the other groups of its column."""
         rows = table[[*LABELS, "column"]].itertuples(index=False, name=None)
@@ -217,7 +241,7 @@ def _tables(
     rare = _columns_with_a_rare_label(run)
     cuts = {
         "subgroups": lambda t: t[~could_tell_a_hidden_group(t)],
-        "intervals": lambda t: t[~is_hidden(t, "by") & ~is_small(t["n"])].assign(
+        "intervals": lambda t: t[~(is_hidden(t, "by") | is_small(t["n"]) | has_no_model(t))].assign(
             diagnosis_low=np.nan,
             diagnosis_high=np.nan,  # quantiles may be one person's scores
         ),
@@ -261,11 +285,10 @@ def _column(names: Names, term: str) -> str:
 
 def _columns_with_a_rare_label(run: Run) -> set[str]:
     """Numbers count too if they take two values, as a carrier's 0 and 1 do."""
-    people = run.participants.get("person", run.participants.index.to_series())
     rare = set()
     for role, column in run.study.described_columns.items():
         values = run.participants[role]
         has_labels = values.dtype.kind != "f" or values.nunique() == 2
-        if has_labels and is_small(people[values != ""].groupby(values).nunique()).any():
+        if has_labels and is_small(run.persons[values != ""].groupby(values).nunique()).any():
             rare.add(column)
     return rare

@@ -87,6 +87,8 @@ def validation_methods(run: Run) -> Iterator[str]:
         "Folds were split by person, and all scaling and tuning used the training folds alone "
         f"(seed {settings.seed})."
     )
+    if run.persons.duplicated().any():
+        yield "A person's several rows counted as one between them, in every fit and metric."
     if any(analysis.ran.families for analysis in run.analyses):
         yield (
             f"Relatives ({run.study.participants.family}) shared a fold, outer and inner, and any "

@@ -178,20 +178,28 @@ def _answer(run: Run, lead: ReportedAnalysis) -> str:
     if lead.silent:
         return f"{NO_SIGNAL}. {added}".strip()
     view = run_view(run, lead.target)
-    if (useful := view.usefulness(run, lead)) and lead.null.within:
-        useful += (
-            f" That is over everyone, with all that {run.names.listed(lead.null.within)} can tell."
-        )
     if added and (joint := run.with_baseline(lead)):
         added = f"{added} {view.beside_baseline(run, joint)}".strip()
-    parts = [_chance(run, lead), useful]
+    parts = [_chance(run, lead), _usefulness(run, lead)]
     comes_first = run.study.analysis.baseline or lead.outcome.models_baseline
     return " ".join(filter(None, [added, *parts] if comes_first else [*parts, added]))
 
 
+def _usefulness(run: Run, lead: ReportedAnalysis) -> str:
+    useful = run_view(run, lead.target).usefulness(run, lead)
+    if not (useful and lead.null.within):
+        return useful
+    if lead.removed:
+        return f"{useful} That is over everyone."
+    groups = run.names.listed(lead.null.within)
+    return f"{useful} That is over everyone, with all that {groups} can tell."
+
+
 def _corrected_answer(run: Run, lead: ReportedAnalysis) -> str:
     if not lead.ran.paper:
-        return f"{NO_SIGNAL}." if lead.silent else _chance(run, lead)
+        if lead.silent:
+            return f"{NO_SIGNAL}."
+        return f"{_chance(run, lead)} {_usefulness(run, lead)}".strip()
     found, dealt = (_score(run, own) for own in (lead, _negative_control(run, lead)))
     return (
         f"The paper's variant gives {found}. Its negative control, the same correction on features "
@@ -228,6 +236,8 @@ def _chance(run: Run, lead: ReportedAnalysis) -> str:
         why = "with too few permutations to test it" if null.permutations else "not tested"
         return f"{score}{place}, {why} against chance.{context}"
     beats = run.beats_chance(lead)
+    if beats and found["ci_low"] < lead.outcome.headline.chance:
+        context = f" Its interval, which is cautious, still includes chance.{context}"
     verdict = "Predicted better than chance" if beats else "Not shown to beat chance"
     return f"{verdict}{place}, with {score}, {p_phrase(found['p_value'])}.{context}"
 

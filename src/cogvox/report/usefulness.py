@@ -88,13 +88,16 @@ def decision_figures(
     view: View, models: Sequence[Judged], stem: str = ""
 ) -> Iterator[ReportFigure]:
     if not view.outcome.is_quantity:
+        has_gaps = "people" not in models[0].net_benefit
         yield ReportFigure(
             f"decision_curve{stem}",
             _decision_curves(view, models),
             f"Decision curves for {view.name}",
             "Net benefit is the true positives per person, less the false positives weighted by "
             "the odds of the threshold. At the risk from which you would act, a model is of use "
-            "only if its curve is above the others. Small gaps can be chance.",
+            "only if its curve is above the others. Small differences can be chance."
+            + " An export has no curve where few people are on one side."
+            * has_gaps,
         )
 
 

@@ -55,6 +55,7 @@ def summarise(finished: FinishedAnalysis) -> Summary:
     if finished.margins:
         summary.tables["intervals"] = interval_table(people, finished.margins, repeats["predicted"])
     coding = Coding.of(people.table, analysis.learner.adjustment.baseline)
+    coding = coding.with_sound_references(people.table)
     baseline = pd.DataFrame(coding.encode(people.table), columns=coding.names)
     summary.tables |= analysis.outcome.tables(resampler.y, repeats, resampler.weights, baseline)
     if "hazard_ratios" in summary.tables and resampler.clusters < len(resampler.y):
@@ -84,7 +85,8 @@ def _add_clinical(summary: Summary, analysis: Analysis, repeats: Units) -> None:
     findings = []
     education = study.participants.education
     is_fitted = education == people.target or education in analysis.learner.adjustment.columns
-    if education and analysis.outcome.is_quantity and not (is_fitted or analysis.is_extra):
+    is_score = analysis.outcome.is_quantity and people.target != study.participants.age
+    if education and is_score and not (is_fitted or analysis.is_extra):
         coded = Coding.of(people.table, [education]).encode(people.table)
         years = coded[:, 0] if coded.size else np.full(len(coded), np.nan)
         findings.append(cognitive_reserve(resampler.y, predicted, years, people.persons))

@@ -99,7 +99,9 @@ class TimeToEventView(View[TimeToEvent]):
             pd.DataFrame(cells),
             f"Hazard ratios: {run.label(analysis)}",
             f"{baseline if rows else ''}The score is out of fold. Its interval is from refitted "
-            "bootstraps, and its p from permutations.",
+            "bootstraps, and its p from permutations."
+            + " An export leaves out any column that has a small group."
+            * run.is_shared,
             sources=("hazard_ratios", "metrics"),
         )
 
