@@ -85,7 +85,8 @@ def predict(
     if pages is not None and not model.card.references:
         notes.append(lack_of_references(model.card))
     if applied.seen:
-        notes.append(f"{some(applied.seen)} were in training, so their predictions are too good.")
+        were, are = ("were", "predictions are") if applied.seen[1:] else ("was", "prediction is")
+        notes.append(f"{some(applied.seen)} {were} in training, so their {are} too good.")
     notes += interval_notes(model.card, predictions)
     if model.card.holds_training_rows:
         notes.append("The model file holds training rows. Treat it as patients' data.")

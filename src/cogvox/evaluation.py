@@ -1,5 +1,6 @@
 """A study of data that are in memory: the engine and the inference, without servers or files."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from cogvox.report import accessor  # noqa: F401 (registers `results.cogvox`)
 from cogvox.results.finished import FinishedAnalysis
 from cogvox.results.summary import summarise
 from cogvox.results.tree import results_tree
-from cogvox.storage.cohort.from_frames import study_of_frames
+from cogvox.storage.cohort.from_frames import study_of_frames, unexpected_notes
 from cogvox.storage.features.kind import as_floats, kind_of, real_cells
 
 
@@ -106,6 +107,10 @@ def evaluate(
         analysis=counts | {"seed": seed, "learning_curve": np.ravel(learning_curve).tolist()},
     )
     analyses = list_analyses(study, cohort, estimators)
+    departures = design_notes(analyses)
+    cohort = replace(cohort, notes=(*cohort.notes, *departures))
+    for note in unexpected_notes(cohort, study.analysis.targets[0]):
+        warnings.warn(note, stacklevel=2)
     column_names = {name: table.columns.tolist() for name, table in cohort.tables.items()}
     values = {name: as_floats(table) for name, table in cohort.tables.items()}
 
@@ -123,14 +128,13 @@ def evaluate(
     with threadpool_limits(1):  # as on a worker: threads only slow so many small fits
         units = _all_units(analyses, feature_set)
         summaries = [summarise(finished(analysis)) for analysis in analyses]
-    departures = design_notes(analyses)
     return results_tree(
         analyses,
         summaries,
         {},
         lambda name, ran: (),
         study=study,
-        cohort=replace(cohort, notes=(*cohort.notes, *departures)),
+        cohort=cohort,
         departures=departures,
     )
 

@@ -7,6 +7,14 @@ import pandas as pd
 from cogvox.study.labels import by_severity, canonical
 from cogvox.study.settings import Study
 
+_APOE_GENOTYPES = {first + second for first in "234" for second in "234"}
+
+
+def is_genotype(column: pd.Series) -> bool:
+    """APOE's two alleles as digits. Any cohort has 33 or 34, which a score of 22 to 24 has not."""
+    codes = set(map(canonical, column.dropna().unique()))
+    return codes <= _APOE_GENOTYPES and not codes.isdisjoint({"33", "34"})
+
 
 def covariate_notes(
     study: Study, table: pd.DataFrame, classes: Mapping[str, tuple[str, ...]]

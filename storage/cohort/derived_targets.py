@@ -7,14 +7,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from cogvox.clinical.progression import ALREADY, Derived, later_value, time_to_stage, yearly_slope
+from cogvox.clinical.progression import (
+    ALREADY,
+    Derived,
+    current_value,
+    later_value,
+    time_to_stage,
+    yearly_slope,
+)
 from cogvox.errors import InputError
 from cogvox.storage.cohort.repeats import persons_of
 from cogvox.storage.cohort.visits import History
 from cogvox.storage.input_log import InputLog, some
 from cogvox.storage.tables.cells import labels, numbers, to_numbers
 from cogvox.storage.tables.codes import CODES, clinical_problems, label_problems, real_values
-from cogvox.study.labels import canonical, column_key
+from cogvox.study.labels import DEATH, canonical, column_key
 from cogvox.study.settings import Study
 from cogvox.study.targets import (
     CENSORED,
@@ -22,6 +29,7 @@ from cogvox.study.targets import (
     EVENT,
     DerivedTarget,
     FollowUp,
+    current_score_column,
     horizon_problems,
     status_column,
 )
@@ -45,14 +53,37 @@ def with_derived_targets(
             if history and not settings.time:
                 found = _from_history(name, settings, history, table, study, log)
             else:
+                settings = _with_deaths_competing(name, settings, table, log)
                 found = _from_columns(name, settings, table, study, log)
             for id_, why in found["why_not"][found["value"].isna()].items():
                 log.exclude([id_], f"no {name}: {why}", target=name)
             table = table.assign(**{name: found["value"]})
-            if not settings.score:
+            if settings.score:
+                column = current_score_column(settings.score)
+                table[column] = found["current"].fillna(table.get(column, np.nan)).astype(float)
+            else:
                 table[status_column(name)] = found["status"]
                 follow_ups[name] = _follow_up(name, settings, found, study, log)
     return table, follow_ups
+
+
+def _with_deaths_competing(
+    name: str, settings: DerivedTarget, table: pd.DataFrame, log: InputLog
+) -> DerivedTarget:
+    """To censor the dead would give the risks of a world where nobody dies."""
+    if "competing" in settings.model_fields_set:
+        return settings
+    events = set(map(canonical, settings.event))
+    deaths = tuple(
+        label
+        for label in sorted(labels(table[settings.status]).dropna().unique())
+        if re.split(r"[\W_]", canonical(label))[0] in DEATH and canonical(label) not in events
+    )
+    if deaths:
+        log.notes.append(
+            f"For {name}, {some(deaths)} competes with the event; `competing` changes that."
+        )
+    return settings.model_copy(update={"competing": deaths})
 
 
 def _from_columns(
@@ -138,11 +169,14 @@ def _from_history(
     if settings.score:
         scores = visits.set_index("person")[[column]]
         log.problems += clinical_problems(scores, study.real(), "[conversion]")
-    if history.scan_months[table.index].isna().all():
+    if not history.has_dated_scans:
         log.notes.append(_undated(table, study))
     by_person = dict(list(visits.groupby("person")))
     persons = persons_of(table, study.participants)
-    found, placed = {}, set()
+    earliest_at = min(
+        filter(None, (own.at for own in study.derived_targets.values())), default=None
+    )
+    found, current, placed = {}, {}, set()
     for id_, scanned in history.scan_months[table.index].sort_values(kind="stable").items():
         if (own := by_person.get(persons[id_])) is None:
             found[id_] = Derived(why_not=f"no {column} in the visit history")
@@ -154,6 +188,8 @@ def _from_history(
             months = (own["months"].to_numpy() - start).round(9)
             death = history.deaths.get(persons[id_], np.nan) - start
             found[id_] = _rule(settings, death)(months, own[column].to_numpy())
+            if settings.score:
+                current[id_] = current_value(months, own[column].to_numpy(), earliest_at)
             if not found[id_].why_not or found[id_].why_not == ALREADY:
                 placed.add(persons[id_])
     derived = pd.DataFrame(list(found.values()), list(found), Derived._fields).loc[table.index]
@@ -161,7 +197,7 @@ def _from_history(
         raise InputError(f"Nobody has {name}, most often for: {derived['why_not'].mode()[0]}.")
     if settings.score:
         log.notes.append(_summary(name, settings, derived.dropna(subset="value")))
-    return derived
+    return derived.assign(current=pd.Series(current, dtype=float))
 
 
 def _undated(table: pd.DataFrame, study: Study) -> str:

@@ -80,6 +80,12 @@ def study_of_frames(
     return study, _in_order_of_categories(cohort, target)
 
 
+def unexpected_notes(cohort: Cohort, target: str) -> list[str]:
+    """All but those that any clean data would get, on how columns and classes were read."""
+    routine = ("Covariates:", "The classes of", f"{target}: '", f"{target} is predicted as")
+    return [note for note in cohort.notes if not note.startswith(routine)]
+
+
 def _refuse_misread_indexes(X: Any, others: Mapping[str, Any]) -> None:
     """Indexes that show rows to be out of step, or to be one person's."""
     if not is_pandas(X):

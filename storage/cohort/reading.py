@@ -4,10 +4,12 @@ import pandas as pd
 
 from cogvox.errors import InputError
 from cogvox.storage.cohort.baseline_scores import absences, baseline_targets
-from cogvox.storage.cohort.covariates import covariate_notes
+from cogvox.storage.cohort.covariates import covariate_notes, is_genotype
 from cogvox.storage.cohort.derived_targets import with_derived_targets
+from cogvox.storage.cohort.later_visits import without_later_features
 from cogvox.storage.cohort.leaks import target_leaks
 from cogvox.storage.cohort.likeness import check_likeness
+from cogvox.storage.cohort.origins import mixed_origins
 from cogvox.storage.cohort.participants import as_spelled, read_participants, with_covariates
 from cogvox.storage.cohort.repeats import copied_rows, refuse_unnamed_repeats
 from cogvox.storage.cohort.table_quality import far_cell_notes, far_cells, without_failed_rows
@@ -65,8 +67,10 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
     with_features = _with_design_columns(table, study, log)
     table = _usable_rows(with_features, study, log)
     tables = {name: values.loc[table.index] for name, values in data.tables.items()}
+    scan_months = history.scan_months[table.index] if history else None
     classes = {}
     if len(table):
+        tables = without_later_features(tables, table, scan_months, study, log)
         _check_values(table, tables, study, log)
         classes = _check_design(table, listed, study, log)
     log.raise_problems()
@@ -76,6 +80,7 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
     for target, own in classes.items():
         table[target] = class_codes(table[target], own)
     _check_repeats(table, tables, study, log)
+    log.problems += mixed_origins(study, data.scans, table.index)
     log.problems += target_leaks(table, tables, study, classes)
     log.raise_problems()
     cells = far_cells(study, tables)
@@ -102,7 +107,7 @@ def checked_cohort(study: Study, listed: pd.DataFrame, data: FeatureData, log: I
         tables=tables,
         word_lists={n: [found[id_] for id_ in table.index] for n, found in data.word_lists.items()},
         visits=history.visits if history else None,
-        scan_months=history.scan_months[table.index] if history else None,
+        scan_months=scan_months,
         baseline_targets=known,
         absences={t: absences(history, with_features[t], table.index) for t in known if history},
         far_cells=cells,
@@ -142,7 +147,7 @@ def _with_design_columns(table: pd.DataFrame, study: Study, log: InputLog) -> pd
             with log.collecting():
                 column = table[name]
                 is_group = name in study.grouping_columns or column_key(name) in SITE_NAMES
-                is_measure = not is_group and is_numeric(column)
+                is_measure = not is_group and is_numeric(column) and not is_genotype(column)
                 table[name] = read_measure(column, log) if is_measure else labels(column)
     return table
 

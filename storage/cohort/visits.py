@@ -25,9 +25,10 @@ from cogvox.study.inputs import Conversion, Participants
 from cogvox.study.labels import canonical, identifier
 from cogvox.study.section import as_list
 from cogvox.study.settings import Study
-from cogvox.study.targets import CONVERSION
+from cogvox.study.targets import CONVERSION, STAGES
 
 _DEAD = "dead"
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ class History:
     """The history's own table, and the participants' if it holds several visits of a person."""
     deaths: pd.Series
     """By person, the months on that clock of those who died."""
+    has_dated_scans: bool
+    """Whether the participants table gives their times."""
 
     @cached_property
     def first_months(self) -> pd.Series:
@@ -89,6 +92,10 @@ def read_conversion(
     baseline = baseline_months(visits)
     in_rows = settings.model_copy(update={"date": settings.date and (people.date or settings.date)})
     months = _row_months(rows, persons, in_rows)
+    has_dated_scans = bool(months.notna().any())
+    if people.diagnosis in rows and months.isna().any():
+        stages = _stages(rows[people.diagnosis], settings)
+        months = _dated_by_diagnosis(months, stages, persons, visits, study, settings, log)
     # Only a person's baseline row is labelled: a later scan may already show the dementia.
     lag = (months - persons.map(baseline).astype(float)).abs()
     is_baseline = (lag <= BASELINE_WINDOW) | (months.isna() & ~persons.duplicated(keep=False))
@@ -125,7 +132,53 @@ def read_conversion(
     visits = visits.sort_values(list(visits.columns), ignore_index=True)
     scan_months = months - persons.map(first).astype(float)
     deaths -= first.reindex(deaths.index)
-    return History(visits, scan_months, label.astype(object), listed, dated, deaths)
+    return History(
+        visits, scan_months, label.astype(object), listed, dated, deaths, has_dated_scans
+    )
+
+
+def _dated_by_diagnosis(
+    months: pd.Series,
+    stages: pd.Series,
+    persons: pd.Series,
+    visits: pd.DataFrame,
+    study: Study,
+    settings: Conversion,
+    log: InputLog,
+) -> pd.Series:
+    """An undated scan whose own diagnosis the person reached only later is not from baseline."""
+    order = {stage: place for place, stage in enumerate(STAGES)}
+    course = visits.assign(stage=visits["diagnosis"].map(order)).dropna(subset="stage")
+    course = course.sort_values(["months", "stage"])
+    first, last = (
+        persons.map(course.groupby("person")["stage"].agg(end)) for end in ("first", "last")
+    )
+    own = stages.map(order).astype(float)
+    onsets = course.groupby(["person", "stage"])["months"].min().to_dict()
+    reached = pd.Series(
+        [onsets.get(key) for key in zip(persons, own, strict=True)], own.index, float
+    )
+    is_later = months.isna() & (own > first) & reached.notna()
+    if not is_later.any():
+        return months
+    found = (
+        f"{stages.name} is a later stage than at the first visit for {some(own.index[is_later])}, "
+        "whose scans have no time."
+    )
+    remedy = f"Give the participants the column '{settings.clock}', with the time of each scan."
+    declined = (last > first) & own.notna()
+    if months.notna().any() or not declined.any() or is_later[declined].mean() < _NEARLY_ALL:
+        log.notes.append(
+            f"{found} They are taken to be from the first visit at that stage. {remedy}"
+        )
+        return months.mask(is_later, reached)
+    doubt = f"{found} Either it is the final diagnosis, or they were scanned after they declined."
+    if any(not target.time for target in study.derived_targets.values()):
+        raise InputError(f"{doubt} {remedy}")
+    log.notes.append(  # studies of version 0.2.0 may have a final diagnosis, and must run
+        f"{doubt} The first is assumed. If the second is true, the scans foretell nothing. {remedy}"
+    )
+    return months
 
 
 def _visits(
@@ -219,9 +272,7 @@ def _diagnoses(table: pd.DataFrame, settings: Conversion) -> pd.Series:
     (name,) = require_columns(table, [settings.diagnosis])
     in_adni = adni.is_adni(table) and name == find_column(table, "DX")
     column = adni.diagnosis_at_visit(table) if in_adni else table[name]
-    keys = {"normal": "CN", "mci": "MCI", "dementia": "dementia", "death": _DEAD}
-    given_last = sorted(keys, key=lambda key: key in settings.model_fields_set)
-    meaning = {canonical(label): keys[k] for k in given_last for label in getattr(settings, k)}
+    meaning = _meanings(settings)
     unknown = sorted(label for label in column.dropna().unique() if canonical(label) not in meaning)
     if unknown:
         raise InputError(
@@ -229,7 +280,17 @@ def _diagnoses(table: pd.DataFrame, settings: Conversion) -> pd.Series:
             "mean. List each under `normal`, `mci`, `dementia`, `death` or `missing` in "
             "[conversion]." + suggest(unknown[0], meaning)
         )
-    return column.map(canonical, na_action="ignore").map(meaning).astype(object)
+    return _stages(column, settings)
+
+
+def _meanings(settings: Conversion) -> dict[str, str]:
+    keys = {"normal": "CN", "mci": "MCI", "dementia": "dementia", "death": _DEAD}
+    given_last = sorted(keys, key=lambda key: key in settings.model_fields_set)
+    return {canonical(label): keys[k] for k in given_last for label in getattr(settings, k)}
+
+
+def _stages(diagnoses: pd.Series, settings: Conversion) -> pd.Series:
+    return diagnoses.map(canonical, na_action="ignore").map(_meanings(settings)).astype(object)
 
 
 def _scores(table: pd.DataFrame, targets: Sequence[str]) -> dict[str, pd.Series]:

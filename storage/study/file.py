@@ -13,7 +13,8 @@ from upath import UPath
 from cogvox.errors import InputError, suggest
 from cogvox.storage.files import WINDOWS_DEVICE, Location, locate, path_text, read_text, resolve
 from cogvox.study.analysis import DEFAULT_MODELS
-from cogvox.study.section import Section, settings_type
+from cogvox.study.inputs import ImageFeatures
+from cogvox.study.section import FeatureSettings, Section, settings_type
 from cogvox.study.settings import Study
 
 MAX_BYTES = 2**20
@@ -56,6 +57,8 @@ def study_of(
     except ValidationError as failure:
         problems = list(dict(_explain(document, error) for error in failure.errors()).values())
     else:
+        features = {name: _smoothed_once(own) for name, own in study.features.items()}
+        study = study.model_copy(update={"features": features})
         named = (study.analysis.inference or ()) if estimators is None else estimators
         problems = list(study.conflicts(named))
         problems += [
@@ -70,6 +73,20 @@ def study_of(
     if problems:
         raise InputError(*(f"{source}: {problem}" for problem in problems))
     return study
+
+
+def _smoothed_once(settings: FeatureSettings) -> FeatureSettings:
+    """Maps that SPM, CAT12, Clinica or FSL named as smoothed get no more, unless it is asked."""
+    if not isinstance(settings, ImageFeatures) or "smoothing_fwhm" in settings.model_fields_set:
+        return settings
+    from cogvox.storage.images import layouts, patterns  # slow to import
+
+    name = patterns.TOKEN.sub("x", re.split(r"[/\\]", settings.images)[-1])
+    merged = layouts.MERGED.fullmatch(name)
+    named = layouts.LAYOUTS[:-2]  # the last two are guesses, for any other name
+    layout = next((own for own in named if re.fullmatch(own.files, name)), None)
+    is_smoothed = (merged and merged["smoothed"]) or (layout and layout.smoothed)
+    return settings.model_copy(update={"smoothing_fwhm": 0.0}) if is_smoothed else settings
 
 
 def _explain(document: dict[str, Any], error: ErrorDetails) -> tuple[str, str]:
@@ -110,7 +127,8 @@ def with_paths(value: Any, change: Callable[[str], str], *, is_path: bool = Fals
     """Settings with each path in them changed."""
     if isinstance(value, Section):
         update = {k: with_paths(v, change, is_path=k in value.paths) for k, v in value}
-        return value.model_copy(update=update)
+        # A key that is updated counts as given, and some defaults depend on what was.
+        return value.model_copy(update={k: update[k] for k, v in value if update[k] != v})
     if isinstance(value, dict):
         return {k: with_paths(v, change, is_path=is_path) for k, v in value.items()}
     if isinstance(value, tuple):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tomllib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -143,3 +144,12 @@ def test_ids_and_totals_are_no_features_and_ordered_classes_keep_their_order():
     assert set(results.importances["feature_name"]) == {f"roi{n}" for n in range(12)}
     rows = results.predictions.query("model == 'mean'").set_index("id")
     assert rows["observed"][y.index].tolist() == y.cat.codes.tolist()
+
+
+def test_it_warns_of_rows_that_it_leaves_out_and_not_of_clean_data():
+    people, X = cohort(30)
+    settings = dict(baseline=people[["Age"]], repeats=1, permutations=0, bootstraps=0, folds=3)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        cogvox.evaluate(X, people["Memory"], **settings)
+    with pytest.warns(UserWarning, match="29 rows are in the study, and 1 is left out"):
+        cogvox.evaluate(X, people["Memory"].mask(people.index == "P3"), **settings)

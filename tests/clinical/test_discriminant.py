@@ -3,7 +3,7 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from cogvox.clinical.discriminant import METRICS, cross_validate, discriminant_scores
-from cogvox.outcomes.ranking import auc, best_f_cut
+from cogvox.outcomes.ranking import auc, youden_cut
 
 Y = (np.arange(60) % 3 == 0).astype(int)
 X = np.random.default_rng(0).normal(size=(60, 2)) @ [[1, 30], [0, 50]] + Y[:, None]
@@ -34,7 +34,7 @@ def test_each_fold_is_called_at_the_cut_of_its_own_training_rows():
         scores = (
             LinearDiscriminantAnalysis().fit(features[~test], Y[~test]).decision_function(features)
         )
-        called[test] = scores[test] >= best_f_cut(Y[~test], scores[~test])
+        called[test] = scores[test] >= youden_cut(Y[~test], scores[~test], np.ones(48))
     predictions = cross_validate(by_fold, Y, folds, np.ones(60))
     found = {metric.name: metric.compute(predictions) for metric in METRICS}
     assert found["sensitivity"] == pytest.approx(called[Y == 1].mean())

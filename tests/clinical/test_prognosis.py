@@ -168,5 +168,17 @@ def test_an_unknown_score_s_direction_comes_from_the_diagnoses_at_baseline(sign)
     assert "from CN against MCI at baseline" in found.attrs["note"]
 
 
-def test_without_diagnoses_to_compare_the_assumed_direction_is_stated():
-    assert "if it is worse, negate it" in analyse(study(), higher_is_better=None).attrs["note"]
+@pytest.mark.parametrize(("sign", "direction"), [(1, "better"), (-1, "worse")])
+def test_where_all_start_as_mci_clear_conversions_give_the_direction(results, sign, direction):
+    data = study()
+    data["people"]["observed"] *= sign
+    data |= {name: sign * data[name] for name in ("predicted", "inner")}
+    found = analyse(data, higher_is_better=None)
+    xr.testing.assert_allclose(found[["auc", "concordance"]], results[["auc", "concordance"]])
+    assert f"taken to be {direction}" in found.attrs["note"]
+
+
+def test_noise_is_not_turned_round_to_look_predictive():
+    data = study()
+    data["people"]["observed"] = np.arange(150) % 50 + 2.0 * (np.arange(150) % 3 == 0)
+    assert 0.4 < analyse(data, higher_is_better=None)["auc"].loc["observed", "value"] < 0.5

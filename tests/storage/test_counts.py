@@ -14,7 +14,7 @@ def unused(read):
 def test_files_of_nobody_are_listed_but_not_counted(tmp_path):
     touch(tmp_path, [*(f"gm/{id_}.nii" for id_ in people()["ID"][1:]), "gm/qc.csv", "gm/X1.nii"])
     read = cohort(tmp_path, features='images = "gm/{id}.*"')
-    assert read.headcount == "23 rows are in the study, and 1 are left out"
+    assert read.headcount == "23 rows are in the study, and 1 is left out"
     assert unused(read) == ["X1", "qc"]
     assert read.notes == ("Files or IDs that belong to no participant are unused (2): 'X1', 'qc'.",)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogvox.clinical.conversion import baseline_months
+from cogvox.clinical.survival import concordance
 from cogvox.study.targets import STAGES
 
 BASELINE_WINDOW = 3
@@ -46,17 +47,29 @@ def baseline_scans(
     return labels.join(nearest.set_index("person")["row"], how="inner").sort_index(), notes
 
 
-def score_direction(people: pd.DataFrame, visits: pd.DataFrame) -> tuple[bool, str]:
-    """Whether a higher `observed` is better, and why. It reads nobody's later course."""
+def score_direction(
+    people: pd.DataFrame, visits: pd.DataFrame, cohort: pd.DataFrame
+) -> tuple[bool, str]:
+    """Whether a higher `observed` is better, and why. `cohort` is from `baseline_scans`."""
     first = visits.dropna(subset="diagnosis").sort_values("months").drop_duplicates("person")
     scans = people.sort_values("months", kind="stable") if "months" in people else people
     scores = scans.groupby("person")["observed"].first()
     groups = scores.groupby(first.set_index("person")["diagnosis"])
     means = groups.mean()[groups.count() >= FEWEST_TO_COMPARE].reindex(STAGES).dropna()
     if len(means) < 2:
-        return True, "as no two diagnoses can be compared at baseline; if it is worse, negate it"
+        return _direction_by_conversion(people["observed"].to_numpy(float), cohort)
     mildest, worst = means.index[[0, -1]]
     return bool(means[mildest] >= means[worst]), f"from {mildest} against {worst} at baseline"
+
+
+def _direction_by_conversion(observed: np.ndarray, cohort: pd.DataFrame) -> tuple[bool, str]:
+    """Only clear evidence turns a score round, or noise would always have an AUC above 0.5."""
+    time, event = cohort["months"].to_numpy(), cohort["event"].to_numpy()
+    if event.sum() >= FEWEST_TO_COMPARE:
+        as_risk = concordance(time, event, observed[cohort["row"].to_numpy()])
+        if as_risk.ci_low > 0.5 or as_risk.value == 1:  # a perfect one has no interval
+            return False, "as those with higher scores clearly converted sooner"
+    return True, "as neither the diagnoses at baseline nor the conversions show otherwise"
 
 
 def trajectories(

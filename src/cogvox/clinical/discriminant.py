@@ -14,7 +14,7 @@ from cogvox.crossval.resampling import Resampler
 from cogvox.inference.intervals import difference_test, interval, known_mean
 from cogvox.models.folds import split_weights, stratified_folds
 from cogvox.outcomes.metrics import Predictions, denominators, measured
-from cogvox.outcomes.ranking import best_f_cut
+from cogvox.outcomes.ranking import youden_cut
 from cogvox.outcomes.two_classes import AUC, RATES, TwoClasses
 
 METRICS = (AUC, *RATES)
@@ -54,7 +54,7 @@ def cross_validate(
 
     def fit_fold(number: int, training: np.ndarray) -> list[FoldResult]:
         return [
-            FoldResult(scores[number], np.array([best_f_cut(y[drawn], scores[number], training)]))
+            FoldResult(scores[number], np.array([youden_cut(y[drawn], scores[number], training)]))
         ]
 
     [unit] = out_of_fold(np.where(drawn, folds, -1), weights, fit_fold)

@@ -78,7 +78,7 @@ def analyse_conversion(
     results = _describe(labels, cohort, visits, target=target, horizon=horizon)
     observed = people["observed"].to_numpy(float)
     if higher_is_better is None:
-        higher_is_better, why = score_direction(people, visits)
+        higher_is_better, why = score_direction(people, visits, cohort)
         notes.append(
             f"A higher {target} is taken to be {'better' if higher_is_better else 'worse'}, {why}."
         )

@@ -64,9 +64,19 @@ def yearly_slope(months: np.ndarray, scores: np.ndarray, least_months: float) ->
     return Derived(years @ scores / (years @ years), visits=len(months), months=months[-1])
 
 
+def current_value(months: np.ndarray, scores: np.ndarray, at: float | None) -> float:
+    """The score nearest to the scan, from no visit that `later_value` could take for `at`."""
+    is_known = (months >= -STALE_MONTHS) & (months < _first_later_month(at or np.inf))
+    return scores[is_known][np.abs(months[is_known]).argmin()] if is_known.any() else np.nan
+
+
+def _first_later_month(at: float) -> float:
+    return min(BASELINE_WINDOW, at / 2)
+
+
 def later_value(months: np.ndarray, scores: np.ndarray, at: float, window: float) -> Derived:
     """The score of the nearest visit, which is never the scan's own."""
-    gap = np.where(months >= min(BASELINE_WINDOW, at / 2), np.abs(months - at), np.inf)
+    gap = np.where(months >= _first_later_month(at), np.abs(months - at), np.inf)
     if not len(gap) or gap.min() > window:
         return Derived(why_not=f"no valid score within {window:g} months of month {at:g}")
     return Derived(scores[gap.argmin()], visits=1, months=months[gap.argmin()])

@@ -84,7 +84,9 @@ class Cohort:
 
     @property
     def headcount(self) -> str:
-        count = f"{len(self.table)} rows are in the study, and {len(self.left_out)} are left out"
+        kept = "1 row is" if len(self.table) == 1 else f"{len(self.table)} rows are"
+        left_out = "1 is" if len(self.left_out) == 1 else f"{len(self.left_out)} are"
+        count = f"{kept} in the study, and {left_out} left out"
         lacking = rows_lacking_a_target(self.excluded).groupby("target").size()
         if lacking.empty:
             return count

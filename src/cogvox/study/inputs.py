@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
-from cogvox.study.labels import DEMENTIA, MCI, NORMAL, column_key
+from cogvox.study.labels import DEATH, DEMENTIA, MCI, NORMAL, column_key
 from cogvox.study.section import FeatureSettings, OneOrSeveral, Section, Several, as_list
 
 if TYPE_CHECKING:
@@ -204,7 +204,7 @@ class Conversion(ClinicalTable):
     normal: Several[str] = NORMAL
     mci: Several[str] = MCI
     dementia: Several[str] = DEMENTIA
-    death: Several[str] = ("dead", "death", "died", "deceased")
+    death: Several[str] = DEATH
     horizon: float = Field(36, gt=0, le=600)
 
     @property

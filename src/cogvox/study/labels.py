@@ -15,6 +15,7 @@ RESPELLED_REGION = re.compile(r"(?i)(?<=thalamus)[\W_]*proper|(?<=[\W_]g)(?:_and
 NORMAL = ("CN", "NC", "NL", "HC", "SMC", "normal", "control")
 MCI = ("MCI", "EMCI", "LMCI")
 DEMENTIA = ("dementia", "AD")
+DEATH = ("dead", "death", "died", "deceased")
 SITE_NAMES = ("site", "siteid", "centre", "center", "scanner")
 
 

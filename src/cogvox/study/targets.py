@@ -43,7 +43,7 @@ class DerivedTarget(Section):
     status: str | None = None
     event: Several[str] = ()
     competing: Several[str] = ()
-    """Every other status is censored."""
+    """Every other status is censored. If it is not given, the statuses that say death compete."""
     unit: str | None = None
     """Of `time`, for the report."""
     start: Several[Stage] = ()
@@ -106,6 +106,11 @@ class FollowUp(Section):
 def status_column(target: str) -> str:
     """In a cohort's table, beside the target's own column, which has the time."""
     return f"{target} (status)"
+
+
+def current_score_column(score: str) -> str:
+    """In a cohort's table, for a score whose slope or later value is a target."""
+    return f"{score} at the scan"
 
 
 def horizon_problems(
