@@ -51,8 +51,8 @@ def without_later_features(
                     f"covariate for {target}. Remove it; or, if it was known by then, rename it."
                 )
         else:
-            moment, own = target, _month_of_score(target, columns, named_scan)
-            later = {column for column in months if months[column] > own and _is_score(column)}
+            moment, month = target, _month_of_score(target, columns, named_scan)
+            later = {column for column in months if months[column] > month and _is_score(column)}
         for name, features in settings.items():
             listed = set(map(column_key, features.columns))
             out = [c for c in kept[name] if c in later and column_key(c) not in listed]
