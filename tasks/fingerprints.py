@@ -80,6 +80,8 @@ def run_digest(workload: Workload, null_sizes: list[dict[str | None, NullSize]])
             nulls,
         ],
         [[own.name, *(metric.name for metric in own.outcome.metrics)] for own in workload.analyses],
+        # A site that the study does not name can decide who exchanges scores.
+        [own.series_name("permutation", own.strata) for own in workload.analyses if own.permuted],
         *_shown_inputs(study, cohort),
     )
 

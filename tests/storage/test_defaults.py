@@ -27,6 +27,7 @@ def test_an_unnamed_site_that_goes_with_the_target_is_noticed(tmp_path, target, 
     found = cohort(tmp_path, table, targets=target)
     analyses = list_analyses(read_study(tmp_path / "study.toml"), found)
     assert any('site = "Site"' in note for note in design_notes(analyses)) == sites_differ
+    assert analyses[0].null(None).within == (("Site",) if sites_differ else ())
     assert "site" not in {analysis.model for analysis in analyses}
 
 

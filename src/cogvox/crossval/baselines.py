@@ -59,8 +59,8 @@ class Baselines:
                 columns[f"{name}+site"] = own + site
         if unnamed := unnamed_site(people):
             notes.append(
-                f"For {people.name}, the groups of {unnamed} differ, and the study does not allow "
-                "for them: the features may predict only by showing the scanner. Add "
+                f"For {people.name}, the groups of {unnamed} differ, so the test against chance is "
+                "within them. The features may still add to the baseline by showing them. Add "
                 f'site = "{unnamed}" under [participants].'
             )
         if (made := people.study.derived_targets.get(people.target)) and made.score and not asked:
