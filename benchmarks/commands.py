@@ -81,10 +81,11 @@ def images(scratch: Path, people: int, voxels: int) -> dict[str, float]:
         "`predict`, one map": command("predict", model, first, "--out", found),
         "`predict`, a whole cohort": command("predict", model, maps, "--out", found),
         "`predict --pages`, one map": command(
-            "predict", model, first, "--pages", scratch / "pages"
+            "predict", model, first, "--out", found, "--pages", scratch / "pages"
         ),
         "`adapt`": command("adapt", model, other, "--out", scratch / "adapted.npz"),
         "`validate`": command("validate", model, other, "--out", scratch / "validated"),
+        "`export`": command("export", out, "--to", scratch / "shared.zip"),
         "`open_results()`": called(open_results, out),
         "`load_model()`": called(load_model, model),
         "`predict()`, a whole cohort": called(predict, model, maps),

@@ -299,5 +299,5 @@ def test_many_scans_of_two_people_are_still_a_small_group(private):
     run = Run(open_results(private), is_shared=True)
     people = run.participants
     is_ad = people["diagnosis"] == "AD"
-    people["person"] = people.index.where(~is_ad, "two " + people["sex"])
+    people["person"] = np.where(is_ad, people["sex"], people.index)
     assert set(cohort_rows(run)["group"]) == {"Everyone", "CN", "MCI", "Others"}
