@@ -50,8 +50,8 @@ def _shift(
     """In the features' own units, and as it was judged; None unless it is more than chance."""
     residuals = np.array([comparison.residual(row, measures[row]) for row in rows], np.float32)
     residuals[:, np.isnan(residuals).all(axis=0)] = 0
-    median = np.nanmedian(residuals, axis=0)
-    reach = _FROM_MEDIAN * np.maximum(1.48 * np.nanmedian(np.abs(residuals - median), axis=0), 1)
+    median = _medians(residuals)
+    reach = _FROM_MEDIAN * np.maximum(1.48 * _medians(np.abs(residuals - median)), 1)
     kept = np.clip(residuals, median - reach, median + reach)
     mean = np.nanmean(kept, axis=0, dtype=float)
     squares = np.array([level_and_profile(np.where(np.isnan(own), mean, own)) for own in kept])
@@ -62,3 +62,11 @@ def _shift(
         return (shift, found._replace(spread=spread)) if spread else None
     shift[comparison.varies] = mean
     return shift * comparison.population.scale, found
+
+
+def _medians(values: np.ndarray) -> np.ndarray:
+    """Of each column's known values. `np.nanmedian` loops over the voxels in Python."""
+    ordered = values.T.copy()
+    ordered.sort(axis=1)  # NaN goes last
+    count = np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True)
+    return np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), 1).mean(axis=1)
