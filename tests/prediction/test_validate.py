@@ -37,6 +37,9 @@ def test_metrics_are_those_of_the_predictions(trained, visitors, tmp_path):
     assert metrics.loc["DX=CN", "n"].iloc[0] == (rows["DX"] == "CN").sum()
     page = (tmp_path / "report.html").read_text()
     assert f"{expected['mae']:.2f} [" in page and "<svg" in page and "research use" in page
+    assert f"<b>Study:</b> {study.name}" in page and "1,000 resamples of people" in page
+    figures = {file.stem for file in tmp_path.glob("figures/*.svg")}
+    assert figures == {"scatter", "calibration", "flow"}
 
 
 def test_two_classes(clinic, visitors, tmp_path):

@@ -45,7 +45,7 @@ def flow_figure(flow: pd.DataFrame, names: Names, *, verb: str = "Analysed") -> 
         "flow",
         _diagram(list(_boxes(flow, names, verb))),
         "The flow of participants",
-        "Each row of the participants table counts once, under the first reason that applies.",
+        "Counts are of rows. One that is left out counts under the first reason that applies.",
     )
 
 
