@@ -35,7 +35,9 @@ def test_every_figure_agrees_with_r(client, real_data, tmp_path, digits):
     def joint(table):
         return table[table["model"] == "gaussian_process+baseline"]
 
-    ours = joint(results.cogvox.metrics).set_index("metric")["value"].to_dict()
+    # Calibration has a reference of its own, in tests/inference/test_usefulness.py.
+    metrics = results.cogvox.metrics.query("not metric.str.match('slope|intercept')")
+    ours = joint(metrics).set_index("metric")["value"].to_dict()
     for row in joint(results.cogvox.table("incidence")).query("time in [3, 10]").itertuples():
         ours[f"{row.third}_{row.time:g}"] = row.incidence
     [ratio] = joint(results.cogvox.table("hazard_ratios")).itertuples()

@@ -77,8 +77,12 @@ def test_each_viewer_draws_its_map_and_follows_a_click(browser, private):
     for frame in page.locator("iframe").all():
         frame.scroll_into_view_if_needed()
         canvas = frame.content_frame.locator("canvas")
+        for _ in range(100):  # it draws once its pictures are decoded, and its frame has a size
+            if coloured := canvas.evaluate(COLOURED_PIXELS):
+                break
+            page.wait_for_timeout(200)
+        assert coloured > 100
         before = canvas.screenshot()
-        assert canvas.evaluate(COLOURED_PIXELS) > 100
         canvas.click(position={"x": 100, "y": 120})
         assert canvas.screenshot() != before
     assert events == []
