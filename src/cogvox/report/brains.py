@@ -26,11 +26,15 @@ _VIEWS = ((2, 3), (1, 1), (0, 1))
 """Each axis, with how many slices are taken across it."""
 _PIXEL_MM = 1.25
 _APART_MM = 12
-_VIEWER_STYLE = """<style>
+_VIEWER_HEAD = """<style>
 body { margin: 0; color: white; font: 13px Arial, sans-serif }
 canvas { display: block }
 canvas + div { position: absolute; top: 0; left: 12px }
-</style>"""
+</style>
+<script>
+// A frame can get its first size after it has drawn, without any event, and would stay blank.
+new ResizeObserver(() => dispatchEvent(new Event("resize"))).observe(document.documentElement);
+</script>"""
 _SIGNED = ListedColormap(
     np.vstack(
         [
@@ -162,7 +166,7 @@ def viewer(space: VoxelSpace, anatomy: np.ndarray, layer: Layer) -> Viewer:
             draw_cross=False,  # it would hide the peak of a sparse map
             resampling_interpolation="nearest",
         ).get_standalone()
-    offline = re.sub(r"<link\b[^>]*>", "", page).replace("</head>", f"{_VIEWER_STYLE}</head>")
+    offline = re.sub(r"<link\b[^>]*>", "", page).replace("</head>", f"{_VIEWER_HEAD}</head>")
     x, y, z = background.shape
     return Viewer(
         offline,
