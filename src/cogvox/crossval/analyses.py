@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cogvox.crossval.baselines import Baselines, unnamed_site
+from cogvox.crossval.baselines import Baselines
 from cogvox.crossval.confounds import AppliedCorrection, apply_correction
 from cogvox.crossval.joint import Adjustment
 from cogvox.crossval.learner import Learner
@@ -136,7 +136,7 @@ class Analysis:
     def null(self, strata: str | None) -> Null:
         """Features are always tested within sites, or a scanner could pass for a finding."""
         people = self.rows
-        site = people.study.participants.site or unnamed_site(people)
+        site = people.study.participants.site or people.unnamed_site
         sites = people.usable([site] if self.sets else [])
         beyond = self.learner.adjustment.baseline if self.is_extra and self.permuted else ()
         return Null.of(people, self.applied, (strata, *sites), beyond)

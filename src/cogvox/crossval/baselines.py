@@ -3,14 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-import pandas as pd
-from scipy.stats import chi2_contingency, kruskal
-
 from cogvox.crossval.rows import AnalysisRows
-from cogvox.study.labels import SITE_NAMES, column_key
 from cogvox.study.targets import current_score_column
-
-_BY_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ class Baselines:
                 )
             if own and site[0] not in own:
                 columns[f"{name}+site"] = own + site
-        if unnamed := unnamed_site(people):
+        if unnamed := people.unnamed_site:
             notes.append(
                 f"For {people.name}, the groups of {unnamed} differ, so the test against chance is "
                 "within them. The features may still add to the baseline by showing them. Add "
@@ -89,26 +83,3 @@ def _with_todays_score(
     if not current or people.incomplete(together) > len(people.positions) / 2:
         return {}
     return {"+".join([*fullest, "today"]): together}
-
-
-def unnamed_site(people: AnalysisRows) -> str | None:
-    """A column that is named like a site, has no role, and whose groups differ in the target.
-
-    Where they do not differ, to recognise the site predicts nothing.
-    """
-    study = people.study
-    if study.participants.site:
-        return None
-    named = [name for name in people.table.columns.tolist() if column_key(name) in SITE_NAMES]
-    unused = people.usable(name for name in named if name not in study.columns)
-    return next((name for name in unused if _p_of_equal_sites(people, name) < _BY_CHANCE), None)
-
-
-def _p_of_equal_sites(people: AnalysisRows, column: str) -> float:
-    rows = pd.DataFrame({"site": people.labels(column), "y": people.outcome.ordering(people.y)})
-    rows = rows[rows["site"] != ""]
-    if rows.nunique().min() < 2:
-        return 1
-    if people.outcome.classes:
-        return chi2_contingency(pd.crosstab(rows["site"], rows["y"]), correction=False).pvalue
-    return kruskal(*(y for _, y in rows.groupby("site")["y"])).pvalue

@@ -15,12 +15,13 @@ from cogvox.outcomes.classes import FEWEST_OF_A_CLASS
 from cogvox.preprocessing.coding import Coding
 from cogvox.preprocessing.terms import Column
 from cogvox.study.cohort import Cohort
-from cogvox.study.labels import by_severity, canonical
+from cogvox.study.labels import SITE_NAMES, by_severity, canonical, column_key
 from cogvox.study.settings import Study
 from cogvox.study.targets import status_column
 
 MIN_PEOPLE = 10
 MIN_PER_GROUP = 3
+_BY_CHANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -238,6 +239,29 @@ class AnalysisRows:
     def labels(self, column: str) -> np.ndarray:
         """In canonical spelling, and empty where there is none."""
         return self.cohort.labels(column).iloc[self.positions].fillna("").to_numpy(str)
+
+    @cached_property
+    def unnamed_site(self) -> str | None:
+        """A column that is named like a site, has no role, and whose groups differ in the target.
+
+        Where they do not differ, to recognise the site predicts nothing.
+        """
+        if self.study.participants.site:
+            return None
+        named = [name for name in self.table.columns.tolist() if column_key(name) in SITE_NAMES]
+        unused = self.usable(name for name in named if name not in self.study.columns)
+        return next((name for name in unused if self._p_of_equal_sites(name) < _BY_CHANCE), None)
+
+    def _p_of_equal_sites(self, column: str) -> float:
+        from scipy.stats import chi2_contingency, kruskal  # slow to import, and seldom needed
+
+        rows = pd.DataFrame({"site": self.labels(column), "y": self.outcome.ordering(self.y)})
+        rows = rows[rows["site"] != ""]
+        if rows.nunique().min() < 2:
+            return 1
+        if self.outcome.classes:
+            return chi2_contingency(pd.crosstab(rows["site"], rows["y"]), correction=False).pvalue
+        return kruskal(*(y for _, y in rows.groupby("site")["y"])).pvalue
 
     def _is_control(self) -> np.ndarray | None:
         roles = self.study.participants

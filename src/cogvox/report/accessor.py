@@ -89,8 +89,8 @@ class ResultTables:
         ['id', 'target', 'reason']
         """
         if name in ("cohort", "flow", "tripod"):
-            from cogvox.report.files import csv_tables  # it needs matplotlib
+            from cogvox.report.files import WORDED  # it needs matplotlib
             from cogvox.report.run import Run
 
-            return csv_tables(Run(self._results))[name]
+            return WORDED[name](Run(self._results))
         return child_table(self._results, name)

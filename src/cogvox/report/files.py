@@ -14,17 +14,17 @@ _STORED = (
     *("subgroups", "learning_curve"),
 )
 OF_INDIVIDUALS = ("predictions", "excluded", "misses")
+WORDED = {"cohort": cohort_rows, "flow": run_flow, "tripod": checklist}
+"""The tables that the report makes, and the results do not store."""
 
 
 def csv_tables(run: Run) -> dict[str, pd.DataFrame]:
     """By the stem of each file. An export has none with a row for a person."""
     tables = {
         "metrics": metric_table(run.results),
-        "predictions": prediction_table(run.results),
+        **({} if run.is_shared else {"predictions": prediction_table(run.results)}),
         **{name: run.table(name) for name in _STORED if name in run.results.children},
-        "cohort": cohort_rows(run),
-        "flow": run_flow(run),
-        "tripod": checklist(run),
+        **{name: make(run) for name, make in WORDED.items()},
     }
     if len(importances := importance_table(run.results)):
         tables["importances"] = importances

@@ -1,16 +1,18 @@
 """A run's results as a reader meets them: which analyses there are, and which of them lead."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from cogvox.models.once import once
 from cogvox.outcomes import Outcome
 from cogvox.report.names import Names
 from cogvox.report.tables import child_table, metric_table
+from cogvox.report.wording import counted
 from cogvox.results.record import AnalysisRecord, NullRecord, Record
 from cogvox.study.analysis import LABELS, NEGATIVE_CONTROL
 from cogvox.study.labels import by_severity, file_stem
@@ -183,9 +185,7 @@ class Run:
         return self.root[name].sel(analysis=analysis.name)
 
     def table(self, name: str, analysis: ReportedAnalysis | None = None) -> pd.DataFrame:
-        if name not in self._tables:
-            self._tables[name] = child_table(self.results, name)
-        table = self._tables[name]
+        table = once(self._tables, name, partial(child_table, self.results, name))
         if analysis is None or table.empty:
             return table
         return table[(table[list(LABELS)] == list(analysis.labels)).all(axis=1)]
@@ -241,12 +241,15 @@ class Run:
 
     def count(self, count: float) -> str:
         """A number of people or rows. An export tells none that is small."""
-        is_hidden = self.is_shared and 0 < count < FEWEST_SHARED
-        return f"fewer than {FEWEST_SHARED}" if is_hidden else f"{count:,.0f}"
+        return f"fewer than {FEWEST_SHARED}" if self._hides(count) else f"{count:,.0f}"
 
     def counted(self, count: float, one: str, many: str = "") -> str:
-        text = self.count(count)
-        return f"{text} {one if text == '1' else many or one + 's'}"
+        if self._hides(count):
+            return f"fewer than {counted(FEWEST_SHARED, one, many)}"
+        return counted(count, one, many)
+
+    def _hides(self, count: float) -> bool:
+        return self.is_shared and 0 < count < FEWEST_SHARED
 
     def stem(self, *parts: str, of: ReportedAnalysis, response: str) -> str:
         """Of a file about one response, such as a class."""

@@ -126,18 +126,25 @@ def _brief(run: Run, lead: ReportedAnalysis) -> dict[str, str]:
         verdicts = ["Not tested against chance"]
     if lead.correction == "none" and (joint := run.with_baseline(lead)):
         gain = _gain(run, joint)
-        known = "demographics" if gain["reference_model"] == "demographics" else "the baseline"
+        known = _baseline_name(run.baseline_of(joint))
         if not np.isnan(gain["p_holm"]):
             verdicts.append(f"{'adds' if _adds(gain) else 'not shown to add'} to {known}")
-    removed = f", with {names.listed(lead.removed)} removed" if lead.removed else ""
     return {
         "Target": names.of(lead.target),
-        "From": names.of(lead.features) + removed,
+        "From": names.of(lead.features) + _removed(run, lead),
         "Verdict": "; ".join(verdicts),
         "n": str(run.people(lead)),
         "Result [95% CI]": _score(run, lead, null.group) + place.replace(" ", "\n", 1),
         "p": p_text(p),
     }
+
+
+def _removed(run: Run, lead: ReportedAnalysis) -> str:
+    return f", with {run.names.listed(lead.removed)} removed" if lead.removed else ""
+
+
+def _baseline_name(baseline: ReportedAnalysis) -> str:
+    return "demographics" if baseline.model == "demographics" else "the baseline"
 
 
 def _is_testable(lead: ReportedAnalysis) -> bool:
@@ -163,7 +170,7 @@ def _requested_answers(run: Run, target: str) -> Iterator[tuple[str, str]]:
 
 
 def _question(run: Run, lead: ReportedAnalysis) -> str:
-    removed = f", with {run.names.listed(lead.removed)} removed" if lead.removed else ""
+    removed = _removed(run, lead)
     details = [lead.model_name, f"{run.people(lead)} people"]
     if lead.ran.candidates:
         details[0] += f", which also had {run.names.listed(lead.ran.candidates)}"
@@ -262,8 +269,7 @@ def _beyond_baseline(run: Run, lead: ReportedAnalysis) -> str:
         f"{metric.title}{place} goes from {before} to {after}, a change of "
         f"{estimate(row, value='difference')}"
     )
-    name = "demographics" if baseline.model == "demographics" else "the baseline"
-    known = f"{name} ({run.names.listed(baseline.ran.baseline)})"
+    known = f"{_baseline_name(baseline)} ({run.names.listed(baseline.ran.baseline)})"
     if np.isnan(row["p_holm"]):
         return f"Added to {known}, {change}, untested without bootstraps."
     verdict = "It adds to" if _adds(row) else "It was not shown to add to"
